@@ -1,0 +1,1 @@
+"""Dask: which chunks each output needs, then one task layer."""

@@ -1,0 +1,103 @@
+"""Map a function of whole windows along one axis of arrays in memory or on Dask."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import dask.array as dsa
+import numpy as np
+from dask.system import cpu_count
+
+from ..core.line import Line
+from ..core.spec import Fit
+from .halos import Halos, merge_chunks
+from .layer import map_halos
+from .regroup import leading_chunks, rechunk, regroup
+
+
+def is_lazy(*arrays: Any) -> bool:
+    return any(isinstance(array, dsa.Array) for array in arrays)
+
+
+def available_threads() -> int:
+    """Threads for in-memory work: Dask's `num_workers`, or the cores that the process may use."""
+    return int(dask.config.get("num_workers", None) or cpu_count())
+
+
+def map_series(
+    function: Callable[..., np.ndarray],
+    arrays: Sequence[Any],
+    axis: int,
+    size: int,
+    payload: Any,
+    *,
+    name: str,
+    dtype: np.dtype,
+    leading: tuple[int, ...] = (),
+) -> dsa.Array:
+    """Call `function(*blocks, payload)` on whole series; the result has `size` along the axis."""
+    length, chunks = arrays[0].shape[axis], list(leading_chunks(arrays))
+    gathered = regroup(arrays, {axis: max(length, size)}, whole=True)
+    axes = list(range(len(chunks)))
+    new = list(range(len(chunks), len(chunks) + len(leading)))
+    pairs = [item for array in gathered for item in (array, None if array is None else axes)]
+    result = dsa.blockwise(
+        function, new + axes, *pairs, dask.delayed(payload, pure=True, traverse=False), (),
+        token=name, align_arrays=False, adjust_chunks={axis: size},
+        new_axes=dict(zip(new, leading, strict=True)),
+        meta=np.empty((0,) * len(new + axes), dtype),
+    )  # fmt: skip
+    if size != length:
+        cells = np.prod([max(sizes) for sizes in chunks]) / max(*chunks[axis], 1)
+        chunks[axis] = max(*chunks[axis], int((1 << 22) // max(cells, 1)), 1)  # type: ignore[call-overload]
+    return rechunk(result, (*leading, *chunks), locally=False)
+
+
+def map_windows(
+    function: Callable[..., np.ndarray],
+    arrays: Sequence[Any],
+    axis: int,
+    line: Line,
+    fit: Fit,
+    *,
+    name: str,
+    dtype: np.dtype,
+    leading: tuple[int, ...] = (),
+) -> dsa.Array:
+    """Call `function(*blocks, part_of_line)` on blocks with halos, for an ordered line."""
+    chunks = list(leading_chunks(arrays))
+    wanted = chunks[axis] if line.at is None else _target_chunks(line, chunks[axis])
+    cuts = np.cumsum((0, *filter(None, wanted)))
+    starts, stops = line.sources(fit, cuts)
+    # Chunks much shorter than their halos would each redo the same work.
+    halo = int(np.median(stops - starts - np.diff(cuts))) if line.at is None else 0
+    merged = merge_chunks(wanted, halo if 2 * max(wanted) < halo else halo // 4)
+    cuts = np.cumsum((0, *merged))
+    starts, stops = line.sources(fit, cuts)
+    parts = [
+        line.part(slice(*targets), slice(*sources))
+        for targets, sources in zip(
+            zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True),
+            zip(starts.tolist(), stops.tolist(), strict=True),
+            strict=True,
+        )
+    ]
+    halos = Halos(merged, starts - line.originals.start, stops - line.originals.start, parts)
+    gathered = regroup(arrays, {axis: max(int((stops - starts).max()), *merged)})
+    result = map_halos(function, gathered, {axis: halos}, name=name, dtype=dtype, leading=leading)
+    chunks[axis] = wanted
+    result = rechunk(result, (*leading, *chunks), locally=True)
+    if line.at is not None and (np.diff(line.outputs) < 0).any():
+        result = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
+    return result
+
+
+def _target_chunks(line: Line, chunks: tuple[int, ...]) -> tuple[int, ...]:
+    """Group the targets by the source chunk that they lie in, in chunks not much longer."""
+    edges = np.cumsum([size for size in chunks if size])[:-1]
+    cuts = np.searchsorted(line.targets, line.positions[line.originals][edges])
+    longest = max(4 * max(chunks), 256)
+    sizes: list[int] = []
+    for size in np.diff(cuts, prepend=0, append=line.size).tolist():
+        sizes += [longest] * (size // longest) + [size % longest]
+    return tuple(filter(None, sizes))

@@ -1,0 +1,1 @@
+"""Arrays only: kernels, windows, weighted sums, the solve and robustness."""

@@ -1,0 +1,116 @@
+"""From a coordinate's numbers, in any order, to a `Line`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .line import Line, Tracks, count_cycles, merge_ties, rounding
+from .spec import Fit
+
+
+def arrange(track: Tracks, fit: Fit) -> Line:
+    """Sort, even out and wrap positions that all series share."""
+    positions, length = track.positions, len(track.positions)
+    rows = np.arange(length)
+    finite = np.isfinite(positions)
+    if not finite.all():
+        rows, positions = rows[finite], positions[finite]
+    steps = np.diff(positions)
+    ordered = len(rows) == length > 0
+    # Turning the axis round, rather than the data, keeps descending chunks in order.
+    descending = len(steps) and np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0)
+    direction = -1 if descending else 1
+    tolerance = float(track.tolerance.max(initial=0))
+    origin = positions[0] if len(rows) else 0.0
+    step, even = 1.0, False
+    if len(steps) and (mean := abs(positions[-1] - origin) / len(steps)) > 0:
+        grid = np.linspace(origin, positions[-1], len(rows))
+        if np.abs(positions - grid).max() <= min(tolerance, mean / 2):
+            step, even = mean, True
+            tolerance = min(tolerance / step, 0.25)
+    if even:
+        positions = np.arange(len(rows), dtype=float)
+    elif track.period:
+        positions = (positions - origin) * direction
+    else:
+        origin, positions = 0.0, positions * direction
+    at = None if track.at is None else (track.at - origin) * (direction / step)
+    period = track.period / step
+    if even and round(period) and abs(period - round(period)) <= tolerance:
+        period = float(round(period))
+    tolerance = max(tolerance, float(rounding(max(period, len(rows) * even))))
+
+    if period and len(rows) and (positions.min() < 0 or positions.max() > period + tolerance):
+        positions, even = positions % period, False
+    if not even and (np.diff(positions) < 0).any():
+        order = np.argsort(positions, kind="stable")
+        positions, rows, ordered = positions[order], rows[order], False
+    at_rows = None
+    if at is not None:
+        at = at % period if period else at
+        at_rows = np.argsort(at, kind="stable")[: np.count_nonzero(np.isfinite(at))]
+        at = at[at_rows]
+    line = Line(
+        positions=positions,
+        rows=rows,
+        originals=slice(0, len(rows)),
+        at=at,
+        at_rows=at_rows,
+        tolerance=tolerance,
+        even=even,
+        ordered=ordered,
+        bandwidth=track.bandwidth / step,
+        max_gap=track.max_gap / step,
+        unit=track.unit * step * direction,
+        side=track.side * direction,
+        needed=track.needed,
+        size=track.size,
+    )
+    if period and len(rows):
+        line = _with_images(line, period, fit)
+    return line if line.even else replace(line, positions=merge_ties(line.positions, tolerance))
+
+
+def _with_images(line: Line, period: float, fit: Fit) -> Line:
+    count = len(line.positions)
+    reach = max(line.reach(fit), min(line.max_gap, period) if line.max_gap < np.inf else 0)
+    cycles = count_cycles(reach + line.tolerance, period, count, fit)
+    base = np.minimum(line.positions, period)
+    positions = (base + period * np.arange(-cycles, cycles + 1)[:, None]).ravel()
+    start, stop = 0, len(positions)
+    if not fit.adaptive:
+        spare = fit.span + 1
+        margin = reach + line.tolerance
+        start = max(int(np.searchsorted(positions, -margin)) - spare, 0)
+        stop = min(int(np.searchsorted(positions, period + margin, "right")) + spare, stop)
+    first = cycles * count - start
+    return replace(
+        line,
+        positions=np.maximum.accumulate(positions[start:stop]),
+        rows=line.rows[np.arange(start, stop) % count],
+        originals=slice(first, first + count),
+        copies=2 * cycles + 1,
+        even=line.even and period == count,
+        tolerance=max(line.tolerance, float(rounding(reach + period))),
+    )
+
+
+def demand_complete_windows(line: Line) -> Line:
+    """Ask each box window for every sample it should have, those with no row in the data too."""
+    positions, targets = line.positions, line.targets
+    steps = np.diff(positions)
+    if not steps.any():
+        return replace(line, needed=np.inf)
+    step = np.median(steps[steps > 0])
+    multiples = steps / step
+    regular = (np.abs(multiples - multiples.round()) < 0.1).all()
+    holes = np.flatnonzero(regular & (multiples > 1.5))
+    absent_from = np.r_[-np.inf, positions[holes] + step, positions[-1] + step]
+    absent_to = np.r_[positions[0] - step, positions[holes + 1] - step, np.inf]
+    # The far edge of a one-sided window is open.
+    reach = line.bandwidth + (-line.tolerance if line.side else line.tolerance)
+    low = targets - (line.tolerance if line.side > 0 else reach)
+    high = targets + (line.tolerance if line.side < 0 else reach)
+    present = np.searchsorted(positions, high, "right") - np.searchsorted(positions, low, "left")
+    incomplete = absent_from[np.searchsorted(absent_to, low)] <= high
+    return replace(line, needed=np.where(incomplete, np.inf, np.maximum(present, 1)))

@@ -1,0 +1,184 @@
+"""The one estimator on one block, whose last axis is smoothed."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from .line import Layout, Line, Tracks, at_samples
+from .robust import robustness_weights
+from .routes import Route, find_routes
+from .slabs import Slab, cut_series, run_jobs, take_slab
+from .spec import Fit, result_dtype
+from .views import View
+
+# Samples in a slab that is copied, series in one that is not, and targets in a piece of a line.
+_COPIED_SAMPLES = 1 << 19
+_VIEWED_SERIES = 1 << 13
+_LONGEST_PIECE = 1 << 19
+# Below this many samples, starting threads costs more than they save.
+_THREADED_SAMPLES = 1 << 18
+
+
+def smooth(
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, threads: int = 1
+) -> np.ndarray:
+    """The estimate at each target. Other arrays have the values' axes, or length 1 for them."""
+    shape = (*values.shape[:-1], layout.size)
+    out = np.empty_like(values, result_dtype(values.dtype), shape=shape, subok=False)
+    unplaced = isinstance(layout, Line) and len(layout.targets) < layout.size
+    no_samples = not values.size or (isinstance(layout, Line) and not len(layout.positions))
+    if unplaced or no_samples:
+        out[...] = np.nan
+    if no_samples or not out.size or (isinstance(layout, Line) and not len(layout.targets)):
+        return out
+
+    threads = threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
+    pieces = _cut_line(layout, fit)
+    length = max(values.shape[-1], layout.size) // len(pieces)
+    viewed = values.dtype == out.dtype and values.dtype.kind == "f"
+    viewed &= not (fit.iterations or fit.circular or (fit.adaptive and weights is not None))
+    most = max(_COPIED_SAMPLES // length, 16 if length < _LONGEST_PIECE // 4 else 1)
+    most = max(most, _VIEWED_SERIES) if viewed else most
+    if len(pieces) < threads:
+        most = min(most, -(-values.size // values.shape[-1] // threads))
+
+    def work(job: tuple[tuple[slice, slice] | None, Slab]) -> None:
+        piece, slab = job
+        part = cut_layout(layout, slab)
+        arrays = [None if array is None else take_slab(array, slab) for array in (values, weights)]
+        result = out[slab]
+        if piece is not None:
+            assert isinstance(part, Line)
+            rows = part.rows[piece[1]]
+            arrays = [None if array is None else _take_rows(array, rows) for array in arrays]
+            part, result = part.part(*piece), result[..., piece[0]]
+        assert arrays[0] is not None
+        _smooth_slab(arrays[0], arrays[1], part, fit, result)
+
+    run_jobs(work, list(itertools.product(pieces, cut_series(values, most))), threads)
+    return out
+
+
+def cut_layout(layout: Layout, slab: Slab) -> Layout:
+    """The layout of a slab's series."""
+    if isinstance(layout.bandwidth, np.ndarray):
+        layout = replace(layout, bandwidth=take_slab(layout.bandwidth, slab))
+    if isinstance(layout, Tracks):
+        positions, tolerance = take_slab(layout.positions, slab), take_slab(layout.tolerance, slab)
+        layout = replace(layout, positions=positions, tolerance=tolerance)
+    return layout
+
+
+def _cut_line(layout: Layout, fit: Fit) -> list[tuple[slice, slice] | None]:
+    """The targets and sources of pieces of a very long line, which bounds the workspace."""
+    if not (isinstance(layout, Line) and layout.ordered and layout.at is None and fit.local):
+        return [None]
+    if layout.size <= _LONGEST_PIECE:
+        return [None]
+    cuts = np.linspace(0, layout.size, -(-layout.size // _LONGEST_PIECE) + 1).astype(int)
+    starts, stops = layout.sources(fit, cuts)
+    if (stops - starts).sum() > 2 * layout.size:
+        return [None]
+    return list(zip(map(slice, cuts[:-1], cuts[1:]), map(slice, starts, stops), strict=True))
+
+
+def _take_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    if array.shape[-1] == 1:
+        return array
+    wraps = rows[-1] - rows[0] + 1 != len(rows)
+    return array[..., rows] if wraps else array[..., rows[0] : rows[-1] + 1]
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """The array itself if the compiled code can read it, else a float64 copy."""
+    readable = array.dtype in (np.float32, np.float64) and array.flags.aligned
+    return array if readable else array.astype(float)
+
+
+def check_weights(weights: np.ndarray) -> None:
+    """Refuse negative and infinite weights. NaN counts as zero."""
+    if weights.dtype.kind == "b" or not weights.size:
+        return
+    lowest, highest = np.fmin.reduce(weights, axis=None), np.fmax.reduce(weights, axis=None)
+    if lowest < 0 or highest == np.inf:
+        raise ValueError(
+            f"weights must be finite and non-negative, but include {lowest if lowest < 0 else highest}"
+            "; give unwanted samples weight 0, as with weights.clip(min=0)"
+        )
+
+
+def _smooth_slab(
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, out: np.ndarray
+) -> None:
+    weights = None if weights is None else as_floats(weights)
+    if fit.circular:
+        _smooth_angles(values, weights, layout, fit, out)
+        return
+    robust = None
+    if fit.iterations:
+        values, robust = weigh_robustly(values, weights, layout, fit)
+    if values.dtype.kind == "c":
+        values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
+        parts = [(values.real, out.real), (values.imag, out.imag)]
+    else:
+        parts = [(as_floats(values), out)]
+    for part, result in parts:
+        target = View.of(result, writeable=True)
+        for route in find_routes(part, weights, layout, fit):
+            route(None if robust is None else View.of(robust), target)
+
+
+def weigh_robustly(
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The values, NaN where invalid, and the weights of the last pass, the user's included."""
+    values = values.astype(np.result_type(values, float), order="C")
+    valid = np.isfinite(values)
+    if weights is not None:
+        valid &= weights > 0
+    if isinstance(layout, Tracks):
+        valid &= np.isfinite(layout.positions)
+    elif isinstance(layout, Line) and len(layout.rows[layout.originals]) < values.shape[-1]:
+        valid &= np.isin(np.arange(values.shape[-1]), layout.rows)
+    is_complex = values.dtype.kind == "c"
+    if not valid.all():
+        values = np.where(valid, values, complex(np.nan, np.nan) if is_complex else np.nan)
+    own_layout, own_fit = at_samples(layout, values.shape[-1]), fit.at_samples()
+    fitted = np.full_like(values, np.nan)
+    parts = [(values.real, fitted.real)] + ([(values.imag, fitted.imag)] if is_complex else [])
+    routes: list[tuple[Route, View]] = [
+        (route, View.of(result, writeable=True))
+        for part, result in parts
+        for route in find_routes(part, weights, own_layout, own_fit)
+    ]
+
+    def combined(robustness: np.ndarray) -> np.ndarray:
+        robustness = robustness.reshape(values.shape)
+        return robustness if weights is None else robustness * weights
+
+    def refit(robustness: np.ndarray | None) -> np.ndarray:
+        current = None if robustness is None else View.of(combined(robustness))
+        for route, result in routes:
+            route(current, result)
+        return fitted.reshape(-1, values.shape[-1])
+
+    last = robustness_weights(values.reshape(-1, values.shape[-1]), refit, fit.iterations)
+    return values, None if last is None else combined(last)
+
+
+def _smooth_angles(
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, out: np.ndarray
+) -> None:
+    radians = 2 * np.pi / fit.circular
+    with np.errstate(invalid="ignore", divide="ignore"):
+        vectors = np.exp(1j * radians * values.astype(float))
+        mean = np.empty_like(out, complex)
+        _smooth_slab(vectors, weights, layout, replace(fit, circular=0.0, deriv=0), mean)
+        if fit.deriv:
+            rate = np.empty_like(mean)
+            _smooth_slab(vectors, weights, layout, replace(fit, circular=0.0), rate)
+            out[...] = (rate / mean).imag / radians
+        else:
+            out[...] = np.angle(mean) / radians % fit.circular
+            out[out >= fit.circular] = 0  # A hair below zero rounds up to a whole turn.

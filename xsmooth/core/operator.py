@@ -1,0 +1,85 @@
+"""Sparse matrices, stored in tiles of eight rows, times panels of series.
+
+A panel is an array of shape (groups, rows, lanes): one vector of series for each row of each group.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .simd import LANES, compiled, element, inline, load, splat, store, store_run, vectors
+
+#: Rows of the result that are summed together in registers.
+STRIP = 4
+
+
+class Operator(NamedTuple):
+    """Tile `i` sums `weights[term, r] * panel[rows[term]]`, over the terms from `starts[i]` to
+    `starts[i + 1]`, into row `outputs[i] + r` for each `r` below `outputs[i + 1] - outputs[i]`.
+    """
+
+    starts: np.ndarray
+    outputs: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+def new_panel(groups: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Space for `rows` rows and a tile's overhang, odd so that groups use different cache sets."""
+    rows = (rows + LANES) | 1
+    return vectors(groups * rows, dtype).reshape(groups, rows, -1)
+
+
+@inline
+def sum_strip(
+    panel: np.ndarray,
+    base: int,
+    rows: np.ndarray,
+    first: int,
+    last: int,
+    weights: np.ndarray,
+    shift: int,
+    out: np.ndarray,
+    to: int,
+) -> None:
+    """The innermost loop: four weighted sums of the same rows of one group, into `out[to:]`."""
+    a = b = c = d = splat(panel, 0.0)
+    for term in range(first, last):
+        row: Any = load(panel, base + load(rows, term))
+        at = term * LANES + shift
+        a += row * element(weights, at)
+        b += row * element(weights, at + 1)
+        c += row * element(weights, at + 2)
+        d += row * element(weights, at + 3)
+    store(out, to, a)
+    store(out, to + 1, b)
+    store(out, to + 2, c)
+    store(out, to + 3, d)
+
+
+@compiled
+def apply(operator: Operator, panel: np.ndarray, out: np.ndarray) -> None:
+    """Multiply a panel. `out` may be the panel itself: later tiles see the rows of earlier ones."""
+    starts, outputs, rows, weights = operator
+    tiles = len(starts) - 1
+    for block in range(0, tiles, 8):  # Eight tiles' weights stay in cache for all groups.
+        for group in range(len(panel)):
+            base, to = group * panel.shape[1], group * out.shape[1]
+            for tile in range(block, min(block + 8, tiles)):
+                first, last, output = starts[tile], starts[tile + 1], outputs[tile]
+                for shift in range(0, outputs[tile + 1] - output, STRIP):
+                    sum_strip(
+                        panel, base, rows, first, last, weights, shift, out, to + output + shift
+                    )
+
+
+@compiled
+def apply_to_series(operator: Operator, series: np.ndarray) -> None:
+    """`apply` in place to one float64 series, which has room for a tile's overhang."""
+    starts, outputs, rows, weights = operator
+    for tile in range(len(starts) - 1):
+        total = splat(weights, 0.0)
+        for term in range(starts[tile], starts[tile + 1]):
+            total += load(weights, term) * load(series, load(rows, term))
+        store_run(series, outputs[tile], total)

@@ -1,0 +1,132 @@
+"""Fits along one series, or several laid end to end: eight targets at a time."""
+
+import math
+
+import numpy as np
+
+from .clamp import clamp
+from .exact import Series, repair
+from .operator import apply_to_series
+from .simd import LANES, compiled, load, splat, store, store_run
+from .solve import Equations
+from .spec import Fit
+from .summaries import Tree, plan_tree, summariser
+from .terms import Terms, batches, list_terms, new_terms
+from .windows import Rules, Windows, leverage_limit, noise_allowed
+
+_TARGETS = 8192
+
+
+def with_summaries(tree: Tree, *series: np.ndarray) -> list[np.ndarray]:
+    """Each series followed by its stand-ins."""
+    operator = summariser(tree)
+    if operator is None:
+        return list(series)
+    extended = [np.append(one, np.empty(tree.rows - len(one) + LANES)) for one in series]
+    for one in extended:
+        apply_to_series(operator, one)
+    return extended
+
+
+def form_equations(
+    windows: Windows,
+    tree: Tree,
+    terms: Terms,
+    weights: np.ndarray,
+    products: np.ndarray,
+    heaviest: float,
+    rules: Rules,
+) -> tuple[Equations, np.ndarray]:
+    """The equations of one series of valid samples, and the number of terms in each tile."""
+    counts = np.empty(-(-len(windows.start) // LANES), np.int64)
+    equations = Equations.for_polynomial(rules.degree, len(counts))
+    _sum_moments(
+        windows, tree, terms, weights, products, heaviest, rules,
+        equations.moments, equations.right, equations.noise, equations.limit, counts,
+    )  # fmt: skip
+    return equations, counts
+
+
+def derivative_scale(windows: Windows, rules: Rules) -> np.ndarray:
+    """What turns the coefficient of offset ** deriv into the derivative, for each target."""
+    return math.factorial(rules.deriv) * (windows.inverse / rules.unit) ** rules.deriv
+
+
+def fit_serially(
+    positions: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    windows: Windows,
+    fit: Fit,
+    rules: Rules,
+) -> np.ndarray:
+    """The estimate at each target, from samples that are all valid."""
+    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost_per_rank=6.0)
+    products = values if weights is None else weights * values
+    weights = np.ones(len(values)) if weights is None else weights
+    heaviest = float(weights.max()) or 1.0
+    weights, products = with_summaries(tree, weights, products)
+    series = Series(values, weights, 1, 0)
+    out = np.empty(len(windows.start))
+    for first, batch in batches(windows, fit.kernel, _TARGETS):
+        terms = new_terms(batch, tree, fit.kernel)
+        equations, counts = form_equations(batch, tree, terms, weights, products, heaviest, rules)
+        failed = equations.solve(len(counts))
+        estimates = equations.right[fit.deriv].reshape(-1)[: len(batch.start)]
+        if fit.deriv:
+            estimates *= derivative_scale(batch, rules)
+        repair(failed, len(estimates), batch, tree, terms, series, rules, estimates)
+        out[first : first + len(estimates)] = estimates
+    if not fit.degree:
+        clamp(windows, values, out)
+    return out
+
+
+@compiled
+def _sum_moments(
+    windows: Windows,
+    tree: Tree,
+    terms: Terms,
+    weights: np.ndarray,
+    products: np.ndarray,
+    heaviest: float,
+    rules: Rules,
+    moments: np.ndarray,
+    right: np.ndarray,
+    noise: np.ndarray,
+    limit: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    stride, rows = moments.shape[1], terms.rows
+    for tile in range(len(counts)):
+        count = counts[tile] = list_terms(windows, tile, tree, tile >= 0, terms)
+        for power in range(0, len(moments), 3):
+            m0 = m1 = m2 = b0 = b1 = b2 = splat(noise, 0.0)
+            for term in range(count):
+                weight, product = load(weights, load(rows, term)), load(products, load(rows, term))
+                offset, k0 = load(terms.offsets, term), load(terms.weights, term)
+                k1 = k0 * offset
+                k2 = k1 * offset
+                m0, m1, m2 = m0 + k0 * weight, m1 + k1 * weight, m2 + k2 * weight
+                b0, b1 = b0 + k0 * product, b1 + k1 * product
+                if len(moments) > 3:
+                    b2 += k2 * product
+                    store(terms.weights, term, k2 * offset)
+            for k, total in enumerate((m0, m1, m2)):
+                if power + k < len(moments):
+                    store(moments, (power + k) * stride + tile, total)
+            for k, total in enumerate((b0, b1, b2)):
+                if power + k < len(right):
+                    store(right, (power + k) * stride + tile, total)
+        summarised = 0.0
+        for term in range(count if len(tree.levels) > 1 else 0):
+            if load(rows, term) >= len(tree.positions):
+                summarised += load(weights, load(rows, term)) * load(terms.sizes, term)
+        store(noise, tile, summarised)
+        store(limit, tile, np.nan)
+        for j in range(tile * LANES, min((tile + 1) * LANES, len(windows.start))):
+            start, own_start = load(windows.start, j), load(windows.own_start, j)
+            own, valid = load(windows.own_stop, j) - own_start, load(windows.stop, j) - start
+            needed = load(windows.needed, j)
+            allowed = noise_allowed(own, own_start - start, valid, needed, rules)
+            store_run(limit, j, leverage_limit(allowed, needed, heaviest, terms.peak))

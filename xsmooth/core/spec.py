@@ -1,0 +1,53 @@
+"""The description of a fit that is made at the call and travels down."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .kernels import Kernel
+
+#: A filled value's degree stops rising before its sum of squared weights passes this.
+NOISE_LIMIT = 1.51
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Everything about a fit that has no units. Lengths travel with the positions."""
+
+    kernel: Kernel
+    degree: int = 1
+    deriv: int = 0
+    iterations: int = 0
+    #: The radius reaches this many valid samples, or this fraction of them.
+    neighbors: int = 0
+    fraction: float = 0.0
+    #: The window is this many positions, valid or not, and slides inward at the ends.
+    span: int = 0
+    #: Estimate at targets with no valid sample of their own...
+    fill: bool = False
+    #: ...if samples lie on both sides, and at a degree that keeps the noise limit.
+    enclose: bool = True
+    guard: bool = True
+    #: The values are angles with this period.
+    circular: float = 0.0
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the radius depends on which samples are valid."""
+        return bool(self.neighbors or self.fraction)
+
+    @property
+    def local(self) -> bool:
+        """Whether the coordinate alone bounds the samples that can affect a target."""
+        return not (self.adaptive or self.iterations)
+
+    def at_samples(self) -> "Fit":
+        """The fit whose residuals judge this one: the value, at the valid samples."""
+        return replace(self, deriv=0, fill=False)
+
+
+def result_dtype(dtype: np.dtype) -> np.dtype:
+    """float32 gives float32, complex gives complex, all else float64."""
+    if dtype.kind == "c":
+        return np.dtype(np.complex64 if dtype.itemsize == 8 else np.complex128)
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64)
