@@ -165,7 +165,7 @@ def repair(
 
 
 @inner
-def _locate(place: int, height: int, series: Series) -> tuple[int, int]:
+def locate(place: int, height: int, series: Series) -> tuple[int, int]:
     """The target of a flat place in the result, and where its series starts."""
     row = place // series.lanes
     return row % height, row // height * series.stride + place % series.lanes
@@ -186,7 +186,7 @@ def _repair(
     """Moves the places whose window has no weight to the front of `failed`, and counts them."""
     listed, count, weightless = -1, 0, 0
     for place in failed:
-        j, base = _locate(place, height, series)
+        j, base = locate(place, height, series)
         if j // LANES != listed:
             listed = j // LANES
             count = list_terms(windows, listed, tree, listed < 0, terms)
@@ -207,7 +207,7 @@ def _take_medians(
     places: np.ndarray, height: int, windows: Windows, series: Series, out: np.ndarray
 ) -> None:
     for place in places:
-        j, base = _locate(place, height, series)
+        j, base = locate(place, height, series)
         valid, count = np.empty(windows.stop[j] - windows.start[j]), 0
         for row in range(windows.start[j], windows.stop[j]):
             valid[count] = element(series.values, base + row * series.lanes)
