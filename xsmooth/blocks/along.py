@@ -42,7 +42,7 @@ def map_series(
     new = list(range(len(chunks), len(chunks) + len(leading)))
     pairs = [item for array in gathered for item in (array, None if array is None else axes)]
     result = dsa.blockwise(
-        function, new + axes, *pairs, dask.delayed(payload, pure=True, traverse=False), (),
+        function, new + axes, *pairs, dask.delayed(payload, pure=True, traverse=False), None,
         token=name, align_arrays=False, adjust_chunks={axis: size},
         new_axes=dict(zip(new, leading, strict=True)),
         meta=np.empty((0,) * len(new + axes), dtype),

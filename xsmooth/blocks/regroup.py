@@ -57,4 +57,8 @@ def regroup(
 
 def rechunk(array: dsa.Array, chunks: Any, locally: bool) -> dsa.Array:
     """Rechunk; `locally` in one step of plain tasks, which stream and which slicing can cull."""
-    return array.rechunk(chunks, method="tasks", threshold=1 << 40) if locally else array.rechunk(chunks)
+    return (
+        array.rechunk(chunks, method="tasks", threshold=1 << 40)
+        if locally
+        else array.rechunk(chunks)
+    )

@@ -114,3 +114,23 @@ def demand_complete_windows(line: Line) -> Line:
     present = np.searchsorted(positions, high, "right") - np.searchsorted(positions, low, "left")
     incomplete = absent_from[np.searchsorted(absent_to, low)] <= high
     return replace(line, needed=np.where(incomplete, np.inf, np.maximum(present, 1)))
+
+
+def returns_its_samples(line: Line, fit: Fit) -> bool:
+    """Whether no window holds enough samples to smooth, or to give the derivative."""
+    positions, targets, kernel = line.positions, line.targets, fit.kernel
+    too_few = fit.deriv or (1 if fit.fill else fit.degree + 1)
+    if line.at is not None or len(targets) < 2 or fit.span > too_few:
+        return False
+    if fit.adaptive:
+        k = max(int(fit.fraction * len(targets) + 1e-7), 2) if fit.fraction else fit.neighbors
+        # The k-th neighbour is on the edge, and one more may tie with it.
+        if k > 1 and (kernel.support > 1 or k + (1 if kernel.closed else -1) > too_few):
+            return False
+    reach = line.reach(fit) + (line.tolerance if kernel.closed else -line.tolerance)
+    below, above = (max(reach * (line.side != away), 0) for away in (1, -1))
+    for some in (targets[len(targets) // 2 :][:1], targets):  # One target usually settles it.
+        first = np.searchsorted(positions, some - below, "left")
+        if (np.searchsorted(positions, some + above, "right") - first).max() > too_few:
+            return False
+    return bool(np.diff(positions).all())

@@ -96,18 +96,6 @@ def as_floats(array: np.ndarray) -> np.ndarray:
     return array if readable else array.astype(float)
 
 
-def check_weights(weights: np.ndarray) -> None:
-    """Refuse negative and infinite weights. NaN counts as zero."""
-    if weights.dtype.kind == "b" or not weights.size:
-        return
-    lowest, highest = np.fmin.reduce(weights, axis=None), np.fmax.reduce(weights, axis=None)
-    if lowest < 0 or highest == np.inf:
-        raise ValueError(
-            f"weights must be finite and non-negative, but include {lowest if lowest < 0 else highest}"
-            "; give unwanted samples weight 0, as with weights.clip(min=0)"
-        )
-
-
 def _smooth_slab(
     values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, out: np.ndarray
 ) -> None:

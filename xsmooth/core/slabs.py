@@ -32,7 +32,9 @@ def cut_series(array: np.ndarray, most: int) -> list[Slab]:
 def take_slab(array: np.ndarray, slab: Slab) -> np.ndarray:
     """The part of an array that broadcasts against the slab."""
     return array[
-        tuple(cut if size > 1 else slice(None) for cut, size in zip(slab, array.shape, strict=False))
+        tuple(
+            cut if size > 1 else slice(None) for cut, size in zip(slab, array.shape, strict=False)
+        )
     ]
 
 

@@ -1,0 +1,41 @@
+"""The `.smooth` accessor: each method is the function of the same name."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec
+
+import xarray as xr
+
+from . import presets, smoothers
+
+Arguments = ParamSpec("Arguments")
+
+
+def method(
+    function: Callable[Concatenate[Any, Arguments], Any],
+) -> Callable[Concatenate[Any, Arguments], Any]:
+    """A method with the function's signature and docs, that passes it the accessor's data."""
+
+    @functools.wraps(function)
+    def call(self: Any, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+        return function(self._obj, *args, **kwargs)
+
+    return call
+
+
+@xr.register_dataarray_accessor("smooth")
+@xr.register_dataset_accessor("smooth")
+@xr.register_datatree_accessor("smooth")
+class SmoothAccessor:
+    """Kernel smoothing and local regression, as in ``da.smooth.local_poly("time", "15D")``."""
+
+    def __init__(self, obj: xr.DataArray | xr.Dataset | xr.DataTree) -> None:
+        self._obj = obj
+
+    local_poly = method(smoothers.local_poly)
+    nadaraya_watson = method(presets.nadaraya_watson)
+    gaussian = method(presets.gaussian)
+    knn = method(presets.knn)
+    lowess = method(presets.lowess)
+    savgol = method(presets.savgol)
+    running_mean = method(presets.running_mean)

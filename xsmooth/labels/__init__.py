@@ -1,0 +1,1 @@
+"""From labelled data and keywords to arrays and numbers, and back."""

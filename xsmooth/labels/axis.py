@@ -1,0 +1,167 @@
+"""The smoothed dimension of a DataArray or Dataset."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.arrange import returns_its_samples
+from ..core.line import Layout, Line
+from .durations import find_unit
+from .metadata import bare, units_of
+from .notices import warn
+from .placing import Placing
+from .request import Request, for_dim, is_flag
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What all variables along one dimension have in common."""
+
+    dim: Hashable
+    #: The dimension of the result, which `at` may rename.
+    new_dim: Hashable
+    #: With `at` as 1-D values, and dicts by dimension resolved.
+    request: Request
+    coordinate: xr.DataArray
+    #: Whether `at` was a single value, which leaves no dimension.
+    squeeze: bool
+
+    @classmethod
+    def of(cls, obj: xr.DataArray | xr.Dataset, request: Request) -> "Axis":
+        dim = request.dim
+        if not isinstance(dim, Hashable) or dim not in obj.dims:
+            raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(obj.dims)}")
+        coordinate = _find_coordinate(obj, dim, request.use_coordinate)
+        new_dim, at = _find_targets(obj, dim, request.at)
+        squeeze = at is not None and not np.ndim(at)
+        resolved = replace(
+            request,
+            at=np.reshape(at, 1) if squeeze else at,
+            bandwidth=for_dim(request.bandwidth, dim, "bandwidth"),
+            period=for_dim(request.period, dim, "period"),
+        )
+        return cls(dim, new_dim, resolved, coordinate, squeeze)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the positions are in memory and the same for all series."""
+        return self.coordinate.ndim == 1 and self.coordinate.chunks is None
+
+    @cached_property
+    def reader(self) -> Callable[[Any], Placing]:
+        """Places the coordinate's values, or a block of them. It is light enough for a graph."""
+        bandwidth = self.request.bandwidth
+        bandwidth = None if isinstance(bandwidth, xr.DataArray) else bandwidth
+        light = replace(self.request, weights=None, use_coordinate=None, bandwidth=bandwidth)
+        units = str(units_of(self.coordinate))
+        is_longitude = re.fullmatch(r"deg(rees?)?[_ ]?e(ast)?", units.strip(), re.IGNORECASE)
+        name = f"the coordinate {self.coordinate.name!r}"
+        return partial(Placing.of, light, name, bool(is_longitude), self.coordinate.ndim > 1)
+
+    @cached_property
+    def placing(self) -> Placing:
+        """The positions if they are shared; otherwise a stand-in that has their ruler."""
+        coordinate = self.coordinate
+        if self.is_shared:
+            is_plain = isinstance(coordinate.dtype, np.dtype)
+            values = bare(coordinate).values if is_plain else coordinate.variable.to_index()
+        elif coordinate.chunks is None:
+            flat = bare(coordinate).values.reshape(-1)
+            values = flat[~pd.isna(flat)][None, :1] if flat.dtype == object else flat[None, :1]
+        elif coordinate.dtype != object:
+            values = np.zeros((1, 1), coordinate.dtype)
+        else:
+            raise TypeError(
+                f"the coordinate {coordinate.name!r} is lazy and holds objects, so its calendar is unknown; "
+                "load it first, with .compute() on the coordinate alone"
+            )
+        return self.reader(values)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The layout of `placing` under the request's bandwidth, which is a single length."""
+        layout = self.placing.lay_out(self.request.bandwidth)
+        if isinstance(layout, Line) and returns_its_samples(layout, self.request.fit):
+            outcome = "be NaN" if self.request.fit.deriv else "return its own sample"
+            warn(
+                f"each window along {self.dim!r} holds so few samples that every fit will just "
+                f"{outcome}; widen the window (bandwidth is a half-width) or lower the degree"
+            )
+        return layout
+
+    @property
+    def units(self) -> str | None:
+        """What a derivative is per, if that is known."""
+        if self.placing.ruler.is_time:
+            unit = find_unit(self.request.datetime_unit)
+            return unit and unit[0]
+        units = units_of(self.coordinate)
+        return units and units.partition(" since ")[0]
+
+    def relabel(self, obj: Any, squeeze: bool = True) -> Any:
+        """Give a result the coordinate of its targets."""
+        if self.request.at is None:
+            return obj
+        attrs = {
+            key: value
+            for key, value in self.coordinate.attrs.items()
+            if key in ("units", "long_name", "standard_name", "axis", "positive")
+            and self.request.use_coordinate is not False
+        }
+        obj = obj.assign_coords({self.new_dim: (self.new_dim, self.placing.labels, attrs)})
+        return obj.isel({self.new_dim: 0}) if squeeze and self.squeeze else obj
+
+
+def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: str) -> None:
+    """Refuse an array whose labels or lengths differ from the data's."""
+    try:
+        xr.align(obj, other, join="exact", copy=False)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is not aligned with the data ({error}); give it the same coordinates, "
+            "for example with .reindex_like(data)"
+        ) from error
+
+
+def _find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
+    if is_flag(choice):
+        if choice and dim in obj.coords:
+            return obj[dim]
+        return xr.DataArray(np.arange(obj.sizes[dim]), dims=[dim], name=dim, attrs={"units": "1"})
+    known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+    if isinstance(choice, xr.DataArray):
+        check_alignment(obj, choice, "use_coordinate")
+        coordinate = choice
+    elif isinstance(choice, Hashable) and choice in known:
+        coordinate = obj[choice]
+    else:
+        error = ValueError if isinstance(choice, str) else TypeError
+        raise error(
+            f"use_coordinate={choice!r} must be True, False, a DataArray or one of {list(known)}"
+        )
+    if dim not in coordinate.dims:
+        raise ValueError(
+            f"use_coordinate has dimensions {coordinate.dims}, but must vary along {dim!r}"
+        )
+    return coordinate
+
+
+def _find_targets(obj: xr.DataArray | xr.Dataset, dim: Hashable, at: Any) -> tuple[Hashable, Any]:
+    new_dim = dim
+    if isinstance(at, Mapping):
+        if len(at) != 1 or (dim not in at and next(iter(at)) in obj.dims):
+            raise ValueError(
+                f"at has the keys {list(at)}; it takes one, {dim!r} or a new name for it"
+            )
+        ((new_dim, at),) = at.items()
+    if np.ndim(at) > 1:
+        raise ValueError(f"at has shape {np.shape(at)}; it must be one list of targets")
+    if isinstance(at, xr.DataArray):
+        at = bare(at).values if isinstance(at.dtype, np.dtype) else at.variable.to_index()
+    return new_dim, at

@@ -1,0 +1,161 @@
+"""The keywords of a call, checked as far as they can be without the data."""
+
+import math
+import numbers
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import xarray as xr
+
+from ..core.kernels import find_kernel
+from ..core.spec import Fit
+from .durations import find_unit
+
+HIGHEST_DEGREE = 10
+MOST_ITERATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    """A `Fit`, and the arguments that mean something only beside a coordinate or a variable."""
+
+    dim: Any
+    fit: Fit
+    bandwidth: Any
+    datetime_unit: str
+    weights: xr.DataArray | None
+    period: Any
+    circular: float | bool | None
+    at: Any
+    max_gap: Any
+    #: None asks for complete windows, which only a running mean can.
+    min_periods: int | None
+    use_coordinate: Any
+    keep_attrs: bool
+    #: For a running mean, whose `bandwidth` is a full width and, if a bare number, in steps.
+    align: Literal["center", "trailing"] | None = None
+    #: A length that a lazy `bandwidth` is known not to pass.
+    bound: Any = None
+
+
+def make_request(
+    dim: Any,
+    bandwidth: Any = None,
+    *,
+    neighbors: Any = None,
+    degree: int = 1,
+    kernel: Any = "epanechnikov",
+    deriv: Any = 0,
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Any = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Any = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Any = True,
+    keep_attrs: bool | None = None,
+    _fraction: float = 0.0,
+    _span: int = 0,
+) -> Request:
+    """Check `local_poly`'s keywords. The last two are the window rules of `lowess` and `savgol`."""
+    if bandwidth is None and neighbors is None and not (_fraction or _span):
+        raise ValueError(
+            "neither bandwidth nor neighbors was given; set the window with one of them, "
+            "as in bandwidth='15D' or neighbors=30"
+        )
+    degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
+    deriv = whole_number(deriv, "deriv", 0)
+    if deriv > degree:
+        raise ValueError(f"deriv={deriv} is above degree={degree}; raise degree to {deriv} or more")
+    if not isinstance(datetime_unit, str) or find_unit(datetime_unit) is None:
+        raise ValueError(
+            f"datetime_unit={datetime_unit!r} is unknown; use one such as 's', 'min', 'h', 'D', "
+            "'month', 'year' or 'decade'"
+        )
+    if weights is not None and not isinstance(weights, xr.DataArray):
+        raise TypeError(
+            f"weights must be a DataArray, not {type(weights).__name__}; "
+            f"name its dimensions, as in xr.DataArray(weights, dims={dim!r})"
+        )
+    if not (circular is None or is_flag(circular) or _is_positive(circular)):
+        raise ValueError(f"circular={circular!r} must be the angles' period, such as 360, or False")
+    fill = flag(fill_gaps, "fill_gaps") or at is not None
+    if max_gap is not None and not fill:
+        raise ValueError(f"max_gap={max_gap!r} limits filling; add fill_gaps=True, or leave it out")
+    guarded = not flag(extrapolate, "extrapolate")
+    fit = Fit(
+        find_kernel(kernel),
+        degree,
+        deriv,
+        iterations=whole_number(iterations, "iterations", 0, MOST_ITERATIONS),
+        neighbors=0 if neighbors is None else min(whole_number(neighbors, "neighbors", 1), 1 << 60),
+        fraction=_fraction,
+        span=_span,
+        fill=fill,
+        enclose=guarded,
+        guard=guarded,
+    )
+    if keep_attrs is None:
+        keep_attrs = xr.get_options()["keep_attrs"] is not False
+    return Request(
+        dim=dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim,
+        fit=fit,
+        bandwidth=plain_length(bandwidth),
+        datetime_unit=datetime_unit,
+        weights=weights,
+        period=plain_length(period),
+        circular=circular,
+        at=at,
+        max_gap=plain_length(max_gap),
+        min_periods=whole_number(min_periods, "min_periods", 0),
+        use_coordinate=use_coordinate,
+        keep_attrs=flag(keep_attrs, "keep_attrs"),
+    )
+
+
+def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
+    allowed = f"from {lowest} to {highest}" if highest < math.inf else f"of at least {lowest}"
+    message = f"{name}={value!r} must be a whole number {allowed}"
+    if is_flag(value) or not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
+        raise TypeError(message)
+    if not (lowest <= float(value) <= highest and float(value).is_integer()):
+        raise ValueError(message)
+    return int(value)  # type: ignore[call-overload]
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def flag(value: object, name: str) -> bool:
+    if not is_flag(value):
+        raise TypeError(f"{name}={value!r} must be True or False")
+    return bool(value)
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 < float(value) < math.inf
+
+
+def plain_length(value: Any) -> Any:
+    """A single length, out of a DataArray or pint quantity that holds it in memory."""
+    if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
+        return value if value.isnull() else plain_length(value.data)
+    if hasattr(value, "magnitude") and not np.ndim(value):
+        return f"{value.magnitude} {value.units:D}"
+    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+def for_dim(value: Any, dim: Hashable, name: str) -> Any:
+    """A keyword's value for the one smoothed dimension, which may be given as a dict."""
+    if not isinstance(value, Mapping):
+        return value
+    if list(value) != [dim]:
+        raise ValueError(f"{name} is given for {list(value)}, but the dimension is {dim!r}")
+    return plain_length(value[dim])

@@ -1,0 +1,140 @@
+"""One scale for a coordinate's positions and for the lengths that a call gives."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.line import rounding
+from .durations import DAY, as_duration
+from .stamps import Stamps
+
+# Times that a file held as float64 days or hours come back up to this many seconds off.
+_DECODING_ERROR = 4e-5
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """Measures in the coordinate's own numbers, in seconds, or on monthly data in months."""
+
+    name: str
+    origin: Stamps
+    #: On monthly data: the dates in months and fractions, ascending, and those fractions.
+    anchors: tuple[np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def read(cls, stamps: Stamps, name: str, by_month: bool) -> tuple["Ruler", np.ndarray]:
+        """The ruler of a coordinate, and its positions. `by_month` allows calendar months."""
+        ruler = cls(name, stamps.first())
+        positions = stamps.since(ruler.origin)
+        if by_month and stamps.is_date and positions.ndim == 1 and _is_sparse(positions):
+            months, fractions = stamps.calendar_months()
+            known = np.flatnonzero(np.isfinite(positions))
+            distinct = known[np.unique(positions[known], return_index=True)[1]]
+            if _is_monthly(positions[distinct], months[distinct], fractions[distinct]):
+                anchors = (months + fractions)[distinct], fractions[distinct]
+                return replace(ruler, anchors=anchors), months
+        return ruler, positions
+
+    @property
+    def is_time(self) -> bool:
+        return self.origin.is_time
+
+    @property
+    def seconds(self) -> float:
+        """The length of one unit of position, on a time axis."""
+        return 1.0 if self.anchors is None else self.origin.month
+
+    def tolerance(self, positions: np.ndarray) -> np.ndarray:
+        """For each series (last axis), the distance within which positions are equal."""
+        sizes = np.abs(positions)
+        largest = np.max(sizes, axis=-1, keepdims=True, initial=0, where=sizes < np.inf)
+        stored = self.origin.values.dtype
+        tolerance = rounding(largest, stored if stored.kind == "f" else np.float64)
+        if self.is_time and self.anchors is None:
+            millionth_step = 1e-6 * largest / max(positions.shape[-1], 1)
+            return np.maximum(tolerance, np.minimum(millionth_step, _DECODING_ERROR))
+        return tolerance
+
+    def place(self, values: Any, argument: str = "at") -> tuple[Any, np.ndarray]:
+        """Other coordinate values, given in 1-D: their labels, and their positions."""
+        if self.is_time and len(values) and all(isinstance(value, str) for value in values):
+            try:
+                values = self.origin.parse(np.asarray(values, str))
+            except ValueError as error:
+                raise ValueError(
+                    f"{argument} must hold {self.origin.kind}, as {self.name} does: {error}"
+                ) from error
+        if not len(values):
+            return self.origin.values[:0], np.empty(0)
+        stamps = Stamps.of(values, argument)
+        if stamps.kind != self.origin.kind:
+            advice = "; strings such as '2001-02-15' are read as such" * self.origin.is_date
+            raise TypeError(
+                f"{argument} holds {stamps.kind}, but {self.name} holds {self.origin.kind}. "
+                f"Give {argument} values of that kind{advice}"
+            )
+        labels = stamps.values if stamps.zone is None else values
+        if self.anchors is None:
+            return labels, stamps.since(self.origin)
+        months, fractions = replace(stamps, zone=self.origin.zone).calendar_months()
+        return labels, months + (fractions - np.interp(months + fractions, *self.anchors))
+
+    def length(self, value: Any, argument: str) -> Any:
+        """A positive length, or an array of them where NaN is allowed, in units of position."""
+        is_array = isinstance(value, np.ndarray) and value.ndim > 0
+        given = f"{argument}, an array of {value.dtype}," if is_array else f"{argument}={value!r}"
+        duration = as_duration(value)
+        if duration is not None and self.is_time:
+            month = self.origin.month / self.seconds
+            length = duration.months * month + duration.seconds / self.seconds
+        elif duration is not None:
+            raise TypeError(
+                f"{given} is a duration, but {self.name} holds plain numbers. Give a number in "
+                "its units, or decode it to times first (xr.decode_cf)"
+            )
+        elif not _is_numeric(value):
+            error = ValueError if isinstance(value, str) else TypeError
+            example = "a duration such as '15D', '30min' or '3 months'"
+            wanted = example if self.is_time else f"a number in the units of {self.name}"
+            raise error(f"{given} is not understood; give {wanted}")
+        elif self.is_time:
+            raise TypeError(
+                f"{given} has no unit, but {self.name} holds times. Give a duration such as "
+                "'15D' or '3 months', or count steps with use_coordinate=False"
+            )
+        else:
+            length = value.astype(float) if is_array else float(value)
+        if np.any((length <= 0) | np.isinf(length)) or (not is_array and np.isnan(length)):
+            raise ValueError(f"{given} must be positive and finite")
+        return length if is_array else float(length)
+
+    def label_length(self, length: np.ndarray) -> np.ndarray:
+        """The inverse of `length`: timedeltas on a time axis."""
+        return (length * (self.seconds * 1e6)).round().astype("m8[us]") if self.is_time else length
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "iuf"
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _is_sparse(seconds: np.ndarray) -> bool:
+    """A quick test that spares most axes the calendar arithmetic."""
+    gaps = np.abs(np.diff(seconds[:64]))
+    return np.count_nonzero((gaps > 0) & (gaps < 20 * DAY)) <= len(gaps) // 2
+
+
+def _is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -> bool:
+    """Whether distinct ascending dates stand for months, seasons or years."""
+    steps, gaps = np.diff(months), np.diff(seconds)
+    if not len(steps) or not steps.all():
+        return False
+    # Composites every 30 or 32 days drift through the calendar; they are not monthly.
+    if not (gaps % gaps.min()).any():
+        return bool(np.ptp(fractions) < 1e-9 or (len(steps) < 3 and np.ptp(fractions) < 0.02))
+    return bool(
+        np.ptp(fractions) < 0.12 or (len(steps) > 10 and np.mean(steps == steps.min()) > 0.75)
+    )

@@ -1,0 +1,138 @@
+"""Coordinate values of every kind, as numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cftime
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .durations import DAY
+
+_DAYS_IN_YEAR = {"noleap": 365.0, "all_leap": 366.0, "360_day": 360.0, "julian": 365.25}
+_GREGORIAN_YEAR = 365.2425
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A coordinate's values, in an array of numbers, datetime64, timedelta64 or cftime dates."""
+
+    values: np.ndarray
+    #: The calendar of cftime dates, or the time zone of datetime64 values (which are in UTC).
+    calendar: str | None = None
+    zone: Any = None
+
+    @classmethod
+    def of(cls, values: Any, name: str) -> "Stamps":
+        if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iufMm":
+            return cls(np.asarray(values))
+        shape = np.shape(values)
+        flat = values if len(shape) == 1 else np.ravel(values)
+        index = pd.Index(flat, tupleize_cols=False).infer_objects()
+        if isinstance(index, pd.CategoricalIndex):
+            index = pd.Index(np.asarray(index))
+        if isinstance(index, pd.IntervalIndex):
+            index = index.mid
+        if isinstance(index, pd.PeriodIndex):
+            index = index.to_timestamp()
+        if index.inferred_type in ("date", "datetime"):
+            index = pd.to_datetime(index, utc=index.dropna()[0].timetuple().tm_isdst >= 0)
+        if isinstance(index, pd.DatetimeIndex):
+            return cls(index.values.reshape(shape), zone=index.tz)
+        if index.dtype.kind in "iufm":
+            return cls(index.to_numpy().reshape(shape))
+        present = index.dropna()
+        calendars = {getattr(value, "calendar", None) for value in present}
+        if len(calendars) == 1 and isinstance(present[0], cftime.datetime):
+            return cls(index.to_numpy().reshape(shape), calendar=present[0].calendar)
+        if not len(present):
+            return cls(np.full(shape, np.nan))
+        raise TypeError(
+            f"{name} holds values such as {present[0]!r}, which have no distances between them; "
+            "convert them to numbers or to dates of one calendar, or count steps with "
+            "use_coordinate=False"
+        )
+
+    @property
+    def is_time(self) -> bool:
+        return self.values.dtype.kind in "MmO"
+
+    @property
+    def is_date(self) -> bool:
+        return self.values.dtype.kind in "MO"
+
+    @property
+    def kind(self) -> str:
+        """In words. Only values of one kind can be compared."""
+        if self.calendar is not None:
+            return f"cftime dates in the {self.calendar} calendar"
+        if self.is_date:
+            return f"datetime64 dates {'without' if self.zone is None else 'with'} a time zone"
+        return "timedeltas" if self.is_time else "numbers"
+
+    @property
+    def month(self) -> float:
+        """Seconds in the calendar's mean month."""
+        return _DAYS_IN_YEAR.get(self.calendar or "", _GREGORIAN_YEAR) * DAY / 12
+
+    def first(self) -> "Stamps":
+        """The first value that is not missing, if any, in an array of its own."""
+        flat = self.values.reshape(-1)
+        first = flat[:1] if not pd.isna(flat[:1]).any() else flat[~pd.isna(flat)][:1]
+        return Stamps(first.copy(), self.calendar, self.zone)
+
+    def since(self, origin: "Stamps") -> np.ndarray:
+        """Float64 offsets, in seconds for times. Integers are subtracted before they round."""
+        values, zero = self.values, origin.values
+        if zero.dtype.kind == "f" or not zero.size:
+            return np.where(pd.isna(values), np.nan, 0.0) if self.is_time else values.astype(float)
+        if self.calendar is not None:
+            present = ~pd.isna(values)
+            offsets = np.full(values.shape, np.nan)
+            offsets[present] = [delta.total_seconds() for delta in values[present] - zero[0]]
+            return offsets
+        if self.is_time:
+            # Whole seconds apart from the rest: 293 years of nanoseconds would overflow.
+            (seconds, rest), (zero_seconds, zero_rest) = _split(values), _split(zero[0])
+            return (seconds - zero_seconds) / np.timedelta64(1, "s") + (rest - zero_rest)
+        if values.dtype.kind == "f":
+            return values.astype(float) - float(zero[0])
+        return (values.astype(np.int64) - zero.astype(np.int64)[0]).astype(float)
+
+    def calendar_months(self) -> tuple[np.ndarray, np.ndarray]:
+        """For 1-D dates, the count of each one's month, and the part of it that has passed."""
+        if self.calendar is not None:
+            parts = np.full((len(self.values), 2), np.nan)
+            for i in np.flatnonzero(~pd.isna(self.values)):
+                date = self.values[i]
+                year = date.year + (date.year < 0 and not date.has_year_zero)
+                days = date.day - 1 + (date.hour * 3600 + date.minute * 60 + date.second) / DAY
+                parts[i] = 12 * year + date.month, days / date.daysinmonth
+            return parts[:, 0], parts[:, 1]
+        local = self.values
+        if self.zone is not None:
+            local = pd.DatetimeIndex(local, tz="UTC").tz_convert(self.zone).tz_localize(None).values
+        local = local.astype("M8[s]")
+        month = local.astype("M8[M]")
+        start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
+        count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
+        return count, (local - start) / (end - start)
+
+    def parse(self, texts: np.ndarray) -> Any:
+        """Dates or timedeltas of this kind, from their text."""
+        if self.calendar is not None:
+            ranges = (
+                xr.date_range(text, periods=1, calendar=self.calendar, use_cftime=True)
+                for text in texts.tolist()
+            )
+            return np.array([dates[0] for dates in ranges])
+        if not self.is_date:
+            return pd.to_timedelta(texts)
+        dates = pd.DatetimeIndex(texts)
+        return dates.tz_localize(self.zone) if dates.tz is None else dates
+
+
+def _split(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    seconds = times.astype(f"{times.dtype.kind}8[s]")
+    return seconds, (times - seconds) / np.timedelta64(1, "s")
