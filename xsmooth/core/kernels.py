@@ -1,12 +1,14 @@
 """What each kernel is like. `shapes` holds their formulas, compiled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 EPANECHNIKOV, TRICUBE, GAUSSIAN, UNIFORM, TRIANGULAR, BIWEIGHT, TRIWEIGHT, COSINE = range(8)
 HALVED_ENDS, CUSTOM = 8, 9
+#: Added to a code, this stands for the kernel's square.
+SQUARED = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,12 @@ class Kernel:
         from .shapes import evaluate
 
         return evaluate(self.code, distance)
+
+    def squared(self) -> "Kernel":
+        """The square of this kernel, whose moments give a fit's variance."""
+        if self.function is not None:
+            return replace(self, function=lambda distance: self(distance) ** 2, peak=1.0)
+        return replace(self, code=self.code + SQUARED, rank=2 * self.rank - 1)
 
 
 KERNELS = {

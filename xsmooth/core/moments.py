@@ -22,7 +22,7 @@ _TARGETS = 512
 
 
 class Panels(NamedTuple):
-    """Some series, as `_prepare` leaves them."""
+    """Some series, as `prepare` leaves them."""
 
     #: NaN at invalid samples.
     values: np.ndarray
@@ -87,7 +87,7 @@ def _fit_segment(
         gather(values.pick(chosen), panels.values)
         if weights is not None:
             gather(weights.pick(chosen), panels.weights)
-        _prepare(panels, len(values.rows), weights is not None, robust)
+        prepare(panels, len(values.rows), weights is not None, robust)
         if summarise is not None:
             apply(summarise, panels.weights, panels.weights)
             apply(summarise, panels.products, panels.products)
@@ -96,7 +96,7 @@ def _fit_segment(
         for first, batch, terms in plans:
             count = len(batch.start)
             equations.limit[: used * height].reshape(estimates.shape)[:, count:] = np.nan
-            _sum_moments(
+            sum_moments(
                 batch, tree, terms, panels, rules, height, powers,
                 equations.moments, equations.right, equations.noise, equations.limit,
             )  # fmt: skip
@@ -110,7 +110,7 @@ def _fit_segment(
 
 
 @compiled
-def _prepare(panels: Panels, rows: int, weighted: bool, robust: bool) -> None:
+def prepare(panels: Panels, rows: int, weighted: bool, robust: bool) -> None:
     groups, height, _ = panels.values.shape
     for group in range(groups):
         count = heaviest = splat(panels.values, 0.0)
@@ -130,7 +130,7 @@ def _prepare(panels: Panels, rows: int, weighted: bool, robust: bool) -> None:
 
 
 @compiled
-def _sum_moments(
+def sum_moments(
     windows: Windows,
     tree: Tree,
     terms: Terms,

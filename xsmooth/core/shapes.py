@@ -16,6 +16,12 @@ _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
 @inline
 def shape(code: int, a: Any) -> Any:
     """The kernel's weight at a vector of distances `a`, in reaches from 0 to 1."""
+    weight = _formula(code & ~kernels.SQUARED, a)
+    return weight * weight if code & kernels.SQUARED else weight
+
+
+@inline
+def _formula(code: int, a: Any) -> Any:
     square = a * a
     if code == kernels.EPANECHNIKOV:
         return 1.0 - square
