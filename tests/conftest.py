@@ -6,7 +6,10 @@ from pathlib import Path
 import dask
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import HealthCheck, settings
+
+import xsmooth  # noqa: F401  (registers the accessor)
 
 pytest.register_assert_rewrite("reference")
 
@@ -84,3 +87,14 @@ def stored(request):
         return data if request.param == "memory" else data.chunk(dict.fromkeys(data.dims, size))
 
     return store
+
+
+@pytest.fixture
+def series(stored):
+    """`series(values, x)` is one series along "x", in memory and then chunked."""
+
+    def build(values, x=None, size=3, **attrs):
+        coords = {} if x is None else {"x": x}
+        return stored(xr.DataArray(np.asarray(values), coords, "x", attrs=attrs), size)
+
+    return build

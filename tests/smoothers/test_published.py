@@ -1,0 +1,63 @@
+"""Published tables, each to the precision that it was printed with."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+
+@pytest.fixture
+def table(data_folder):
+    return lambda name, **options: pd.read_csv(data_folder / "tables" / f"{name}.csv", **options)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_gistemp(table, series, dated):
+    rows = table("gistemp_graph", skiprows=1)
+    years = (pd.to_datetime(rows.Year, format="%Y") if dated else rows.Year).values
+    result = series(rows.No_Smoothing, years, 30).smooth.lowess("x", neighbors=10, iterations=3)
+    assert_allclose(result, rows["Lowess(5)"], rtol=0, atol=0.0051)
+
+
+def test_nist_handbook(table, series):
+    rows = table("nist_loess")
+    result = series(rows.y, rows.x.values).smooth.lowess("x", neighbors=7, iterations=0)
+    assert_allclose(result, rows.fit, rtol=0, atol=5e-5)
+
+
+@pytest.mark.parametrize("passes", [0, 2])
+def test_clevelands_driver(table, series, passes):
+    rows = table("cleveland_lowess_driver")
+    result = series(rows.y, rows.x.values).smooth.lowess("x", frac=0.25, iterations=passes)
+    assert_allclose(result, rows[f"ys_nsteps{passes}_delta0"], rtol=0, atol=5e-4)
+
+
+def test_savitzky_golay_coefficients(table, stored):
+    rows = table("savgol_coefficients")
+    assert len(rows) == 30
+    for row in rows.itertuples():
+        impulses = stored(xr.DataArray(np.eye(row.window), dims=["x", "source"]), 13)
+        result = impulses.smooth.savgol("x", row.window, row.polyorder, deriv=row.deriv)
+        expected = np.array(row.weights.split(), float) / row.norm
+        assert_allclose(result[row.pos], expected, rtol=0, atol=1e-12, err_msg=str(row))
+
+
+def test_de_bilt(table, series):
+    rows = table("knmi_debilt_climatrend")
+    data = series(rows.temp_avg, rows.YYYY.values, 25)
+    trend = data.smooth.lowess("x", neighbors=42, iterations=0)
+    assert_allclose(trend, rows.knmi_R_script_loess, rtol=0, atol=1e-10)
+    normal = data.smooth.running_mean("x", window=30, align="trailing")
+    assert_allclose(normal, rows["30_yr_average"], rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("window", [12, "1 year"])
+def test_smoothed_sunspot_number(table, series, window):
+    monthly, smoothed = (
+        table(name, sep=";", header=None)[3].replace(-1, np.nan)
+        for name in ("SN_m_tot_V2.0", "SN_ms_tot_V2.0")
+    )
+    months = xr.date_range("1749-01", periods=len(monthly), freq="MS")
+    result = series(monthly, months, 500).smooth.running_mean("x", window=window)
+    assert_allclose(result, smoothed, rtol=0, atol=0.0501)
