@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec
 
 import xarray as xr
 
-from . import presets, smoothers
+from . import inference, plot, presets, smoothers
 
 Arguments = ParamSpec("Arguments")
 
@@ -23,6 +23,17 @@ def method(
     return call
 
 
+class PlotAccessor:
+    """Plots of one series, as in ``da.smooth.plot.fit("time", "10 years")``."""
+
+    def __init__(self, obj: xr.DataArray | xr.Dataset | xr.DataTree) -> None:
+        self._obj = obj
+
+    fit = method(plot.fit)
+    selection = method(plot.selection)
+    kernel = method(plot.kernel)
+
+
 @xr.register_dataarray_accessor("smooth")
 @xr.register_dataset_accessor("smooth")
 @xr.register_datatree_accessor("smooth")
@@ -31,6 +42,7 @@ class SmoothAccessor:
 
     def __init__(self, obj: xr.DataArray | xr.Dataset | xr.DataTree) -> None:
         self._obj = obj
+        self.plot = PlotAccessor(obj)
 
     local_poly = method(smoothers.local_poly)
     nadaraya_watson = method(presets.nadaraya_watson)
@@ -39,3 +51,6 @@ class SmoothAccessor:
     lowess = method(presets.lowess)
     savgol = method(presets.savgol)
     running_mean = method(presets.running_mean)
+    select_bandwidth = method(inference.select_bandwidth)
+    fit = method(inference.fit)
+    equivalent_kernel = method(inference.equivalent_kernel)

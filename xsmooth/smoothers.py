@@ -9,6 +9,7 @@ import xarray as xr
 
 from .core.line import Layout
 from .core.spec import Fit, result_dtype
+from .labels.choosing import settle_bandwidth
 from .labels.problem import Problem, solve
 from .labels.request import Request, make_request
 from .labels.variables import Data
@@ -55,7 +56,7 @@ def local_poly(
     bandwidth : number, duration, DataArray, dict or "auto"
         The half-width of the window, or sigma of the Gaussian kernel, in the coordinate's units.
         On a time axis, a duration such as ``"15D"`` or ``"10 years"``. A DataArray gives one per
-        series or per target, a dict one per dimension.
+        series or per target, a dict one per dimension. "auto" is `select_bandwidth`'s choice.
     neighbors : int or "enclosing", optional
         Reach this many valid samples instead. With `bandwidth` too, the larger radius wins.
     degree : int, default 1
@@ -123,6 +124,7 @@ def smooth(obj: Data, request: Request) -> Data:
 
 
 def estimate(problem: Problem) -> Any:
+    problem = settle_bandwidth(problem)
     return problem.run(_smooth_block, name="smooth", dtype=result_dtype(problem.values.dtype))
 
 

@@ -67,7 +67,7 @@ def arrange(track: Tracks, fit: Fit) -> Line:
         size=track.size,
     )
     if period and len(rows):
-        line = _with_images(line, period, fit)
+        line = replace(_with_images(line, period, fit), unwrapped=track)
     return line if line.even else replace(line, positions=merge_ties(line.positions, tolerance))
 
 

@@ -60,6 +60,8 @@ class Line(Layout):
     even: bool = False
     #: `rows` runs through the whole axis in order, wrapping round for images.
     ordered: bool = False
+    #: On a periodic axis, the positions before they were wrapped.
+    unwrapped: Tracks | None = None
 
     @property
     def targets(self) -> np.ndarray:
@@ -111,6 +113,7 @@ class Line(Layout):
             bandwidth=bandwidth,
             needed=self.needed[targets] if isinstance(self.needed, np.ndarray) else self.needed,
             size=size,
+            unwrapped=None,
         )
 
 

@@ -37,7 +37,7 @@ class Axis:
         dim = request.dim
         if not isinstance(dim, Hashable) or dim not in obj.dims:
             raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(obj.dims)}")
-        coordinate = _find_coordinate(obj, dim, request.use_coordinate)
+        coordinate = find_coordinate(obj, dim, request.use_coordinate)
         new_dim, at = _find_targets(obj, dim, request.at)
         squeeze = at is not None and not np.ndim(at)
         resolved = replace(
@@ -129,7 +129,7 @@ def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: s
         ) from error
 
 
-def _find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
+def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
     if is_flag(choice):
         if choice and dim in obj.coords:
             return obj[dim]

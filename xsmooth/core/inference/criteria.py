@@ -1,0 +1,68 @@
+"""Scores of a bandwidth from residuals and leverage, and the choice among them, in any geometry.
+
+A score is infinite where the fit leaves too little to judge it by, and NaN for a series that has
+no noise or no samples. `pool` and `choose` take NumPy or Dask arrays, candidates last.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .bands import count_valid, sum_of_squares, total
+
+#: A choice that rests on fewer valid samples is flagged.
+FEWEST_SAMPLES = 10
+#: Above this leverage, the other samples do not determine the fit at a sample.
+FULL_LEVERAGE = 1 - 1e-8
+# Tuned in simulations: correlated noise imitates signal, so each degree of freedom costs more.
+_AR1_PENALTY = 1.8
+
+
+def white_score(
+    criterion: str, residuals: np.ndarray, weights: np.ndarray | None, leverage: np.ndarray
+) -> np.ndarray:
+    """The textbook criteria, from arrays of shape (series, samples)."""
+    count, dof = count_valid(residuals), total(leverage)
+    if criterion == "loo":
+        mass = count if weights is None else total(weights * (residuals == residuals))
+        error = sum_of_squares(residuals / (1 - leverage), weights) / mass
+        return np.where((leverage > FULL_LEVERAGE).any(axis=-1), np.inf, error)
+    variance = sum_of_squares(residuals, weights) / count
+    if criterion == "gcv":
+        return np.where(count - dof > 0.01 * count, variance / (1 - dof / count) ** 2, np.inf)
+    spare = count - dof - 2
+    return np.where(spare > 0, np.log(variance) + 1 + 2 * (dof + 1) / spare, np.inf)
+
+
+def ar1_score(innovation: np.ndarray, dof: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """GCV for correlated noise, from the variance that the best AR(1) model leaves."""
+    spare = 1 - _AR1_PENALTY * dof / count
+    return np.where(spare > 0.01, innovation / spare**2, np.inf)
+
+
+def pool(scores: Any, counts: Any, criterion: str) -> Any:
+    """One score for each candidate; series count by their valid samples.
+
+    GCV is averaged in logarithms, so that the noisiest series do not decide alone.
+    """
+    axes, finite = tuple(range(scores.ndim - 1)), np.isfinite(scores)
+    # A sparse series does not veto a candidate that it cannot judge: it gives its worst score.
+    worst = np.max(np.where(finite, scores, -np.inf), axis=-1, keepdims=True)
+    judging = np.isfinite(worst)
+    scores = np.where(judging, np.where(finite, scores, worst), 1.0)
+    shares = np.where(judging, counts[..., None], 0)
+    scores = np.log(scores) if criterion == "gcv" else scores
+    mean = np.sum(scores * shares, axis=axes) / np.maximum(np.sum(shares, axis=axes), 1)
+    mean = np.exp(mean) if criterion == "gcv" else mean
+    return np.where(np.any(finite, axis=axes), mean, np.inf)
+
+
+def choose(scores: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best candidate, or the last if none can be judged, and whether it is at a limit.
+
+    A limit is an end of the candidates that can be judged, or a series that is too short.
+    """
+    finite, last = np.isfinite(scores), scores.shape[-1] - 1
+    best = last - np.argmin(np.where(finite, scores, np.inf)[..., ::-1], axis=-1)
+    at_limit = (best == last) | (best <= np.argmax(finite, axis=-1)) | (counts < FEWEST_SAMPLES)
+    return best, at_limit & (counts > 0)

@@ -1,0 +1,194 @@
+"""Choosing a bandwidth, and saying how sure a fit is."""
+
+import inspect
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any, Literal
+
+import xarray as xr
+
+from .core.inference.spec import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
+from .labels import choosing, judging
+from .labels.axis import Axis
+from .labels.problem import Problem
+from .labels.request import flag, make_request
+from .smoothers import Bandwidth, Dim, Length, local_poly
+
+Noise = Literal["ar1", "white"]
+
+
+def select_bandwidth(
+    obj: xr.DataArray,
+    dim: Dim,
+    *,
+    candidates: Iterable[Length] | None = None,
+    criterion: Literal["gcv", "aicc", "loo"] = "gcv",
+    noise: Noise = "ar1",
+    per_series: bool = False,
+    **options: Any,
+) -> xr.Dataset:
+    """Choose the bandwidth of `local_poly` by cross-validation.
+
+    The choice is the best for the curve's values, whatever `deriv` is. Lazy data stays lazy, and
+    each chunk is read once. One choice for all series warns if it is `at_limit`.
+
+    Parameters
+    ----------
+    obj : DataArray
+        Real data.
+    dim : hashable
+        The dimension to smooth along.
+    candidates : list of numbers or durations, optional
+        By default three to an octave, from a few steps to the length of the axis.
+    criterion : "gcv", "aicc" or "loo", default "gcv"
+        Generalised cross-validation or, with ``noise="white"``, the corrected Akaike criterion or
+        the exact mean squared leave-one-out error.
+    noise : "ar1" or "white", default "ar1"
+        "ar1" allows for serially correlated noise, which "white" mistakes for signal.
+    per_series : bool, default False
+        Give a map of bandwidths instead of one for all series.
+    **options
+        The keywords of `local_poly`, such as `degree`, `kernel` and `weights`.
+
+    Returns
+    -------
+    Dataset
+        ``bandwidth``, which `local_poly` takes as it is; ``score`` along ``candidate``, the lower
+        the better; and ``at_limit``, true for a choice at an end of the usable candidates or from
+        a series that is too short.
+
+    Examples
+    --------
+    >>> x = np.arange(400.0)
+    >>> noise = np.random.default_rng(0).normal(size=400)
+    >>> da = xr.DataArray(3 * np.sin(x / 30) + noise, coords={"x": x})
+    >>> choice = da.smooth.select_bandwidth("x", candidates=[3, 25, 200])
+    >>> float(choice.bandwidth), bool(choice.at_limit)
+    (25.0, False)
+    """
+    correlated = _one_of(noise, "noise", ("ar1", "white")) == "ar1"
+    if _one_of(criterion, "criterion", ("gcv", "aicc", "loo")) != "gcv" and correlated:
+        raise ValueError(
+            f"criterion={criterion!r} assumes independent noise; add noise='white', or use 'gcv'"
+        )
+    names = ("candidate", "bandwidth", "score", "at_limit")
+    problem = _pose("select_bandwidth", names, obj, dim, "auto", options)
+    per_series = flag(per_series, "per_series")
+    return choosing.select(problem, candidates, criterion, correlated, per_series)
+
+
+def fit(
+    obj: xr.DataArray,
+    dim: Dim,
+    bandwidth: Bandwidth | None = None,
+    *,
+    level: float = 0.95,
+    interval: Literal["pointwise", "simultaneous"] = "pointwise",
+    noise: Noise = "ar1",
+    **options: Any,
+) -> xr.Dataset:
+    """The estimate of `local_poly`, with its confidence band and diagnostics.
+
+    The band is for the true curve as this window smooths it; ``bias`` estimates how far that
+    lies from the curve itself. Lazy data stays lazy.
+
+    Parameters
+    ----------
+    obj : DataArray
+        Real data.
+    dim : hashable
+        The dimension to smooth along.
+    bandwidth : number, duration, DataArray or "auto"
+        As for `local_poly`.
+    level : float, default 0.95
+        The confidence level, between 0 and 1.
+    interval : "pointwise" or "simultaneous", default "pointwise"
+        Whether the band covers each point of a series' curve, or all of it at once.
+    noise : "ar1" or "white", default "ar1"
+        "ar1" estimates each series' serial correlation; "white" assumes none, as R's ``loess``.
+    **options
+        The keywords of `local_poly`. `weights` are inverse variances. With `deriv`, the estimate,
+        band and bias are the derivative's, and all else is the value's.
+
+    Returns
+    -------
+    Dataset
+        At each target: ``estimate``, ``stderr``, ``lower``, ``upper``, ``pvalue`` (pointwise,
+        against zero) and ``bias``. At each sample: ``residual``, ``leverage`` and, for a robust
+        fit, ``robustness_weight``; if `at` takes over `dim`, these lie along ``<dim>_sample``.
+        For each series: ``sigma``, ``phi``, ``dof``, and the flags ``at_limit`` (phi is at its
+        cap) and ``too_short``, either of which also warns.
+
+    Examples
+    --------
+    >>> x = np.arange(400.0)
+    >>> noise = np.random.default_rng(0).normal(size=400)
+    >>> da = xr.DataArray(0.05 * x + noise, coords={"x": x})
+    >>> slope = da.smooth.fit("x", 100, deriv=1).sel(x=200)
+    >>> bool(slope.lower < 0.05 < slope.upper), bool(slope.pvalue < 0.001)
+    (True, True)
+    """
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        error = ValueError if isinstance(level, numbers.Real) else TypeError
+        raise error(f"level={level!r} must be a number between 0 and 1, such as 0.95")
+    band = Band(
+        float(level),
+        _one_of(interval, "interval", ("pointwise", "simultaneous")) == "simultaneous",
+        _one_of(noise, "noise", ("ar1", "white")) == "ar1",
+    )
+    names = PER_TARGET + PER_SAMPLE + PER_SERIES + FLAGS
+    problem = _pose("fit", names, obj, dim, bandwidth, options)
+    return judging.judge(choosing.settle_bandwidth(problem), band)
+
+
+def equivalent_kernel(
+    obj: xr.DataArray, dim: Dim, bandwidth: Bandwidth | None = None, *, at: Any, **options: Any
+) -> xr.DataArray:
+    """The weight that each sample has in the estimates at some targets.
+
+    Parameters
+    ----------
+    obj : DataArray
+        Real data. Only its gaps matter, unless the fit is robust or the bandwidth is "auto".
+    dim : hashable
+        The dimension to smooth along.
+    bandwidth : number, duration, DataArray or "auto"
+        As for `local_poly`.
+    at : array-like
+        The targets, as coordinate values.
+    **options
+        The keywords of `local_poly`.
+
+    Returns
+    -------
+    DataArray
+        Float64 weights along ``target`` and the data's dimensions: 0 at missing samples, and NaN
+        throughout for a target with no estimate. Times the data, they sum to the estimate.
+
+    Examples
+    --------
+    >>> da = xr.DataArray(np.zeros(5), coords={"x": np.arange(5)})
+    >>> da.smooth.equivalent_kernel("x", 2, at=[2]).values.round(3).tolist()
+    [[0.0, 0.3, 0.4, 0.3, 0.0]]
+    """
+    if at is None:
+        raise ValueError("at=None names no targets; give coordinate values, as in at=da[dim][:3]")
+    problem = _pose("equivalent_kernel", ["target"], obj, dim, bandwidth, options | {"at": at})
+    return judging.kernels(choosing.settle_bandwidth(problem))
+
+
+def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name}={value!r} is unknown; use one of {list(choices)}")
+    return value
+
+
+def _pose(
+    function: str, names: Collection[str], obj: Any, dim: Dim, bandwidth: Any, options: dict
+) -> Problem:
+    """The checked problem of a call whose result has variables or dimensions of these `names`."""
+    choosing.check_judgeable(obj, function, names)
+    known = list(inspect.signature(local_poly).parameters)[3:]
+    for name in options.keys() - known:
+        raise TypeError(f"{function} has no keyword {name!r}; beside its own it takes {known}")
+    return Problem(obj, Axis.of(obj, make_request(dim, bandwidth, **options)))

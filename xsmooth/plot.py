@@ -1,0 +1,218 @@
+"""Plots of one series: its fit, the choice of its bandwidth, and its equivalent kernels."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from . import inference
+from .labels.axis import find_coordinate
+from .labels.choosing import check_judgeable
+from .labels.metadata import bare, units_of
+from .smoothers import Bandwidth, Dim
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TIME_UNITS = {"years": 365.2425 * 86400, "days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+def fit(
+    obj: xr.DataArray,
+    dim: Dim,
+    bandwidth: Bandwidth | None = None,
+    *,
+    ax: "Axes | None" = None,
+    color: Any = None,
+    label: str | None = None,
+    **options: Any,
+) -> "Axes":
+    """Draw one series with its fitted curve and band; with `deriv`, the derivative and zero.
+
+    Parameters
+    ----------
+    obj, dim, bandwidth, **options
+        As for `xsmooth.fit`. The data must be one series.
+    ax : matplotlib Axes, optional
+        Where to draw; by default the current axes.
+    color, label : optional
+        The curve's colour, and its entry in a legend.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).normal(size=200)
+    >>> da = xr.DataArray(noise, dims="x", name="anomaly", attrs={"units": "K"})
+    >>> da.smooth.plot.fit("x", 30).get_ylabel()
+    'anomaly [K]'
+    """
+    series, coordinate = _one_series(obj, dim, "fit", options)
+    result = inference.fit(series, dim, bandwidth, **options).squeeze(
+        [other for other in series.dims if other not in coordinate.dims]
+    )
+    if not result.estimate.ndim:
+        raise ValueError(f"at={options['at']!r} is one point; a curve needs a list of targets")
+    targets = coordinate if options.get("at") is None else result[result.estimate.dims[0]]
+    ax, (positions, x) = _prepare(ax, series, coordinate, targets)
+    order = np.argsort(x, kind="stable")
+    x, estimate, lower, upper = (
+        _numbers(values)[order] for values in (x, result.estimate, result.lower, result.upper)
+    )
+    if options.get("deriv"):
+        ax.axhline(0, color="0.6", linewidth=0.8)
+    else:
+        ax.plot(positions, _numbers(series).reshape(-1), ".", color="0.6", markersize=3, zorder=1)
+    (curve,) = ax.plot(x, estimate, color=color, label=label, zorder=3)
+    ax.fill_between(x, lower, upper, color=curve.get_color(), alpha=0.3, linewidth=0, zorder=2)
+    shown = result.estimate.rename(obj.name)
+    if options.get("deriv"):
+        name = obj.attrs.get("long_name", obj.name) or "the data"
+        shown = shown.assign_attrs(long_name=f"derivative of {name}")
+    ax.set_ylabel(_label(shown), parse_math=False)
+    return ax
+
+
+def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+    """Draw the score of each candidate bandwidth, and mark the choice.
+
+    Parameters
+    ----------
+    obj, dim, **options
+        As for `xsmooth.select_bandwidth`. The scores of several series are pooled.
+    ax : matplotlib Axes, optional
+        Where to draw; by default the current axes.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).normal(size=200)
+    >>> da = xr.DataArray(3 * np.sin(np.arange(200) / 15) + noise, dims="x")
+    >>> da.smooth.plot.selection("x").get_ylabel()
+    'GCV score'
+    """
+    import matplotlib.pyplot as plt
+
+    if options.get("per_series"):
+        raise ValueError("per_series=True gives many curves of scores; select one series instead")
+    choice = inference.select_bandwidth(obj, dim, **options).compute()
+    candidates, chosen, label = choice.candidate.values, choice.bandwidth.values, _label(choice.candidate)
+    if candidates.dtype.kind == "m":
+        unit = _unit_for(chosen)
+        candidates, chosen, label = _in(candidates, unit), _in(chosen, unit), f"bandwidth [{unit}]"
+    ax = plt.gca() if ax is None else ax
+    (curve,) = ax.plot(candidates, choice.score.where(np.isfinite(choice.score)), ".-")
+    note = f"chosen: {chosen:.3g}" + " (at a limit)" * bool(choice.at_limit)
+    ax.axvline(float(chosen), color=curve.get_color(), linestyle=":", label=note)
+    ax.set_xscale("log")
+    ax.set_xlabel(label, parse_math=False)
+    ax.set_ylabel(_label(choice.score))
+    ax.legend()
+    return ax
+
+
+def kernel(
+    obj: xr.DataArray,
+    dim: Dim,
+    bandwidth: Bandwidth | None = None,
+    *,
+    at: Any,
+    ax: "Axes | None" = None,
+    **options: Any,
+) -> "Axes":
+    """Draw the weights that the samples of one series have at some targets.
+
+    Parameters
+    ----------
+    obj, dim, bandwidth, at, **options
+        As for `xsmooth.equivalent_kernel`. The data must be one series.
+    ax : matplotlib Axes, optional
+        Where to draw; by default the current axes.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> da = xr.DataArray(np.zeros(100), dims="x")
+    >>> da.smooth.plot.kernel("x", 20, at=[0, 50]).get_ylabel()
+    'weight'
+    """
+    series, coordinate = _one_series(obj, dim, "kernel", options)
+    rows = inference.equivalent_kernel(series, dim, bandwidth, at=at, **options).compute()
+    ax, (x,) = _prepare(ax, series, coordinate)
+    order = np.argsort(x, kind="stable")
+    ax.axhline(0, color="0.6", linewidth=0.8)
+    for target, row in zip(rows.target.to_index(), rows.values, strict=True):
+        name = f"{target:g}" if isinstance(target, float) else str(target).removesuffix(" 00:00:00")
+        ax.plot(x[order], row.reshape(-1)[order], ".-", markersize=3, label=f"at {name}")
+    ax.set_ylabel(_label(rows), parse_math=False)
+    ax.legend()
+    return ax
+
+
+def _one_series(obj: Any, dim: Any, name: str, options: dict) -> tuple[xr.DataArray, xr.DataArray]:
+    """The data in memory, and its positions."""
+    check_judgeable(obj, f"plot.{name}", ())
+    dim = dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim
+    if dim not in obj.dims or obj.size > obj.sizes[dim]:
+        raise ValueError(
+            f"plot.{name} draws one series along dim={dim!r}, but the data has the sizes "
+            f"{dict(obj.sizes)}; select one first, with .sel or .isel"
+        )
+    coordinate = find_coordinate(obj, dim, options.get("use_coordinate", True))
+    coordinate = coordinate.squeeze([other for other in coordinate.dims if other != dim])
+    return obj.compute(), coordinate.compute()
+
+
+def _prepare(
+    ax: "Axes | None", series: xr.DataArray, *coordinates: xr.DataArray
+) -> tuple["Axes", list[np.ndarray]]:
+    """Labelled axes, and each of the `coordinates` as matplotlib can draw it."""
+    import matplotlib.dates
+    import matplotlib.pyplot as plt
+
+    ax, label = plt.gca() if ax is None else ax, _label(coordinates[0])
+    arrays = [_numbers(coordinate) for coordinate in coordinates]
+    if isinstance(coordinates[0].variable.to_index(), xr.CFTimeIndex):
+        import nc_time_axis  # noqa: F401  (it teaches matplotlib the calendars)
+    elif arrays[0].dtype.kind == "M":
+        dates = matplotlib.dates.AutoDateLocator()
+        ax.xaxis.set_major_locator(dates)
+        ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(dates))
+    elif arrays[0].dtype.kind == "m":
+        unit = _unit_for(np.nanmax(np.abs(arrays[0])))
+        arrays, label = [_in(array, unit) for array in arrays], f"{label} [{unit}]"
+    ax.set_xlabel(label, parse_math=False)
+    scalars = (f"{name} = {value.values}" for name, value in series.coords.items() if not value.ndim)
+    ax.set_title(textwrap.shorten(", ".join(scalars), 60) or ax.get_title(), parse_math=False)
+    return ax, arrays
+
+
+def _numbers(array: Any) -> np.ndarray:
+    return bare(array).values if isinstance(array, xr.DataArray) else array
+
+
+def _label(array: xr.DataArray) -> str:
+    """Name and units, as xarray writes them, but never as mathtext."""
+    name = next(
+        (array.attrs[key] for key in ("long_name", "standard_name") if key in array.attrs),
+        "" if array.name is None else array.name,
+    )
+    units = units_of(array)
+    return f"{name} [{units}]".strip() if units not in (None, "", "1") else str(name)
+
+
+def _unit_for(duration: np.ndarray) -> str:
+    return next((unit for unit in _TIME_UNITS if _in(duration, unit) >= 2), "seconds")
+
+
+def _in(durations: np.ndarray, unit: str) -> np.ndarray:
+    return durations / np.timedelta64(1, "s") / _TIME_UNITS[unit]
