@@ -35,7 +35,7 @@ class Tree(NamedTuple):
 
 
 def _leaf_shift(rank: int) -> int:
-    return max(3, math.ceil(math.log2(1.75 * rank)))
+    return max(3, math.ceil(math.log2(1.75 * max(rank, 1))))
 
 
 def summarised_terms(fit: Fit, power: int, width: int) -> float:
@@ -62,7 +62,7 @@ def plan_tree(
     """
     kernel = fit.kernel
     rank = kernel.rank + power
-    shift = _leaf_shift(max(rank, 1))
+    shift = _leaf_shift(rank)
     levels = [len(positions)]
     if summarised_terms(fit, power, width) + cost_per_rank * (rank + 2) < width + LANES:
         size = 1 << shift
