@@ -74,7 +74,8 @@ def by_rechunking(cube: xr.DataArray) -> xr.DataArray:
 
 def by_rolling(cube: xr.DataArray) -> xr.DataArray:
     weights = xr.DataArray(savgol_coeffs(WINDOW, 2).astype(np.float32), dims="window")
-    return cube.rolling(time=WINDOW, center=True).construct("window").dot(weights)
+    yearly = cube.chunk(time=365)  # On short chunks it is up to hundreds of times slower.
+    return yearly.rolling(time=WINDOW, center=True).construct("window").dot(weights)
 
 
 def first_series(recipe: Callable[[xr.DataArray], xr.DataArray], cube: xr.DataArray) -> np.ndarray:
@@ -96,9 +97,8 @@ def against_recipes(scale: float, chunk: int, target: float) -> None:
             rechunk=lambda: first_series(by_rechunking, cube),
             repeats=2,
         )
-        # By far the slowest recipe: once, on the first few chunks.
-        start = cube[: max(2 * chunk, 100)]
-        timed |= race(rolling=lambda: first_series(by_rolling, start), repeats=1)
+        # By far the slowest recipe: once, on two years.
+        timed |= race(rolling=lambda: first_series(by_rolling, cube[:730]), repeats=1)
     times = {name: seconds / (series.size * 128**2) for name, (seconds, series) in timed.items()}
     recipes = ("map_overlap", "rechunk", "rolling")
     for name in recipes:
@@ -153,7 +153,7 @@ def on_cluster(years: float, y: int, x: int) -> ClusterRun:
     with (
         stored(years, y, x) as path,
         LocalCluster(
-            n_workers=2, threads_per_worker=1, memory_limit="1.5GB", dashboard_address=None
+            n_workers=2, threads_per_worker=1, memory_limit="1.5GB", dashboard_address="127.0.0.1:0"
         ) as cluster,
         Client(cluster) as client,
         ThreadPoolExecutor(1) as watcher,
@@ -221,7 +221,7 @@ def graph(scale: float) -> None:
     at_most(f"time to build it for {chunks} chunks", seconds, 1, unit=" s")
     # With no workers, the graph is sent and nothing runs.
     with (
-        LocalCluster(n_workers=0, dashboard_address=None) as cluster,
+        LocalCluster(n_workers=0, dashboard_address="127.0.0.1:0") as cluster,
         Client(cluster) as client,
         warnings.catch_warnings(record=True) as caught,
     ):
