@@ -8,8 +8,11 @@ import numpy as np
 import xarray as xr
 
 from .core.line import Layout
+from .core.space.geometry import Space
 from .core.spec import Fit, result_dtype
 from .labels.choosing import settle_bandwidth
+from .labels.choice import is_spatial
+from .labels.field import solve_across
 from .labels.problem import Problem, solve
 from .labels.request import Request, make_request
 from .labels.variables import Data
@@ -120,6 +123,8 @@ def local_poly(
 
 def smooth(obj: Data, request: Request) -> Data:
     """Carry out the request of `local_poly` or of a preset."""
+    if is_spatial(obj, request):
+        return solve_across(obj, request, estimate)
     return solve(obj, request, estimate)
 
 
@@ -129,8 +134,13 @@ def estimate(problem: Problem) -> Any:
 
 
 def _smooth_block(
-    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, threads: int
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout | Space, fit: Fit, threads: int
 ) -> np.ndarray:
-    from .core.engine import smooth  # Numba loads on first use, and never enters a graph.
+    # Numba loads on first use, and never enters a graph.
+    if isinstance(layout, Space):
+        from .core.space import engine
+
+        return engine.smooth(values, weights, layout, fit, threads)
+    from .core.engine import smooth
 
     return smooth(values, weights, layout, fit, threads)

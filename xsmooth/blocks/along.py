@@ -67,6 +67,18 @@ def map_windows(
     """Call `function(*blocks, part_of_line)` on blocks with halos, for an ordered line."""
     chunks = list(leading_chunks(arrays))
     wanted = chunks[axis] if line.at is None else _target_chunks(line, chunks[axis])
+    halos = plan_halos(line, fit, wanted)
+    gathered = regroup(arrays, {axis: halos.longest})
+    result = map_halos(function, gathered, {axis: halos}, name=name, dtype=dtype, leading=leading)
+    chunks[axis] = wanted
+    result = rechunk(result, (*leading, *chunks), locally=True)
+    if line.at is not None and (np.diff(line.outputs) < 0).any():
+        result = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
+    return result
+
+
+def plan_halos(line: Line, fit: Fit, wanted: tuple[int, ...]) -> Halos:
+    """The sources and the part of the line for chunks of targets, merged where they are short."""
     cuts = np.cumsum((0, *filter(None, wanted)))
     starts, stops = line.sources(fit, cuts)
     # Chunks much shorter than their halos would each redo the same work.
@@ -82,14 +94,7 @@ def map_windows(
             strict=True,
         )
     ]
-    halos = Halos(merged, starts - line.originals.start, stops - line.originals.start, parts)
-    gathered = regroup(arrays, {axis: max(int((stops - starts).max()), *merged)})
-    result = map_halos(function, gathered, {axis: halos}, name=name, dtype=dtype, leading=leading)
-    chunks[axis] = wanted
-    result = rechunk(result, (*leading, *chunks), locally=True)
-    if line.at is not None and (np.diff(line.outputs) < 0).any():
-        result = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
-    return result
+    return Halos(merged, starts - line.originals.start, stops - line.originals.start, parts)
 
 
 def _target_chunks(line: Line, chunks: tuple[int, ...]) -> tuple[int, ...]:

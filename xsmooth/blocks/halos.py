@@ -23,6 +23,11 @@ class Halos:
     #: What the block function needs to know of each output chunk, such as its positions.
     payloads: Sequence[Any]
 
+    @property
+    def longest(self) -> int:
+        """The length of the longest source range or output chunk."""
+        return max(int(np.subtract(self.stops, self.starts).max()), *self.chunks)
+
     def runs(self, source_chunks: tuple[int, ...]) -> list[list[Run]]:
         """Each range, cut at the boundaries of the source's chunks."""
         edges = np.cumsum((0, *source_chunks))

@@ -1,6 +1,7 @@
 """The one estimator on one block, whose last axis is smoothed."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -101,7 +102,9 @@ def _smooth_slab(
 ) -> None:
     weights = None if weights is None else as_floats(weights)
     if fit.circular:
-        _smooth_angles(values, weights, layout, fit, out)
+        smooth_angles(
+            values, fit, out, lambda part, *rest: _smooth_slab(part, weights, layout, *rest)
+        )
         return
     robust = None
     if fit.iterations:
@@ -155,17 +158,21 @@ def weigh_robustly(
     return values, None if last is None else combined(last)
 
 
-def _smooth_angles(
-    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, out: np.ndarray
+def smooth_angles(
+    values: np.ndarray,
+    fit: Fit,
+    out: np.ndarray,
+    into: Callable[[np.ndarray, Fit, np.ndarray], None],
 ) -> None:
+    """Smooth angles as unit vectors, given a function that smooths plain values `into` an array."""
     radians = 2 * np.pi / fit.circular
     with np.errstate(invalid="ignore", divide="ignore"):
         vectors = np.exp(1j * radians * values.astype(float))
         mean = np.empty_like(out, complex)
-        _smooth_slab(vectors, weights, layout, replace(fit, circular=0.0, deriv=0), mean)
+        into(vectors, replace(fit, circular=0.0, deriv=0), mean)
         if fit.deriv:
             rate = np.empty_like(mean)
-            _smooth_slab(vectors, weights, layout, replace(fit, circular=0.0), rate)
+            into(vectors, replace(fit, circular=0.0), rate)
             out[...] = (rate / mean).imag / radians
         else:
             out[...] = np.angle(mean) / radians % fit.circular

@@ -226,9 +226,18 @@ def _type_abs(_: Any) -> Callable[..., Any]:
     return lambda value: value if isinstance(value, VectorType) else None
 
 
-@lower_builtin(abs, VectorType)
-def _lower_abs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, vector = args[0].type, signature.args[0]
-    name = f"llvm.fabs.v{vector.count}f{vector.dtype.bitwidth}"
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
-    return builder.call(function, args)
+def _call_llvm(operation: str) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, vector = ir.FunctionType(args[0].type, [args[0].type]), signature.args[0]
+        name = f"llvm.{operation}.v{vector.count}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return generate
+
+
+lower_builtin(abs, VectorType)(_call_llvm("fabs"))
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    return vector(vector), _call_llvm("sqrt")

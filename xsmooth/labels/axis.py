@@ -13,6 +13,7 @@ import xarray as xr
 from ..core.arrange import returns_its_samples
 from ..core.line import Layout, Line
 from .durations import find_unit
+from .lengths import in_units
 from .metadata import bare, units_of
 from .notices import warn
 from .placing import Placing
@@ -40,11 +41,14 @@ class Axis:
         coordinate = find_coordinate(obj, dim, request.use_coordinate)
         new_dim, at = _find_targets(obj, dim, request.at)
         squeeze = at is not None and not np.ndim(at)
+        for_dim(request.orders, dim, "deriv")
+        units = units_of(coordinate)
         resolved = replace(
             request,
             at=np.reshape(at, 1) if squeeze else at,
-            bandwidth=for_dim(request.bandwidth, dim, "bandwidth"),
-            period=for_dim(request.period, dim, "period"),
+            bandwidth=in_units(for_dim(request.bandwidth, dim, "bandwidth"), units),
+            period=in_units(for_dim(request.period, dim, "period"), units),
+            max_gap=in_units(request.max_gap, units),
         )
         return cls(dim, new_dim, resolved, coordinate, squeeze)
 
@@ -104,17 +108,22 @@ class Axis:
         units = units_of(self.coordinate)
         return units and units.partition(" since ")[0]
 
-    def relabel(self, obj: Any, squeeze: bool = True) -> Any:
-        """Give a result the coordinate of its targets."""
-        if self.request.at is None:
-            return obj
-        attrs = {
+    @property
+    def target_attrs(self) -> dict[Hashable, Any]:
+        """The coordinate's attributes that are true of other targets too."""
+        return {
             key: value
             for key, value in self.coordinate.attrs.items()
             if key in ("units", "long_name", "standard_name", "axis", "positive")
             and self.request.use_coordinate is not False
         }
-        obj = obj.assign_coords({self.new_dim: (self.new_dim, self.placing.labels, attrs)})
+
+    def relabel(self, obj: Any, squeeze: bool = True) -> Any:
+        """Give a result the coordinate of its targets."""
+        if self.request.at is None:
+            return obj
+        labels = self.new_dim, self.placing.labels, self.target_attrs
+        obj = obj.assign_coords({self.new_dim: labels})
         return obj.isel({self.new_dim: 0}) if squeeze and self.squeeze else obj
 
 

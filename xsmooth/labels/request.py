@@ -12,6 +12,7 @@ import xarray as xr
 from ..core.kernels import find_kernel
 from ..core.spec import Fit
 from .durations import find_unit
+from .lengths import as_metres
 
 HIGHEST_DEGREE = 10
 MOST_ITERATIONS = 1000
@@ -38,6 +39,10 @@ class Request:
     align: Literal["center", "trailing"] | None = None
     #: A length that a lazy `bandwidth` is known not to pass.
     bound: Any = None
+    #: The order of the derivative by coordinate, if `deriv` was a dict.
+    orders: Mapping[Hashable, int] | None = None
+    #: `neighbors="enclosing"`.
+    enclosing: bool = False
 
 
 def make_request(
@@ -70,7 +75,12 @@ def make_request(
             "as in bandwidth='15D' or neighbors=30"
         )
     degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
-    deriv = whole_number(deriv, "deriv", 0)
+    orders = None
+    if isinstance(deriv, Mapping):
+        orders = {key: whole_number(order, f"deriv[{key!r}]", 0) for key, order in deriv.items()}
+    deriv = whole_number(deriv, "deriv", 0) if orders is None else sum(orders.values())
+    enclosing = isinstance(neighbors, str) and neighbors == "enclosing"
+    neighbors = 1 if enclosing else neighbors
     if deriv > degree:
         raise ValueError(f"deriv={deriv} is above degree={degree}; raise degree to {deriv} or more")
     if not isinstance(datetime_unit, str) or find_unit(datetime_unit) is None:
@@ -78,13 +88,8 @@ def make_request(
             f"datetime_unit={datetime_unit!r} is unknown; use one such as 's', 'min', 'h', 'D', "
             "'month', 'year' or 'decade'"
         )
-    if weights is not None and not isinstance(weights, xr.DataArray):
-        raise TypeError(
-            f"weights must be a DataArray, not {type(weights).__name__}; "
-            f"name its dimensions, as in xr.DataArray(weights, dims={dim!r})"
-        )
-    if not (circular is None or is_flag(circular) or _is_positive(circular)):
-        raise ValueError(f"circular={circular!r} must be the angles' period, such as 360, or False")
+    check_weights_type(weights, dim)
+    check_circular(circular)
     fill = flag(fill_gaps, "fill_gaps") or at is not None
     if max_gap is not None and not fill:
         raise ValueError(f"max_gap={max_gap!r} limits filling; add fill_gaps=True, or leave it out")
@@ -101,8 +106,6 @@ def make_request(
         enclose=guarded,
         guard=guarded,
     )
-    if keep_attrs is None:
-        keep_attrs = xr.get_options()["keep_attrs"] is not False
     return Request(
         dim=dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim,
         fit=fit,
@@ -115,8 +118,29 @@ def make_request(
         max_gap=plain_length(max_gap),
         min_periods=whole_number(min_periods, "min_periods", 0),
         use_coordinate=use_coordinate,
-        keep_attrs=flag(keep_attrs, "keep_attrs"),
+        keep_attrs=wants_attrs(keep_attrs),
+        orders=orders,
+        enclosing=enclosing,
     )
+
+
+def check_weights_type(weights: Any, dim: Any) -> None:
+    if weights is not None and not isinstance(weights, xr.DataArray):
+        raise TypeError(
+            f"weights must be a DataArray, not {type(weights).__name__}; "
+            f"name its dimensions, as in xr.DataArray(weights, dims={dim!r})"
+        )
+
+
+def check_circular(circular: Any) -> None:
+    if not (circular is None or is_flag(circular) or _is_positive(circular)):
+        raise ValueError(f"circular={circular!r} must be the angles' period, such as 360, or False")
+
+
+def wants_attrs(keep_attrs: Any) -> bool:
+    if keep_attrs is None:
+        return xr.get_options()["keep_attrs"] is not False
+    return flag(keep_attrs, "keep_attrs")
 
 
 def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
@@ -146,6 +170,8 @@ def _is_positive(value: Any) -> bool:
 def plain_length(value: Any) -> Any:
     """A single length, out of a DataArray or pint quantity that holds it in memory."""
     if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
+        if value.dtype.kind in "iuf" and as_metres(value.attrs.get("units")) and value.notnull():
+            return f"{value.item()} {value.attrs['units']}"
         return value if value.isnull() else plain_length(value.data)
     if hasattr(value, "magnitude") and not np.ndim(value):
         return f"{value.magnitude} {value.units:D}"

@@ -1,0 +1,143 @@
+"""The estimator in several dimensions, one target at a time, independent of the package."""
+
+import itertools
+import math
+
+import numpy as np
+from reference import KERNELS, NOISE_LIMIT, Exact, robustness_weights
+from scipy.optimize import nnls
+
+RADIUS = 6_371_000.0
+TIE = 1e-11
+
+
+def azimuthal_offsets(lon, lat, lon0, lat0):
+    """Metres to the east and north of a point, by the haversine and bearing formulas."""
+    turn, lat, lat0 = np.radians(lon - lon0), np.radians(lat), np.radians(lat0)
+    haversine = np.sin((lat - lat0) / 2) ** 2 + np.cos(lat) * np.cos(lat0) * np.sin(turn / 2) ** 2
+    distance = 2 * RADIUS * np.arcsin(np.sqrt(haversine.clip(0, 1)))
+    bearing = np.arctan2(
+        np.cos(lat) * np.sin(turn),
+        np.sin(lat - lat0) + 2 * np.sin(lat0) * np.cos(lat) * np.sin(turn / 2) ** 2,
+    )
+    return np.column_stack([distance * np.sin(bearing), distance * np.cos(bearing)])
+
+
+def band_areas(lat):
+    """The areas of rows of cells on an even grid of latitudes."""
+    half = abs(lat[1] - lat[0]) / 2
+    edges = np.radians(np.clip([lat - half, lat + half], -90, 90))
+    return np.sin(edges[1]) - np.sin(edges[0])
+
+
+def encloses(offsets):
+    system = np.vstack([offsets.T / (np.abs(offsets).max() or 1), np.ones(len(offsets))])
+    wanted = np.r_[np.zeros(offsets.shape[1]), 1]
+    return np.linalg.norm(system @ nnls(system, wanted)[0] - wanted) < 1e-9
+
+
+def least_squares_row(offsets, weights, degree, orders):
+    """The weights that give a fitted polynomial's derivative at 0; None if it is undetermined."""
+    powers = [p for p in np.ndindex(*[degree + 1] * offsets.shape[1]) if sum(p) <= degree]
+    spread = np.abs(offsets).max() or 1.0
+    design = np.prod((offsets[:, None] / spread) ** np.array(powers), axis=-1)
+    if np.linalg.matrix_rank(design, tol=1e-10) < len(powers):
+        return None
+    order, row = np.argsort(-weights), np.empty(len(weights))
+    root = np.sqrt(weights[order])
+    q, r = np.linalg.qr(root[:, None] * design[order])
+    row[order] = root * (q @ np.linalg.inv(r)[powers.index(tuple(orders))])
+    return row * math.prod(map(math.factorial, orders)) / spread ** sum(orders)
+
+
+def brute_force(
+    coordinates,
+    values,
+    bandwidth=None,
+    *,
+    sphere=False,
+    neighbors=None,
+    degree=1,
+    kernel="epanechnikov",
+    deriv=None,
+    weights=1.0,
+    iterations=0,
+    period=None,
+    at=None,
+    fill_gaps=False,
+    extrapolate=False,
+    min_periods=1,
+    radii=1.0,
+    only=None,
+):
+    """Fit one map; the result is flat. On the sphere, longitude and latitude come first.
+
+    `bandwidth`, `deriv`, `period` and `at` have one item for each coordinate; lengths are in metres.
+    """
+    *columns, all_y, all_w = map(np.ravel, np.broadcast_arrays(*coordinates, values, weights))
+    everywhere, count = np.column_stack(columns).astype(float), len(columns)
+    valid = np.isfinite(all_y) & (all_w > 0) & np.isfinite(everywhere).all(axis=1)
+    x, y, w = everywhere[valid], all_y[valid].astype(np.result_type(all_y, float)), all_w[valid]
+    targets = everywhere
+    if at is not None:
+        targets = np.column_stack([np.ravel(one) for one in np.broadcast_arrays(*at)])
+    scales = np.broadcast_to(1.0 if bandwidth is None else bandwidth, count)
+    radii = np.broadcast_to(np.ravel(radii) * (bandwidth is not None), len(targets))
+    periods = np.array(period or [0] * count)
+    turns = np.array(list(itertools.product(*(range(-4, 5) if p else [0] for p in periods))))
+    plain = (0,) * count
+
+    def fit(target, radius, robustness, orders, needed):
+        offsets = x - target
+        if sphere:
+            offsets[:, :2] = azimuthal_offsets(x[:, 0], x[:, 1], *target[:2])
+        around = (offsets + (turns * periods)[:, None]).reshape(-1, count) / scales
+        index, distance = np.tile(np.arange(len(x)), len(turns)), np.linalg.norm(around, axis=1)
+        tie, k = TIE * distance.max(), neighbors
+        if neighbors == "enclosing":
+            ranked = around[np.argsort(distance)]
+            k = next((k for k in range(1, len(x)) if encloses(ranked[:k])), len(x))
+        radius = max(radius, np.sort(distance)[min(k, len(x)) - 1]) if k else radius
+        reach, parts = radius * (4 if kernel == "gaussian" else 1), distance[:, None]
+        if kernel == "gaussian":
+            arcs = [np.hypot(*around[:, :2].T)] if sphere else []
+            parts = np.column_stack([*arcs, np.abs(around[:, 2 * sphere :])])
+        inside = (parts <= reach + tie).all(axis=1)
+        u = np.where(parts[inside] >= reach - tie, 1.0, parts[inside] / (reach or 1))
+        near = np.prod(KERNELS.get(kernel, kernel)(u), axis=1)
+        if k and (u == 1).all():
+            near = np.ones(len(near))
+        index, offsets, near = index[inside][near > 0], around[inside][near > 0], near[near > 0]
+        if len(index) < max(needed, 1):
+            return None
+        filled = distance.min() > tie and not extrapolate
+        if filled and not encloses(around if k else offsets):
+            return None
+        largest, total = np.abs(y[index]).max(), near * w[index] * robustness[index]
+        if not total.any():
+            return None if any(orders) else (np.median(y[index]), largest, 0)
+        index, offsets, total, row = index[total > 0], offsets[total > 0], total[total > 0], None
+        for trial in range(sum(orders), degree + 1):
+            better = least_squares_row(offsets, total, trial, orders)
+            if better is None or (filled and not any(orders) and better @ better > NOISE_LIMIT):
+                break
+            row = better / np.prod(scales ** np.array(orders, float))
+        if row is None:
+            return None
+        gain = np.abs(row).sum() if any(orders) else max(1, np.abs(row).sum())
+        return row @ y[index], gain * largest, np.bincount(index, row, len(x))
+
+    robustness, scale = np.ones(len(x)), np.inf
+    for _ in range(iterations):
+        fitted = [fit(target, radii[0], robustness, plain, 1)[0] for target in x]
+        if (update := robustness_weights(y - fitted, y, scale)) is None:
+            break
+        robustness, scale = update
+    picked = np.arange(len(targets))[slice(None) if only is None else only]
+    missing = np.full(len(picked), np.nan)
+    exact = Exact(missing.astype(y.dtype), missing, np.zeros((len(picked), len(all_y))), robustness)
+    for place, i in enumerate(picked):
+        if len(x) and np.isfinite(targets[i]).all() and (at is not None or fill_gaps or valid[i]):
+            if result := fit(targets[i], radii[i], robustness, deriv or plain, min_periods):
+                exact.values[place], exact.scale[place], exact.rows[place, valid] = result
+    return exact

@@ -1,0 +1,63 @@
+"""Map a function of whole windows over the last axes of Dask arrays, with halos along each."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dask
+import dask.array as dsa
+import numpy as np
+from dask.utils import parse_bytes
+
+from ..core.line import Line
+from ..core.spec import Fit
+from .along import plan_halos
+from .halos import Halos, merge_chunks
+from .layer import map_halos
+from .regroup import leading_chunks, rechunk, regroup
+
+# Series that are worth gathering into one block, where finding the windows is the larger cost.
+_SERIES_PER_SEARCH = 64
+
+
+def map_regions(
+    function: Callable[..., np.ndarray],
+    arrays: Sequence[Any],
+    lines: Sequence[Line | None],
+    sizes: Sequence[int],
+    fit: Fit,
+    *,
+    name: str,
+    dtype: np.dtype,
+    leading: tuple[int, ...] = (),
+    costly: bool = False,
+) -> dsa.Array:
+    """Call `function(*blocks, *parts_of_lines)`; an axis with no line stays whole, with no part.
+
+    The result has `sizes` along the last axes. `costly` windows are shared by more series.
+    """
+    chunks, shape = list(leading_chunks(arrays)), arrays[0].shape
+    first = len(shape) - len(lines)
+    if 0 in (*shape, *sizes):
+        return dsa.full((*leading, *shape[:first], *sizes), np.nan, dtype=dtype)
+    halos, lengths = {}, {}
+    for axis, (line, size) in enumerate(zip(lines, sizes, strict=True), first):
+        halos[axis] = Halos((size,), [0], [shape[axis]], [None])
+        if line is not None and len((cut := plan_halos(line, fit, chunks[axis])).chunks) > 1:
+            if cut.longest <= shape[axis]:
+                parts = zip(cut.payloads, cut.starts, strict=True)
+                rows = [replace(part, rows=part.rows + start) for part, start in parts]
+                halos[axis] = replace(cut, payloads=rows)
+        lengths[axis] = halos[axis].longest
+        chunks[axis] = chunks[axis] if size == shape[axis] else (size,)
+    if costly and first and isinstance(arrays[0], dsa.Array):
+        room = parse_bytes(dask.config.get("array.chunk-size")) // arrays[0].dtype.itemsize
+        wanted = min(room // (2 * math.prod(lengths.values())), _SERIES_PER_SEARCH)
+        axis = int(np.argmax(shape[:first]))
+        others = math.prod(max(chunks[other]) for other in range(first) if other != axis)
+        merged = {axis: merge_chunks(chunks[axis], wanted // others)}
+        arrays = [rechunk(arrays[0], merged, locally=True), *arrays[1:]]
+    gathered = regroup(arrays, lengths)
+    result = map_halos(function, gathered, halos, name=name, dtype=dtype, leading=leading)
+    return rechunk(result, (*leading, *chunks), locally=True)

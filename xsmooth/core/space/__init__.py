@@ -1,0 +1,1 @@
+"""The estimator in several dimensions, on arrays whose last axes are smoothed."""

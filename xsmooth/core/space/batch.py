@@ -1,0 +1,224 @@
+"""Fit one batch of targets, for any series."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..line import Layout
+from ..operator import STRIP
+from ..simd import LANES, vectors
+from ..solve import Equations
+from ..spec import Fit
+from ..windows import Rules
+from . import panels, thin
+from .geometry import monomials
+from .lattice import Lattice
+from .search import Search, inverse_reach
+from .sums import lay_stencil, sum_windows, tabulate
+from .thin import ESTIMATE, LEVERAGE, ROWS, SQUARES, Mask, Places, Window
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Series of samples, one to a row, and the rows that their results go in."""
+
+    values: np.ndarray
+    #: Rows of float64 weights, and which of them each series has.
+    weights: np.ndarray | None
+    weight_rows: np.ndarray
+    #: A sample of weight zero is still valid.
+    robust: bool
+    out: np.ndarray
+    measure: int = ESTIMATE
+
+    @cached_property
+    def scale(self) -> float:
+        """A factor for the weights, exact in binary, that keeps huge values' sums finite."""
+        largest = 1 if self.weights is None else np.fmax.reduce(self.weights, None, initial=0)
+        return 2.0 ** min(-20 - math.frexp(largest)[1], 1000)
+
+
+class Polynomial(NamedTuple):
+    """The monomials of the moments, the first `size` of which are the polynomial's."""
+
+    exponents: np.ndarray
+    size: int
+    #: The moment that each product of two terms is.
+    gram: np.ndarray
+
+    @classmethod
+    def of(cls, dimensions: int, degree: int) -> "Polynomial":
+        exponents, terms = monomials(dimensions, 2 * degree), monomials(dimensions, degree)
+        products = terms[:, None, None] + terms[:, None]
+        return cls(exponents, len(terms), (products == exponents).all(axis=3).argmax(axis=2))
+
+
+class Batch:
+    """The windows of some rows of targets, and the workspace to sum over them."""
+
+    def __init__(
+        self,
+        lattice: Lattice,
+        search: Search,
+        part: slice,
+        targets: np.ndarray,
+        polynomial: Polynomial,
+        fit: Fit,
+    ) -> None:
+        space = lattice.space
+        self.lattice, self.polynomial = lattice, polynomial
+        self.rules = Rules.of(fit, Layout(size=0))
+        inverse = inverse_reach(search.targets.reach[part], space.tolerance)
+        self.tolerance = space.tolerance * inverse
+        uneven = (one.tolerance / one.scale for one in space.coordinates if not one.step)
+        self.blur = math.hypot(*uneven) * inverse
+        pairs = search.pairs(part, with_offsets=polynomial.exponents.shape[1] > 0)
+        self.stencil, rows = lay_stencil(
+            lattice, pairs, lattice.own_rows[targets], fit.kernel, 1 - self.tolerance[0]
+        )
+        self.sources, self.outputs = lattice.sources[rows], lattice.outputs[targets]
+        self.peak = max(float(pairs.weights.max(initial=0)), 1.0) if fit.kernel.function else 1.0
+        self.centre = float(fit.kernel(np.zeros(1))[0])
+
+        orders = [one.order * bool(fit.deriv) for one in space.coordinates]
+        self.orders = np.array(orders)[: len(pairs.offsets)]
+        lengths = math.prod((one.scale * one.unit) ** one.order for one in space.coordinates)
+        self.scales = inverse**fit.deriv / lengths if fit.deriv else np.ones(len(inverse))
+        self.moment_tables = tabulate(self.stencil, polynomial.exponents)
+        plan = self.moment_tables.plan
+        self.term_tables = self.moment_tables._replace(plan=plan[plan[:, 0] < polynomial.size])
+
+        stencil = self.stencil
+        self.count = len(stencil.own) * stencil.columns // LANES
+        self.equations = Equations(polynomial.gram, self.count)
+        self.equations.noise[:] = 0
+        size = (len(rows) + 1) * stencil.width // LANES
+        self.values, self.weights, self.valid, self.products = (vectors(size) for _ in range(4))
+        self.values[-stencil.width // LANES :] = np.nan
+        self.lines, self.window = vectors(STRIP * stencil.width // LANES), Window.of(stencil)
+        self.wanted = np.empty((len(stencil.own) // STRIP, stencil.columns // LANES), bool)
+
+    def fit(self, stack: Stack, series: np.ndarray, alike: bool) -> None:
+        """Fit series that are `alike` in weights and gaps; or, without rows, up to eight others."""
+        values = self._places(stack.values, series, alike)
+        out = self._places(stack.out, series, alike, output=True)
+        mask = self._read_mask(stack, series, alike, values)
+        doubles = stack.out.dtype == np.float64 and stack.measure == ESTIMATE
+        witnesses = np.empty(self.count * LANES * (doubles and not self.rules.degree), np.int64)
+        failed = self._solve(mask, witnesses, everything=stack.measure == ROWS)
+        spread = alike and self.lattice.columns is None
+        if spread:  # The first lane stands for all.
+            for array in (self.equations.right, self.weights):
+                array[..., 1:] = array[..., :1]
+            witnesses = (witnesses[::LANES, None] + np.arange(LANES)).reshape(-1)
+        if stack.measure != ROWS:
+            units = [(values, out)]
+            if spread:
+                units = [
+                    (
+                        self._places(stack.values, few, False),
+                        self._places(stack.out, few, False, True),
+                    )
+                    for few in np.split(series, range(LANES, len(series), LANES))
+                ]
+            self._apply(units, stack.measure, witnesses, gathered=not spread)
+        if len(failed):
+            exponents = self.polynomial.exponents[: self.polynomial.size]
+            thin.repair(
+                failed, self.stencil, mask, self.rules, exponents, self.orders, self.scales,
+                stack.measure, self.window, values, out,
+            )  # fmt: skip
+
+    def _places(
+        self, array: np.ndarray, series: np.ndarray, alike: bool, output: bool = False
+    ) -> Places:
+        bases = series * array.shape[1]
+        columns = np.full(self.stencil.columns if output else self.stencil.width, -1)
+        given = self.lattice.output_columns if output else self.lattice.columns
+        if given is None:
+            given, bases = (np.zeros(1, int), bases) if alike else (bases, np.zeros(1, int))
+        columns[: len(given)] = given
+        return Places(array.reshape(-1), bases, self.outputs if output else self.sources, columns)
+
+    def _read_mask(self, stack: Stack, series: np.ndarray, alike: bool, values: Places) -> Mask:
+        panels.gather(values.flat, values.bases[0], values.rows, values.columns, self.values)
+        if stack.weights is None:
+            self.weights[:] = 1
+        else:
+            flat, bases, rows, columns = self._places(
+                stack.weights, stack.weight_rows[series], alike
+            )
+            panels.gather(flat, bases[0], rows, columns, self.weights)
+        panels.mark_valid(self.values, stack.robust, stack.scale, self.weights, self.valid)
+        columns = self.lattice.output_columns
+        count = len(columns) if columns is not None else 1 if alike else len(series)
+        needed = float(self.lattice.space.needed)
+        return Mask(
+            self.weights, self.valid, count, stack.robust, needed, self.tolerance, self.blur
+        )
+
+    def _solve(self, mask: Mask, witnesses: np.ndarray, everything: bool) -> np.ndarray:
+        """Leave in `equations.right` the polynomial that, times kernel and weight, is a row of L.
+
+        Returns the targets that need `repair` instead.
+        """
+        stencil, equations = self.stencil, self.equations
+        self.wanted[:] = self.rules.fill
+        if not self.rules.fill:
+            thin.mark_wanted(stencil, self.valid, self.wanted)
+        moments = equations.moments
+        sum_windows(stencil, self.moment_tables, self.weights, self.wanted, self.lines, moments)
+        totals = moments[0]
+        if mask.needed > 1:
+            tables = tabulate(stencil, self.polynomial.exponents[:1], power=0)
+            sum_windows(stencil, tables, self.valid, self.wanted, self.lines, equations.right)
+            totals = equations.right[0]
+        guarded = self.rules.fill and self.rules.noise_limit < 1e300
+        heaviest = self.peak * float(self.weights.max()) + 1e-300 if guarded else 1.0
+        thin.judge(
+            stencil, mask, self.rules, totals, heaviest, self.window, equations.limit, witnesses
+        )
+        if everything:
+            return np.flatnonzero(equations.limit[: self.count] > 0)
+        term = (self.polynomial.exponents == self.orders).all(axis=1).argmax()
+        equations.right[:] = 0
+        equations.right[term] = math.prod(map(math.factorial, self.orders))
+        if self.rules.deriv:
+            rows = equations.right[term, : self.count].reshape(len(stencil.own), -1)
+            rows[: len(self.scales)] *= self.scales[:, None]
+        return equations.solve(self.count)
+
+    def _apply(
+        self,
+        units: list[tuple[Places, Places]],
+        measure: int,
+        witnesses: np.ndarray,
+        gathered: bool,
+    ) -> None:
+        coefficients, sums = self.equations.right, self.equations.moments
+        tables, weights = self.term_tables, self.weights
+        if measure == SQUARES:
+            tables, weights = tabulate(self.stencil, self.polynomial.exponents, 2), weights**2
+            coefficients = np.zeros_like(sums)
+            for first, moments in zip(self.equations.right, self.polynomial.gram, strict=True):
+                coefficients[moments] += first * self.equations.right
+        elif measure == LEVERAGE:
+            own = weights.reshape(-1)[self.stencil.own[:, None] + np.arange(self.stencil.columns)]
+            sums[0, : self.count] = (
+                coefficients[0, : self.count] * own.reshape(-1, LANES) * self.centre
+            )
+        for values, out in units:
+            for base, to in zip(values.bases.tolist(), out.bases.tolist(), strict=True):
+                if measure != LEVERAGE:
+                    if not gathered:
+                        panels.gather(values.flat, base, values.rows, values.columns, self.values)
+                    panels.weigh(self.values, weights, self.products)
+                    sum_windows(self.stencil, tables, self.products, self.wanted, self.lines, sums)
+                    panels.combine(coefficients, sums, self.count)
+                if len(witnesses):
+                    panels.keep_in_range(sums, witnesses, self.values)
+                panels.scatter(sums, out.flat, to, out.rows, out.columns)
+                gathered = False

@@ -1,0 +1,141 @@
+"""Whether samples enclose a target: by Qhull for a whole series, by Wolfe's method for a window."""
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from ..simd import compiled, inner
+
+#: Distances to a hull below this, in units of the samples' spread, are rounding.
+ROUNDING = 1e-10
+
+
+def inside_hull(points: np.ndarray, targets: np.ndarray, tolerance: float) -> np.ndarray:
+    """Whether each target lies in the points' convex hull, which may be flat."""
+    centre = points.mean(axis=0)
+    points, targets = points - centre, targets - centre
+    spread = np.abs(points).max(initial=0)
+    axes = np.linalg.eigh(points.T @ points)[1]
+    points, targets = points @ axes, targets @ axes
+    low, high, slack = points.min(axis=0), points.max(axis=0), tolerance + ROUNDING * spread
+    inside = ((targets >= low - slack) & (targets <= high + slack)).all(axis=1)
+    thick = high - low > slack
+    if np.count_nonzero(thick) > 1:
+        facets = ConvexHull(points[:, thick] / (high - low)[thick]).equations
+        facets[:, :-1] /= (high - low)[thick]
+        facets /= np.linalg.norm(facets[:, :-1], axis=1, keepdims=True)
+        # No target is beyond a facet that is further from the centre than they all are.
+        facets = facets[-facets[:, -1] < np.linalg.norm(targets, axis=1).max(initial=0)]
+        _test_facets(facets, np.ascontiguousarray(targets[:, thick]), slack, inside)
+    return inside
+
+
+@compiled
+def _test_facets(facets: np.ndarray, targets: np.ndarray, slack: float, inside: np.ndarray) -> None:
+    for i in range(len(targets)):
+        for facet in range(len(facets) if inside[i] else 0):
+            if _dot(targets[i], facets[facet]) + facets[facet, -1] > slack:
+                inside[i] = False
+                break
+
+
+def hull_workspace(dimensions: int) -> np.ndarray:
+    return np.empty((3 * dimensions + 9, dimensions + 2))
+
+
+@inner
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for axis in range(len(first)):
+        total += first[axis] * second[axis]
+    return total
+
+
+@inner
+def _affine_nearest(corners: np.ndarray, size: int, dimensions: int, work: np.ndarray) -> bool:
+    """Put in `work[0]` the mix of the corners that is nearest the origin; False if they are flat."""
+    mix, edges, mixes = work[0], work[1:], work[dimensions + 3 :]
+    for k in range(size):
+        mix[k] = k == 0
+    for j in range(1, size):
+        edge = edges[j, :dimensions]
+        for axis in range(dimensions):
+            edge[axis] = corners[j, axis] - corners[0, axis]
+        for k in range(size):
+            mixes[j, k] = 1.0 if k == j else -1.0 if k == 0 else 0.0
+        for step in range(2 * (j - 1)):
+            old = 1 + step % (j - 1)
+            overlap = _dot(edge, edges[old]) / _dot(edges[old, :dimensions], edges[old])
+            for axis in range(dimensions):
+                edge[axis] -= overlap * edges[old, axis]
+            for k in range(size):
+                mixes[j, k] -= overlap * mixes[old, k]
+        if not _dot(edge, edge) > 1e-28:
+            return False
+        share = _dot(edge, corners[0]) / _dot(edge, edge)
+        for k in range(size):
+            mix[k] -= share * mixes[j, k]
+    return True
+
+
+@inner
+def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarray) -> float:
+    """From the origin to the hull of the first points, which are of about unit size.
+
+    Stops once the hull is known to be `enough` or more away. Leaves the nearest point in `work[0]`.
+    """
+    dimensions = points.shape[1]
+    nearest, shares, corners = work[0, :dimensions], work[1], work[2:]
+    rest = work[dimensions + 4 :]
+    size, best, distance = 0, 0, np.inf
+    for _ in range(100):
+        for axis in range(dimensions):
+            corners[size, axis] = points[best, axis]
+        shares[size], size = size == 0, size + 1
+        while True:
+            if not _affine_nearest(corners, size, dimensions, rest):
+                return distance
+            # Move towards that mix until a corner's share runs out, and drop that corner.
+            step, spent = 1.0, -1
+            for k in range(size):
+                if rest[0, k] < 0 and shares[k] < step * (shares[k] - rest[0, k]):
+                    step, spent = shares[k] / (shares[k] - rest[0, k]), k
+            for k in range(size):
+                shares[k] += step * (rest[0, k] - shares[k])
+            if spent < 0:
+                break
+            size -= 1
+            shares[spent] = shares[size]
+            for axis in range(dimensions):
+                corners[spent, axis] = corners[size, axis]
+        for axis in range(dimensions):
+            nearest[axis] = _dot(shares[:size], corners[:, axis])
+        distance, lowest = np.sqrt(_dot(nearest, nearest)), np.inf
+        if distance <= ROUNDING or size > dimensions:
+            return 0.0
+        for i in range(count):
+            height = _dot(nearest, points[i]) / distance
+            if height < lowest:
+                best, lowest = i, height
+        if lowest >= min(distance - 1e-13, enough):
+            break
+    return distance
+
+
+@compiled
+def count_enclosing(
+    offsets: np.ndarray, tolerance: np.ndarray, work: np.ndarray, counts: np.ndarray
+) -> None:
+    """For each target, the fewest of its samples, nearest first, whose hull comes closest to it.
+
+    The count is negative if that hull does not hold the target.
+    """
+    for target in range(len(offsets)):
+        points, distance = offsets[target], np.inf
+        for k in range(len(points)):
+            if k and _dot(points[k], work[0]) >= distance * (distance - ROUNDING):
+                continue
+            distance = hull_distance(points, k + 1, np.inf, work)
+            counts[target] = -(k + 1)
+            if distance <= tolerance[target]:
+                counts[target] = k + 1
+                break

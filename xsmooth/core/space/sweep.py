@@ -1,0 +1,131 @@
+"""Group a stack's series by what they share, find their windows, and work through the batches."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from ..simd import LANES, VECTOR_BYTES
+from ..slabs import run_jobs
+from ..spec import Fit
+from .batch import Batch, Polynomial, Stack
+from .geometry import Space, refuse_if_large
+from .lattice import Lattice, find_lattice, scattered
+from .nearest import cloud_of_neighbors, enclosed_by_series, find_radii
+from .search import Cloud, Search, Targets, spatial_order
+from .thin import ROWS
+
+# What a batch's tables of weights, and its sums, may take: about what the caches hold.
+_TABLE_BYTES, _SUM_BYTES = 1 << 22, 3 << 20
+# With fewer series alike than this, lanes are better filled with any series.
+_FEWEST_ALIKE = 4
+
+
+def sweep(
+    stack: Stack, radii: np.ndarray, radius_rows: np.ndarray, space: Space, fit: Fit, threads: int
+) -> None:
+    """Fit every series. Each has a row of `radii`, in scales: one radius, or one per target."""
+    masks = [np.packbits(some, axis=1) for some in _valid_samples(stack)]
+    keys = [mask.tobytes() for some in masks for mask in some]
+    for series in _groups(
+        zip(radius_rows.tolist(), keys if fit.adaptive else [b""] * len(keys), strict=True)
+    ):
+        alike = [series[some] for some in _groups((keys[s], stack.weight_rows[s]) for s in series)]
+        packed = np.bitwise_or.reduce([np.frombuffer(keys[some[0]], np.uint8) for some in alike])
+        valid = np.unpackbits(packed, count=stack.values.shape[1]).view(bool)
+        _sweep_windows(stack, alike, valid, radii[radius_rows[series[0]]], space, fit, threads)
+
+
+def _valid_samples(stack: Stack) -> Iterable[np.ndarray]:
+    step = max((1 << 18) // stack.values.shape[1], 1)
+    for first in range(0, len(stack.values), step):
+        valid = np.isfinite(stack.values[first : first + step])
+        if stack.weights is not None and not stack.robust:
+            rows = stack.weight_rows[first : first + step]
+            valid &= (stack.weights[rows] if len(stack.weights) > 1 else stack.weights) > 0
+        yield valid
+
+
+def _groups(keys: Iterable[Hashable]) -> list[np.ndarray]:
+    groups: dict[Hashable, list[int]] = {}
+    for index, key in enumerate(keys):
+        groups.setdefault(key, []).append(index)
+    return [np.array(group) for group in groups.values()]
+
+
+def _sweep_windows(
+    stack: Stack,
+    alike: list[np.ndarray],
+    valid: np.ndarray,
+    radius: np.ndarray,
+    space: Space,
+    fit: Fit,
+    threads: int,
+) -> None:
+    """Fit groups of series that share their windows; `valid` marks the samples that any has."""
+    fixed = len(radius) == 1 and radius[0] > 0 and not fit.adaptive
+    reach = float(radius[0]) * fit.kernel.support
+    lattice = find_lattice(space, fit.kernel, reach) if fixed else scattered(space)
+    search, targets = _search(lattice, valid, radius, fit, threads)
+    if len(targets) < len(lattice.outputs) and stack.measure != ROWS:
+        stack.out[np.concatenate(alike)] = np.nan
+    if search is None:
+        return
+
+    jobs = [(series, True) for series in alike]
+    if lattice.columns is None:
+        few = [series for series in alike if len(series) < _FEWEST_ALIKE]
+        mixed = np.sort(np.concatenate([np.empty(0, int), *few]))
+        jobs = [job for job in jobs if len(job[0]) >= _FEWEST_ALIKE]
+        jobs += [(mixed[first : first + LANES], False) for first in range(0, len(mixed), LANES)]
+    polynomial = Polynomial.of(len(space.coordinates) if fit.degree or fit.fill else 0, fit.degree)
+    moments = len(polynomial.exponents)
+    term_bytes = VECTOR_BYTES * (moments + polynomial.exponents.shape[1] + 1)
+    widest = int(search.counts.max())
+    refuse_if_large(widest * term_bytes, f"a window of about {widest:,} samples")
+    columns = LANES if lattice.output_columns is None else len(lattice.output_columns)
+    most = min(
+        _SUM_BYTES // (8 * columns * (moments + polynomial.size + 2)), len(targets) // threads
+    )
+
+    def work(part: slice) -> None:
+        batch = Batch(lattice, search, part, targets[part], polynomial, fit)
+        for series, same in jobs:
+            batch.fit(stack, series, same)
+
+    run_jobs(work, search.batches(2 * _TABLE_BYTES // term_bytes, max(most, 2 * LANES)), threads)
+
+
+def _search(
+    lattice: Lattice, valid: np.ndarray, radius: np.ndarray, fit: Fit, threads: int
+) -> tuple[Search | None, np.ndarray]:
+    """The windows of the lattice's targets that may get a value, and which targets those are."""
+    space = lattice.space
+    samples, table = space.sample_table(), space.target_table()
+    usable = np.isfinite(samples).all(axis=1)
+    radius = np.broadcast_to(radius, len(table))
+    wanted = np.isfinite(table).all(axis=1) & np.isfinite(radius)
+    if lattice.columns is None:
+        usable &= valid
+        if not fit.fill:
+            wanted &= valid[lattice.own_rows]
+    kept, targets = np.flatnonzero(usable), np.flatnonzero(wanted)
+    if not len(kept) or not len(targets):
+        return None, targets[:0]
+    targets = targets[spatial_order(space.embed(table[targets]) * space.stretch())]
+    cloud, reach = None, radius[targets] * fit.kernel.support
+    flat = np.zeros(len(targets), bool)
+    if fit.adaptive:
+        cloud = cloud_of_neighbors(space, samples, kept)
+        own = lattice.own_rows[targets]
+        wanted = (own >= 0) & valid[own] | (not fit.enclose)
+        if not wanted.all():
+            wanted[~wanted] = enclosed_by_series(cloud, table[targets[~wanted]])
+            targets, reach = targets[wanted], reach[wanted]
+        if not len(targets):
+            return None, targets
+        nearest, last = find_radii(cloud, table[targets], len(kept), fit, threads)
+        reach = np.maximum(reach, last * fit.kernel.support)
+        flat = (nearest >= reach - space.tolerance) & (not fit.kernel.closed)
+    if cloud is None or cloud.periods:
+        cloud = Cloud(space, samples, kept, float(reach.max()))
+    return Search(cloud, Targets(table[targets], reach, flat), fit.kernel), targets

@@ -1,0 +1,86 @@
+"""From coordinates' values to a `Space`. It holds no labelled array, so it can travel to a task."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.space.areas import cell_areas
+from ..core.space.geometry import EARTH_RADIUS, Coordinate, Space
+from .placing import Placing
+
+METRES_PER_DEGREE = EARTH_RADIUS * np.pi / 180
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read one coordinate."""
+
+    reader: Callable[[Any], Placing]
+    #: The bandwidth as the coordinate's ruler takes it; on the sphere, in degrees of arc.
+    bandwidth: Any
+    order: int
+    #: The shape that the targets of `at` take among the space's axes.
+    at_shape: tuple[int, ...]
+    #: On the sphere: the degrees in one unit of the coordinate, and the most that it may have.
+    degrees: float = 0.0
+    limit: float = np.inf
+
+    def __call__(self, values: Any, shape: tuple[int, ...]) -> Coordinate:
+        if self.degrees and values.dtype.kind != "f":
+            values = values.astype(float)  # A ruler would count integers from the first of them.
+        placing = self.reader(values)
+        tracks, factor = placing.tracks, self.degrees or 1.0
+        at = None if tracks.at is None else tracks.at.reshape(self.at_shape) * factor
+        coordinate = Coordinate(
+            values=tracks.positions.reshape(shape) * factor,
+            at=at,
+            scale=placing.ruler.length(self.bandwidth, "bandwidth"),
+            period=360.0 * (self.limit == np.inf) if self.degrees else tracks.period,
+            tolerance=float(tracks.tolerance.max(initial=0)) * factor,
+            order=self.order,
+            unit=METRES_PER_DEGREE if self.degrees else tracks.unit,
+        )
+        for name, given in ((placing.ruler.name, coordinate.values), ("at", at)):
+            if given is not None and (beyond := np.abs(given) > self.limit * (1 + 1e-6)).any():
+                raise ValueError(
+                    f"{name} has the latitude {given[beyond][0]:g}, which is beyond a pole; "
+                    "give degrees from -90 to 90, and NaN for unknown positions"
+                )
+        return coordinate
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A space whose coordinates are None until `readings` have read them."""
+
+    readings: tuple[Reading, ...]
+    known: tuple[Coordinate | None, ...]
+    #: Has all but the coordinates.
+    outline: Space
+
+    def space(self, positions: Sequence[np.ndarray], measured: bool) -> Space:
+        """The space, given the other coordinates. `measured` cells need no areas from edges."""
+        pairs = list(zip(self.readings, self.known, strict=True))
+        unknown = (reading for reading, known in pairs if known is None)
+        read = iter(
+            reading(values, values.shape).settled()
+            for reading, values in zip(unknown, _without_repeats(positions), strict=True)
+        )
+        space = replace(self.outline, coordinates=tuple(known or next(read) for _, known in pairs))
+        if space.sphere and not measured:
+            return replace(space, area=cell_areas(*space.coordinates[:2]))
+        return space
+
+
+def _without_repeats(positions: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """A mesh of coordinates as the lines that it was made from."""
+    arrays = list(positions)
+    for index, array in enumerate(arrays):
+        for axis in range(array.ndim):
+            others = (other for place, other in enumerate(arrays) if place != index)
+            if any(other.shape[axis] > 1 for other in others):
+                first = arrays[index].take([0], axis)
+                arrays[index] = first if (arrays[index] == first).all() else arrays[index]
+    return arrays

@@ -1,0 +1,206 @@
+"""One variable on several dimensions, ready for a function of arrays to run on it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..blocks.across import map_regions
+from ..blocks.along import available_threads, is_lazy
+from ..core.line import Line
+from ..core.space.areas import cell_areas
+from ..core.space.cuts import cut_space, line_along
+from ..core.spec import Fit
+from .chart import Chart
+from .choice import smoothed_dims
+from .globe import area_name
+from .metadata import result_attrs, with_units
+from .problem import BlockFunction, Problem, broadcastable, prepare_weights
+from .region import Region
+from .request import Request
+from .variables import Data, map_nodes, replace_variables, smoothable, without
+
+
+@dataclass(frozen=True)
+class Field(Problem):
+    """A problem whose function takes a `Space`, and arrays that have the space's axes last."""
+
+    axis: Region  # type: ignore[assignment]
+    #: The cells' areas, if the data names them.
+    areas: xr.DataArray | None = None
+
+    def run(  # type: ignore[override]
+        self,
+        function: BlockFunction,
+        *,
+        name: str,
+        dtype: np.dtype,
+        leading: tuple[int, ...] = (),
+        extras: Sequence[Any] = (),
+        whole: bool = False,
+        shape: tuple[int, ...] | None = None,
+    ) -> Any:
+        """The function's result, in the order of the result's dimensions after any `leading` ones.
+
+        extras : further arrays from `broadcastable`, cut as the values are.
+        whole : give the function whole maps, even where halos would do for the fit.
+        shape : the result's lengths along the space's axes, if it is not one value per target.
+            It is then returned with those axes last.
+        """
+        region, chart, array = self.axis, self.axis.chart, self.array
+        series = [dim for dim in array.dims if dim not in region.dims]
+        order = array.get_axis_num([*series, *region.dims])
+
+        def arranged(data: Any) -> Any:
+            return (
+                None
+                if data is None
+                else data.transpose(order)[(..., *[None] * len(region.new_dims))]
+            )
+
+        areas = arranged(prepare_weights(self.areas, array))
+        if areas is None and chart.outline.sphere and chart.known[0] and chart.known[1]:
+            areas = cell_areas(chart.known[0], chart.known[1])
+            areas = None if areas is None else areas[(None,) * len(series)]
+        positions = [
+            arranged(broadcastable(axis.coordinate, array, "use_coordinate"))
+            for axis, line in zip(region.axes.values(), region.lines, strict=True)
+            if not line
+        ]
+        radii = self._radii(series)
+        arrays = [arranged(self.values), arranged(self.weights), areas, radii, *positions]
+        arrays += map(arranged, extras)
+        kept = [dim for dim in region.dims if dim not in region.replaced]
+        sizes = [array.sizes[dim] if dim in kept else 1 for dim in region.dims]
+        sizes += region.new_dims.values()
+        if not is_lazy(*arrays):
+            lines: list[Line | None] = [None] * len(sizes)
+            result = _run_block(function, self.fit, chart, available_threads(), *arrays, *lines)
+        else:
+            local = self.fit.local and not (whole or shape)
+            lines = [
+                line_along(chart.outline, chart.known, axis, self.fit)
+                if local and radii is None
+                else None
+                for axis in range(len(sizes))
+            ]
+            result = map_regions(
+                partial(_run_block, function, self.fit, chart, 1), arrays, lines, shape or sizes,
+                self.fit, name=name, dtype=dtype, leading=leading, costly=bool(positions),
+            )  # fmt: skip
+        if shape is not None:
+            return result
+        gone = [0 if dim in region.replaced else slice(None) for dim in region.dims]
+        result = result[(..., *gone, *[slice(None)] * len(region.new_dims))]
+        dims, skip = [*series, *kept, *region.new_dims], len(leading)
+        places = [skip + dims.index(dim) for dim in region.result_dims(array.dims)]
+        return result.transpose([*range(skip), *places])
+
+    def _radii(self, series: list[Hashable]) -> Any:
+        """An array of bandwidths, in units of the coordinates' scales, with the space's axes last."""
+        region, bandwidth = self.axis, self.axis.request.bandwidth
+        if not isinstance(bandwidth, xr.DataArray):
+            return None
+        if self.fit.iterations and region.at and set(bandwidth.dims) - set(series):
+            raise ValueError(
+                "robust passes need a bandwidth at the samples, but with at it is given at the "
+                "targets; give one bandwidth per series, or use iterations=0"
+            )
+        sizes = {**self.array.sizes, **region.new_dims}
+        dims = region.result_dims(self.array.dims)
+        like = self.label(np.broadcast_to(0, [sizes[dim] for dim in dims]))
+        given = broadcastable(bandwidth, like, "bandwidth")
+        ruler = next(iter(region.axes.values())).placing.ruler
+        unit = ruler.length("1s" if ruler.is_time else 1.0, "bandwidth")
+        lengths = partial(ruler.length, argument="bandwidth")
+        lengths(np.ones(1, given.dtype))
+        given = given.reshape(given.shape or 1)
+        radii = (
+            given.map_blocks(lengths, dtype=float) if is_lazy(given) else lengths(given)
+        ) / unit
+        old = [object() if dim in region.replaced else dim for dim in region.dims]
+        radii = radii if dims else radii[0]
+        return xr.Variable(dims, radii).set_dims([*series, *old, *region.new_dims]).data
+
+    @property
+    def per(self) -> dict[str | None, int]:
+        return self.axis.per
+
+    def variable(self, data: Any, leading: Sequence[Hashable] = ()) -> xr.Variable:
+        dims = (*leading, *self.axis.result_dims(self.array.dims))
+        attrs = result_attrs(self.array, self.per) if self.axis.request.keep_attrs else {}
+        if self.axis.at:
+            attrs.pop("cell_measures", None)
+        return xr.Variable(dims, with_units(data, self.array, self.per), attrs)
+
+    def label(
+        self, data: Any, leading: Sequence[Hashable] = (), squeeze: bool = True
+    ) -> xr.DataArray:
+        rest = without(self.array, self.axis.replaced, *self.axis.at)
+        return self.axis.relabel(
+            xr.DataArray(self.variable(data, leading), rest.coords, name=rest.name)
+        )
+
+
+def field_of(node: xr.DataArray | xr.Dataset, array: xr.DataArray, region: Region) -> Field:
+    known = node.coords if isinstance(node, xr.DataArray) else node.variables
+    name = area_name(array) if region.choice.sphere else None
+    return Field(array, region, node[name] if name in known else None)
+
+
+def names_to_smooth(ds: xr.Dataset, region: Region) -> list[Hashable]:
+    areas = [area_name(array) for array in ds.data_vars.values()]
+    return smoothable(ds, region.dims, *region.choice.coordinates, *region.new_dims, *areas)
+
+
+def solve_across(obj: Data, request: Request, estimate: Callable[[Field], Any]) -> Data:
+    """Replace each variable that can be smoothed by its `estimate`, an array from `run`."""
+
+    def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
+        region = Region.of(node, request)
+        if isinstance(node, xr.DataArray):
+            field = field_of(node, node, region)
+            return field.label(estimate(field))
+        fields = {
+            name: field_of(node, node[name], region) for name in names_to_smooth(node, region)
+        }
+        results = {name: each.variable(estimate(each)) for name, each in fields.items()}
+        rest = without(node, region.replaced, *region.at)
+        return region.relabel(replace_variables(node, rest, results, request.keep_attrs))
+
+    return map_nodes(obj, smoothed_dims(request), of_node)
+
+
+def _run_block(function: BlockFunction, fit: Fit, chart: Chart, threads: int, *items: Any) -> Any:
+    count = len(chart.outline.own)
+    blocks = [None if block is None else np.asarray(block) for block in items[:-count]]
+    last = 4 + sum(known is None for known in chart.known)
+
+    def run(blocks: list[Any]) -> np.ndarray:
+        values, weights, areas, radii = blocks[:4]
+        positions = [block.reshape(block.shape[-count:]) for block in blocks[4:last]]
+        space = cut_space(chart.space(positions, measured=areas is not None), items[-count:])
+        space = replace(
+            space,
+            area=space.area if areas is None else areas,
+            radius=space.radius if radii is None else radii,
+        )
+        return function(values, weights, space, fit, threads, *blocks[last:])
+
+    def split(blocks: list[Any], axis: int) -> np.ndarray:
+        """Series whose positions differ are fitted one by one."""
+        ndim = blocks[0].ndim
+        if axis == ndim - count:
+            return run(blocks)
+        if all(block.shape[axis] == 1 for block in blocks[4:last]):
+            return split(blocks, axis + 1)
+        parts = (
+            [b if b is None or b.shape[axis] == 1 else b.take([index], axis) for b in blocks]
+            for index in range(blocks[0].shape[axis])
+        )
+        return np.concatenate([split(part, axis + 1) for part in parts], axis - ndim)
+
+    return split(blocks, 0)
