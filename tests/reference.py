@@ -62,23 +62,25 @@ def least_squares_row(offsets, weights, degree, deriv=0):
     return row
 
 
+def nearest_offsets(x, target, period):
+    """The offset of each sample or, on a periodic axis, of its nearest image."""
+    offsets = x - target
+    return offsets - period * np.round(offsets / period) if period else offsets
+
+
 def window(x, target, bandwidth, neighbors, kernel, period, tolerance):
     """The samples with positive kernel weight: their indices, offsets and kernel weights."""
-    index, offsets = np.arange(len(x)), x - target
-    if period:
-        offsets = offsets - period * np.round(offsets / period)
-    radius = bandwidth or 0.0
-    if neighbors:
-        radius = max(radius, np.sort(np.abs(offsets))[min(neighbors, len(x)) - 1])
+    index, offsets = np.arange(len(x)), nearest_offsets(x, target, period)
+    kth = np.sort(np.abs(offsets))[min(neighbors, len(x)) - 1] if neighbors else 0.0
+    radius = max(bandwidth, kth)
     reach = 4 * radius if kernel == "gaussian" else radius
     if period:
         turns = np.arange(-int(reach / period) - 1, int(reach / period) + 2)
         index, offsets = np.tile(index, len(turns)), (offsets + period * turns[:, None]).ravel()
     inside = np.abs(offsets) <= reach + tolerance
     index, offsets = index[inside], offsets[inside]
-    offsets = np.where(np.abs(offsets) <= tolerance, 0.0, offsets)
     on_edge = np.abs(offsets) >= reach - tolerance
-    if reach <= tolerance or (neighbors and on_edge.all() and radius > (bandwidth or 0)):
+    if reach <= tolerance or (on_edge.all() and kth >= reach - tolerance):
         return index, offsets, np.ones(len(index))
     u = np.where(on_edge, 1.0, np.abs(offsets) / reach)
     weights = np.asarray(KERNELS.get(kernel, kernel)(u), float)
@@ -104,6 +106,7 @@ def robustness_weights(residuals, y, last_scale):
     scale = 6 * np.median(size)
     if scale <= zero:
         scale = min(6 * np.median(size[6 * size > zero]), last_scale)
+    size = np.where(6 * size <= zero, 0, size)
     return (1 - np.minimum(size / scale, 1) ** 2) ** 2, scale
 
 
@@ -147,7 +150,7 @@ def reference(
         index, offsets, near = window(x, target, radius, neighbors, kernel, period, tolerance)
         if len(index) < max(min_periods, 1):
             return nothing
-        filled = not (offsets == 0).any()
+        filled = np.abs(nearest_offsets(x, target, period)).min() > tolerance
         if filled and max_gap is not None:
             if gap_length(x, all_x, target, period) > max_gap + tolerance:
                 return nothing

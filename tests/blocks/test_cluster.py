@@ -63,6 +63,14 @@ def test_zarr_to_zarr(client, data, tmp_path, steps):
     assert_exact(result.t, data, "time", 9, x=np.arange(120), series=3)
 
 
+@pytest.mark.parametrize("steps", [1, 50])
+def test_new_targets_go_to_zarr_as_they_are(client, data, tmp_path, steps):
+    result = data.chunk(time=steps).smooth.local_poly("time", "9D", at=data.time.values[::7])
+    result.to_zarr(tmp_path / "out", consolidated=False)
+    stored = xr.open_zarr(tmp_path / "out", consolidated=False).t
+    assert_exact(stored, data, "time", 9, x=np.arange(120), at=np.arange(0, 120, 7), series=3)
+
+
 def test_many_netcdf_files_to_one(client, data, tmp_path):
     for month, part in data.groupby("time.month"):
         part.to_netcdf(tmp_path / f"in{month}.nc")

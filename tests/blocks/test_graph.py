@@ -78,7 +78,7 @@ def test_three_readable_tasks_a_chunk():
     data = cube((50, 4, 3))
     added = set(data.smooth.local_poly("time", "9D").data.dask) - set(data.data.dask)
     assert len(added) <= 3 * data.data.npartitions + data.data.numblocks[0]
-    assert all("local_poly" in key_split(key).replace("-", "_") for key in added)
+    assert {key_split(key) for key in added} == {"smooth", "smooth-halo"}
 
 
 def test_tasks_grow_with_the_chunks_and_not_with_the_window():
@@ -130,10 +130,10 @@ def test_short_chunks_are_regrouped_in_blocks_of_bounded_size(options):
     with dask.config.set({"array.chunk-size": "256KiB"}):
         result = data.smooth.local_poly("time", **options)
         with Callback(posttask=lambda key, value, *_: sizes.append(getattr(value, "nbytes", 0))):
-            computed = result.compute(scheduler="sync", optimize_graph=False)
+            dask.get(dict(result.data.dask), result.data.__dask_keys__())
     assert 0 < max(sizes) <= 256 * 1024
     assert result.chunks == data.chunks
-    assert_allclose(computed, data.compute().smooth.local_poly("time", **options), atol=1e-9)
+    assert_allclose(result, data.compute().smooth.local_poly("time", **options), atol=1e-9)
 
 
 def test_variables_chunked_differently_keep_their_chunks(computes):

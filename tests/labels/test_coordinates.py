@@ -31,6 +31,7 @@ TIME_AXES = {
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("axis", TIME_AXES.values(), ids=TIME_AXES)
 def test_time_axes(series, axis):
     data = series(VALUES, axis, 5)
@@ -214,3 +215,39 @@ def test_ways_to_give_target_times(series, convert):
 
 def test_no_targets(series):
     assert series(VALUES, STEPS).smooth.local_poly("x", 3, at=[]).values.shape == (0,)
+
+
+@pytest.mark.parametrize("count", [10, 40])
+def test_joined_records_stamped_at_the_start_and_then_the_middle_of_the_month(series, rng, count):
+    months = xr.date_range("2001", periods=count, freq="MS")
+    axis = months[: count // 2].append(months[count // 2 :] + pd.Timedelta("15D"))
+    data = series(rng.normal(size=count), axis, 7)
+    result = data.smooth.local_poly("x", "2 months", **BOX)
+    assert_exact(result, data, "x", 2, x=np.arange(count), **BOX)
+
+
+def test_months_that_differ_per_series_count_whole(stored, rng):
+    """As the valid times of seasonal forecasts do."""
+    months = xr.date_range("2001", periods=17, freq="MS").values
+    valid = months[np.arange(14)[:, None] + np.arange(4)]
+    data = xr.DataArray(rng.normal(size=(14, 4)), {"valid": (["x", "run"], valid)}, ["x", "run"])
+    result = stored(data).smooth.local_poly("x", "6 months", use_coordinate="valid", **BOX)
+    assert_exact(result, data, "x", 6, x=np.arange(14), **BOX)
+
+
+def test_cftime_dates_in_another_coordinate(stored, computes):
+    data = stored(xr.DataArray(VALUES, {"when": ("x", days(calendar="noleap"))}, "x"))
+    computes.count = 0
+    result = data.smooth.local_poly("x", "3D", use_coordinate="when")
+    assert computes.count == 0
+    assert_within_bound(result, reference(STEPS, VALUES, 3))
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap"])
+def test_a_series_with_no_times_at_all(stored, calendar):
+    axis = days(calendar=calendar)
+    when = xr.DataArray(np.tile(axis.values, (2, 1)), dims=["site", "x"])
+    when = when.where(xr.DataArray([False, True], dims="site"))
+    data = stored(when.copy(data=np.tile(STEPS, (2, 1))), 1)
+    result = data.smooth.local_poly("x", "3D", use_coordinate=when, at=axis[1:3])
+    assert_allclose(result, [[nan, nan], [1, 2]])

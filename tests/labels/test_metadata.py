@@ -180,3 +180,11 @@ def test_a_stacked_dimension_beside_the_smoothed_one(stored, dataset):
 def test_no_series(stored, dataset):
     result = stored(dataset.t[:0]).smooth.local_poly("time", "4D")
     assert result.values.shape == (0, 20)
+
+
+def test_signed_angles_are_not_left_outside_their_valid_range(series):
+    """Readers such as netCDF4 mask what lies outside it."""
+    data = series([-10, -20, 10, -30, -20], valid_range=[-180, 180])
+    result = data.smooth.gaussian("x", 1, circular=360)
+    low, high = result.attrs.get("valid_range", [0, 360])
+    assert ((result >= low) & (result <= high)).all()

@@ -110,11 +110,24 @@ def test_only_the_ratios_of_weights_matter(rng, count, size):
     assert_exact(result, data, "x", series=2, weights=weights, **FITS["filled"])
 
 
+@pytest.mark.parametrize("decades", [12, 40, 100])
+@pytest.mark.parametrize("count", [1, 40])
+def test_weights_over_many_decades(rng, count, decades):
+    """Likelihoods such as exp(-chi^2 / 2) spread this far."""
+    data = field(rng, count)
+    weights = data.copy(data=10 ** rng.uniform(-decades, 0, data.shape))
+    check(data, bandwidth=6, degree=3, weights=weights)
+
+
+def ring(u):
+    return u * (1 - u)
+
+
 def raised_cosine(u):
     return 1.2 + np.cos(3 * u)
 
 
-@pytest.mark.parametrize("kernel", [*KERNELS, raised_cosine])
+@pytest.mark.parametrize("kernel", [*KERNELS, raised_cosine, ring])
 @pytest.mark.parametrize(("count", "pattern"), [(1, "random"), (40, "few gappy")])
 @pytest.mark.parametrize("radius", [{"bandwidth": 4}, {"neighbors": 6}], ids=["fixed", "nearest"])
 def test_kernels(rng, count, pattern, kernel, radius):

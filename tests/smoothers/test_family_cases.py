@@ -20,6 +20,7 @@ def test_tied_neighbours_are_all_in(series, seed):
     assert_allclose(data.smooth.lowess("x", neighbors=4, iterations=0), 4)
 
 
+@pytest.mark.filterwarnings("ignore:.*own sample")
 def test_neighbours_all_on_the_edge_share_equally(series):
     result = series([2, 4, nan, 8, 10]).smooth.local_poly("x", neighbors=2, fill_gaps=True)
     assert result.values[2] == pytest.approx(6)
@@ -228,3 +229,12 @@ def test_a_trailing_mean_looks_back_in_time_on_a_descending_axis(series):
     days = xr.date_range("2001", periods=5)[::-1]
     result = series([4, 3, 2, 1, 0], days).smooth.running_mean("x", "2D", align="trailing")
     assert_allclose(result, [3.5, 2.5, 1.5, 0.5, nan])
+
+
+@pytest.mark.parametrize("start", ["2021-03-22", "2021-10-25"])
+@pytest.mark.parametrize("align", ["center", "trailing"])
+@pytest.mark.parametrize("days", [3, 4])
+def test_a_running_mean_of_local_days_across_a_clock_change(series, start, align, days):
+    data = series(np.arange(14) ** 2, xr.date_range(start, periods=14, tz="Europe/Oslo"))
+    expected = data.smooth.running_mean("x", days, align=align, use_coordinate=False)
+    assert_allclose(data.smooth.running_mean("x", f"{days}D", align=align), expected)

@@ -1,5 +1,7 @@
 """Properties over drawn axes, gaps, options and chunkings."""
 
+import warnings
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -9,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from reference import KERNELS, assert_exact
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*own sample")
+pytestmark = pytest.mark.filterwarnings("ignore:.*so few samples")
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -54,6 +56,14 @@ def fits(draw):
 @given(records(), fits())
 def test_the_fit_is_exact(data, options):
     assert_exact(data.smooth.local_poly("x", **options), data, "x", series=3, **options)
+
+
+@given(records(), fits())
+def test_the_warning_about_thin_windows_is_true(data, options):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = data.smooth.local_poly("x", **options)
+    if caught and "at" not in options:
+        assert_allclose(result.fillna(data).where(data.notnull()), data, atol=1e-9)
 
 
 @given(records(), fits(), generators, st.data())
@@ -108,3 +118,24 @@ def test_every_calendar_counts_its_own_steps(data, calendar, start, step, bandwi
     lazy = dated.chunk(x=draws.draw(chunkings(data.sizes["x"])))
     result = lazy.smooth.local_poly("x", f"{bandwidth}{step[1]}", kernel="uniform")
     assert_exact(result, data, "x", bandwidth, series=2, kernel="uniform")
+
+
+@given(records(), st.integers(1, 9), st.sampled_from([None, 100]), st.booleans(), st.data())
+def test_counted_windows_ignore_the_chunks(data, window, period, fill_gaps, draws):
+    lazy = data.chunk(x=draws.draw(chunkings(data.sizes["x"])))
+    if draws.draw(st.booleans()) and window | 1 <= data.sizes["x"]:
+        method, arguments = "savgol", (window | 1, min(window - 1, 2))
+        options = {"period": period}
+    else:
+        method, arguments = "running_mean", (window,)
+        options = {
+            "align": draws.draw(st.sampled_from(["center", "trailing"])),
+            "min_periods": draws.draw(st.sampled_from([None, 1])),
+            "period": period and data.sizes["x"],
+            "use_coordinate": not period,
+        }
+    expected, result = (
+        getattr(source.smooth, method)("x", *arguments, fill_gaps=fill_gaps, **options)
+        for source in (data, lazy)
+    )
+    assert_allclose(result, expected, atol=1e-9)

@@ -15,7 +15,7 @@ def table(data_folder):
 @pytest.mark.parametrize("dated", [False, True])
 def test_gistemp(table, series, dated):
     rows = table("gistemp_graph", skiprows=1)
-    years = (pd.to_datetime(rows.Year, format="%Y") if dated else rows.Year).values
+    years = (pd.to_datetime(rows.Year.astype(str), format="%Y") if dated else rows.Year).values
     result = series(rows.No_Smoothing, years, 30).smooth.lowess("x", neighbors=10, iterations=3)
     assert_allclose(result, rows["Lowess(5)"], rtol=0, atol=0.0051)
 
