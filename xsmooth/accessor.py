@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec
 
 import xarray as xr
 
-from . import inference, plot, presets, smoothers
+from . import climatologies, densities, inference, plot, presets, quantiles, regression, smoothers
 
 Arguments = ParamSpec("Arguments")
 
@@ -51,6 +51,11 @@ class SmoothAccessor:
     lowess = method(presets.lowess)
     savgol = method(presets.savgol)
     running_mean = method(presets.running_mean)
+    local_regression = method(regression.local_regression)
+    kde = method(densities.kde)
+    quantile = method(quantiles.quantile)
+    climatology = method(climatologies.climatology)
+    anomalies = method(climatologies.anomalies)
     select_bandwidth = method(inference.select_bandwidth)
     fit = method(inference.fit)
     equivalent_kernel = method(inference.equivalent_kernel)

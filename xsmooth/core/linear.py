@@ -100,10 +100,10 @@ def fit_linearly(
             and np.diff(smoother.operator.starts).max() <= _SINGLE_TERMS
         )
         smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
-        _multiply(smoother, values.pick(rows=rows), blanks, None if fit.degree else batch, targets)
+        multiply(smoother, values.pick(rows=rows), blanks, None if fit.degree else batch, targets)
 
 
-def _multiply(
+def multiply(
     smoother: Smoother, values: View, blanks: np.ndarray, bounds: Windows | None, out: View
 ) -> None:
     dtype = smoother.operator.weights.dtype

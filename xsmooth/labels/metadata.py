@@ -62,6 +62,12 @@ def result_attrs(array: xr.DataArray, per: Mapping[str | None, int]) -> dict[Has
     return attrs
 
 
+def anomaly_attrs(array: xr.DataArray) -> dict[Hashable, Any]:
+    """The attributes that stay true of a difference from normal."""
+    untrue = _OF_THE_VALUE_ALONE - {"units", "positive"}
+    return {key: value for key, value in result_attrs(array, {}).items() if key not in untrue}
+
+
 def _factor(units: str, power: int) -> str:
     if units in ("1", ""):
         return ""

@@ -148,21 +148,32 @@ class Problem:
         return axis.relabel(result, squeeze)
 
 
-def solve(obj: Data, request: Request, estimate: Callable[[Problem], Any]) -> Data:
-    """Replace each variable that can be smoothed by its `estimate`, an array from `run`."""
+def solve(
+    obj: Data, request: Request, estimate: Callable[[Problem], Any], new: xr.DataArray | None = None
+) -> Data:
+    """Replace each variable that can be smoothed by its `estimate`, an array from `run`.
+
+    new : a coordinate for the result, whose dimensions are the estimates' leading ones.
+    """
+    leading = () if new is None else new.dims
+
+    def with_new_coordinate(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
+        if new is None:
+            return of_node(node)
+        return of_node(node.drop_vars([new.name], errors="ignore")).assign_coords({new.name: new})
 
     def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
         axis = Axis.of(node, request)
         if isinstance(node, xr.DataArray):
             problem = Problem(node, axis)
-            return problem.label(estimate(problem))
+            return problem.label(estimate(problem), leading)
         names = smoothable(node, [axis.dim], axis.coordinate.name, axis.new_dim)
         problems = {name: Problem(node[name], axis) for name in names}
-        results = {name: each.variable(estimate(each)) for name, each in problems.items()}
+        results = {name: one.variable(estimate(one), leading) for name, one in problems.items()}
         rest = node if request.at is None else without(node, [axis.dim], axis.new_dim)
         return axis.relabel(replace_variables(node, rest, results, request.keep_attrs))
 
-    return map_nodes(obj, [request.dim], of_node)
+    return map_nodes(obj, [request.dim], with_new_coordinate)
 
 
 def broadcastable(other: xr.DataArray, like: xr.DataArray, name: str) -> Any:

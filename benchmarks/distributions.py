@@ -1,0 +1,140 @@
+"""Densities, quantiles, climatologies and regression, on 30 years of days in 512 cells."""
+
+import bottleneck
+import numpy as np
+import xarray as xr
+from KDEpy import FFTKDE
+from scipy.stats import gaussian_kde
+from xclim.core.calendar import percentile_doy
+
+import xsmooth  # noqa: F401  (registers .smooth)
+
+from cubes import TOLERANCE, make_cube, time_last
+from harness import at_least, at_most, check, main, per_sample, race, row
+
+DAYS = 10957
+
+
+def thirty_years(scale: float, missing: float = 0.0) -> xr.DataArray:
+    return make_cube(scale, steps=DAYS, rows=8, missing=missing).assign_attrs(units="K")
+
+
+def faster(what: str, target: float, ours: float, peer: float) -> None:
+    at_least(what, peer / ours, target, per_sample(xsmooth=ours, peer=peer))
+
+
+@row
+def kde(scale: float) -> None:
+    cube, at = thirty_years(scale), np.linspace(-8, 8, 128)
+    series = time_last(cube).values.reshape(-1, DAYS)
+    times = race(
+        ours=lambda: cube.smooth.kde("time", at=at),
+        peer=lambda: [FFTKDE(bw=x.std() * DAYS**-0.2).fit(x).evaluate(at) for x in series],
+    )
+    exact = gaussian_kde(series[0])(at)
+    check(times["ours"].result[0, 0], exact, 5e-4 * exact.max())
+    ours, peer = (each.seconds / cube.size for each in times.values())
+    faster("128 points, against a loop of FFTKDE", 4, ours, peer)
+
+
+@row
+def quantile(scale: float) -> None:
+    cube = thirty_years(scale)
+    few, inner = cube[:, :1, :16], slice(45, -45)
+    times = race(
+        uniform=lambda: cube.smooth.quantile("time", "45D", q=0.9, kernel="uniform"),
+        epanechnikov=lambda: cube.smooth.quantile("time", "46D", q=0.9),
+        peer=lambda: few.rolling(time=91, center=True).construct("w").quantile(0.9, "w"),
+    )
+    windows = np.lib.stride_tricks.sliding_window_view(cube.values[:, 0, 0], 91)
+    shares = {"uniform": np.ones(91), "epanechnikov": 1 - (np.arange(-45, 46) / 46) ** 2}
+    for (kernel, weights), target in zip(shares.items(), (40, 10), strict=True):
+        exact = np.quantile(windows, 0.9, axis=1, weights=weights, method="inverted_cdf")
+        check(times[kernel].result[inner, 0, 0], exact, 0)
+        ours, peer = times[kernel].seconds / cube.size, times["peer"].seconds / few.size
+        faster(f"{kernel}, against rolling.construct", target, ours, peer)
+
+
+@row
+def median(scale: float) -> None:
+    cube = thirty_years(scale)
+    for name, data, half in (
+        ("window 91", cube, 45),
+        ("window 91, time last", time_last(cube), 45),
+        ("window 1825, time last", time_last(cube), 912),
+    ):
+        axis = data.get_axis_num("time")
+        times = race(
+            ours=lambda data=data, half=half: data.smooth.quantile(
+                "time", f"{half}D", q=0.5, kernel="uniform"
+            ),
+            peer=lambda data=data, half=half, axis=axis: bottleneck.move_median(
+                data.values, 2 * half + 1, axis=axis
+            ),
+        )
+        trailing = times["peer"].result.take(range(2 * half, DAYS), axis)
+        check(times["ours"].result.isel(time=slice(half, -half)), trailing, 0)
+        ours, peer = (each.seconds / cube.size for each in times.values())
+        faster(f"{name}, against move_median", 1.5, ours, peer)
+
+
+def kernel_by_day(cube: xr.DataArray, day: int) -> np.ndarray:
+    offsets = (cube.time.dt.dayofyear.values - day + 182) % 365.2425 - 182
+    return np.maximum(1 - (offsets / 15) ** 2, 0)
+
+
+@row
+def climatology_mean(scale: float) -> None:
+    for name, missing in (("complete", 0.0), ("5% gaps", 0.05)):
+        cube = thirty_years(scale, missing)
+        times = race(
+            repeats=7,
+            ours=lambda cube=cube: cube.smooth.climatology(),
+            peer=lambda cube=cube: cube.groupby("time.dayofyear").mean(),
+        )
+        exact = cube.weighted(xr.DataArray(kernel_by_day(cube, 1), dims="time")).mean("time")
+        check(times["ours"].result[0], exact, TOLERANCE)
+        ours, peer = (each.seconds / cube.size for each in times.values())
+        faster(f"{name}, against groupby with flox", 2, ours, peer)
+
+
+@row
+def climatology_quantile(scale: float) -> None:
+    cube = thirty_years(scale)
+    few = cube[:, :1, :32]
+    times = race(
+        ours=lambda: cube.smooth.climatology(q=0.9),
+        peer=lambda: percentile_doy(few, window=29, per=90),
+    )
+    departures, weights = few.smooth.anomalies().values, kernel_by_day(cube, 1)
+    about = np.quantile(departures, 0.9, axis=0, weights=weights, method="inverted_cdf")
+    check(times["ours"].result[0, :1, :32], about + few.smooth.climatology()[0], TOLERANCE)
+    ours, peer = times["ours"].seconds / cube.size, times["peer"].seconds / few.size
+    faster("q=0.9, against percentile_doy", 5, ours, peer)
+
+
+@row
+def regression(scale: float) -> None:
+    cube = thirty_years(scale)
+    index = xr.DataArray(np.random.default_rng(1).standard_normal(DAYS), {"time": cube.time})
+    for days, harmonics in ((46, 0), (730, 0), (730, 2)):
+        times = race(
+            ours=lambda days=days, harmonics=harmonics: cube.smooth.local_regression(
+                "time", f"{days}D", terms=index, harmonics=harmonics
+            ),
+            peer=lambda days=days: cube.smooth.local_poly("time", f"{days}D"),
+        )
+        t = np.arange(days)
+        angles = 2 * np.pi * t / 365.2425 * np.arange(1, harmonics + 1)[:, None]
+        columns = np.vstack([t**0, t, index[:days], np.sin(angles), np.cos(angles)]).T
+        roots = np.sqrt(1 - (t / days) ** 2)[:, None]
+        fitted = np.linalg.lstsq(columns * roots, cube.values[:days, 0] * roots)[0]
+        check(times["ours"].result.estimate[0, 0], columns[0] @ fitted, TOLERANCE)
+        outputs = 3 + 2 * harmonics
+        ours, peer = times["ours"].seconds / cube.size / outputs, times["peer"].seconds / cube.size
+        detail = per_sample(output=ours, local_poly=peer)
+        at_most(f"{outputs} outputs, {days} days, time over local_poly's", ours / peer, 2, detail)
+
+
+if __name__ == "__main__":
+    main()

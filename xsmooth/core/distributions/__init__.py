@@ -1,0 +1,1 @@
+"""Densities, running quantiles and climatologies of arrays."""

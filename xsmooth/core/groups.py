@@ -1,0 +1,151 @@
+"""A block's series in groups that share their windows, for estimators other than the polynomial."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .engine import cut_layout
+from .line import Layout, Line, Tracks
+from .ragged import lay_out
+from .simd import compiled, load, store
+from .slabs import Slab, cut_series, run_jobs, take_slab
+from .spec import Fit, result_dtype
+from .views import View
+from .windows import Rules, Windows, noise_allowed, shared_windows
+
+_RAGGED_SAMPLES = 1 << 16
+_THREADED_SAMPLES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Group:
+    """Series with one set of windows. Those with their own are laid end to end, as one series."""
+
+    positions: np.ndarray
+    windows: Windows
+    rules: Rules
+    slab: Slab
+    shape: tuple[int, ...]
+    #: Places along the axis or, with `series`, in flat arrays of shape (series, axis).
+    sources: np.ndarray
+    outputs: np.ndarray
+    series: np.ndarray | None = None
+
+    def samples(self, array: np.ndarray) -> View:
+        """The group's samples, in an array of floats that broadcasts against the block."""
+        return self._pick(_view(array, self.slab, self.shape), self.sources)
+
+    def targets(self, array: np.ndarray) -> View:
+        """The group's targets, in an array shaped like the result."""
+        view = View.of(take_slab(array, self.slab), writeable=array.flags.writeable)
+        return self._pick(view, self.outputs)
+
+    def _pick(self, view: View, places: np.ndarray) -> View:
+        if self.series is None:
+            return view.pick(rows=places)
+        series, rows = np.divmod(places, len(view.rows))
+        offsets = view.series[self.series[series]] + view.rows[rows]
+        return View(view.flat, np.zeros(1, np.int64), offsets)
+
+
+def _view(array: np.ndarray, slab: Slab, shape: tuple[int, ...]) -> View:
+    return View.of(np.broadcast_to(take_slab(array, slab), shape))
+
+
+def for_each_group(
+    work: Callable[[Group], None],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    layout: Layout,
+    fit: Fit,
+    threads: int,
+) -> None:
+    """Call `work` on groups that cover every target which may have a value."""
+    if not values.size or not layout.size:
+        return
+
+    def work_on_slab(slab: Slab) -> None:
+        part, shape = cut_layout(layout, slab), values[slab].shape
+        if isinstance(part, Line) and not (len(part.positions) and len(part.targets)):
+            return
+        varies = isinstance(part.bandwidth, np.ndarray) and part.bandwidth[..., 0].size > 1
+        if isinstance(part, Line) and not (fit.adaptive or varies or part.max_gap < np.inf):
+            windows, rules = shared_windows(part, fit), Rules.of(fit, part)
+            work(Group(part.positions, windows, rules, slab, shape, part.rows, part.outputs))
+            return
+        bandwidth = positions = None
+        if isinstance(part.bandwidth, np.ndarray):
+            bandwidth = _view(part.bandwidth, (), (*shape[:-1], part.size))
+        if isinstance(part, Tracks):
+            positions = _view(part.positions, (), shape)
+            part = replace(
+                part, tolerance=np.broadcast_to(part.tolerance, (*shape[:-1], 1)).ravel()
+            )
+        data = _view(values, slab, shape)
+        mass = None if weights is None else _view(weights, slab, shape)
+        step = max(_RAGGED_SAMPLES // max(shape[-1], part.size), 1)
+        for first in range(0, len(data.series), step):
+            series = np.arange(first, min(first + step, len(data.series)))
+            laid = lay_out(data, mass, bandwidth, positions, series, part, fit)
+            if len(laid.sources) and len(laid.outputs):
+                places = laid.sources, laid.outputs, series
+                work(Group(laid.positions, laid.windows, laid.rules, slab, shape, *places))
+
+    run_on_slabs(work_on_slab, values, threads)
+
+
+def run_on_slabs(work: Callable[[Slab], None], values: np.ndarray, threads: int) -> None:
+    """Share a block's series among the threads, if it is large enough to gain."""
+    threads = threads if values.size >= _THREADED_SAMPLES else 1
+    if values.size:
+        run_jobs(work, cut_series(values, -(-values.size // values.shape[-1] // threads)), threads)
+
+
+def new_outputs(values: np.ndarray, count: int, size: int) -> np.ndarray:
+    """A stack of results full of NaN, each laid out in memory as the values are."""
+    shape = (*values.shape[:-1], size)
+    order = np.argsort([-abs(stride) for stride in values.strides], kind="stable")
+    out = np.full((count, *(shape[axis] for axis in order)), np.nan, result_dtype(values.dtype))
+    return out.transpose(0, *(np.argsort(order) + 1))
+
+
+def read_valid(values: View, weights: View | None) -> tuple[np.ndarray, np.ndarray]:
+    """Values and weights, of shape (series, samples). Invalid samples are inf and weigh 0."""
+    data = values.read()
+    mass = np.ones_like(data) if weights is None else weights.read()
+    _clear_invalid(data.reshape(-1), mass.reshape(-1))
+    return data, mass
+
+
+@compiled
+def _clear_invalid(values: np.ndarray, weights: np.ndarray) -> None:
+    for i in range(len(values)):
+        valid = (abs(load(values, i)) < np.inf) & (load(weights, i) > 0)
+        store(values, i, load(values, i) if valid else np.inf)
+        store(weights, i, load(weights, i) if valid else 0.0)
+
+
+def allowances(weights: np.ndarray, windows: Windows, rules: Rules) -> np.ndarray:
+    """`noise_allowed` for each series and target; one row for all if no sample is invalid."""
+    weights = weights[:1] if weights.min() > 0 else weights
+    out = np.empty((len(weights), len(windows.start)))
+    _allow(weights, windows, rules, np.zeros(weights.shape[1] + 1, np.int64), out)
+    return out
+
+
+@compiled
+def _allow(
+    weights: np.ndarray, windows: Windows, rules: Rules, before: np.ndarray, out: np.ndarray
+) -> None:
+    for s in range(len(weights)):
+        row, to, count = weights[s], out[s], 0
+        for i in range(len(row)):
+            count += load(row, i) > 0
+            store(before, i + 1, count)
+        for j in range(len(to)):
+            start, own = load(before, load(windows.start, j)), load(windows.own_start, j)
+            total = load(before, load(windows.stop, j)) - start
+            present = load(before, load(windows.own_stop, j)) - load(before, own)
+            below = load(before, own) - start
+            store(to, j, noise_allowed(present, below, total, load(windows.needed, j), rules))

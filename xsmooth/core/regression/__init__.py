@@ -1,0 +1,1 @@
+"""Local regression on further terms beside the polynomial."""

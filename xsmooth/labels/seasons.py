@@ -1,0 +1,103 @@
+"""The time of year of every sample, and the base period."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .axis import Axis, check_alignment
+from .durations import DAY
+from .request import Request
+from .ruler import Ruler
+from .stamps import Stamps
+
+
+@dataclass(frozen=True)
+class Seasons:
+    """Dates as days of the year or, on monthly data, as months."""
+
+    dim: Hashable
+    name: str
+    dates: pd.Index
+    #: From 1; NaN for a missing date.
+    steps: np.ndarray
+    ruler: Ruler
+    #: Seconds in one step.
+    step: float
+
+    @classmethod
+    def of(cls, node: xr.DataArray | xr.Dataset, request: Request) -> "Seasons":
+        axis = Axis.of(node, request)
+        name = f"the coordinate {axis.coordinate.name!r}"
+        stamps = Stamps.of(axis.coordinate.variable.to_index(), name) if axis.is_shared else None
+        if stamps is None or not stamps.is_date:
+            raise TypeError(
+                f"a climatology needs one list of dates in memory, but {name} is "
+                f"{axis.coordinate.dtype} along {axis.coordinate.dims}; decode it (xr.decode_cf), "
+                "or smooth a repeating axis with local_poly(..., period=...)"
+            )
+        if stamps.calendar is None:
+            dates = pd.DatetimeIndex(stamps.values)
+            dates = (
+                dates if stamps.zone is None else dates.tz_localize("UTC").tz_convert(stamps.zone)
+            )
+        else:
+            dates = pd.Index(stamps.values, dtype=object)
+        monthly = Ruler.read(stamps, name, by_month=True)[0].anchors is not None
+        if stamps.calendar is None:
+            steps = np.asarray(dates.month if monthly else dates.day_of_year, float)
+        else:
+            field = "month" if monthly else "dayofyr"
+            steps = np.array([getattr(date, field, np.nan) for date in stamps.values], float)
+        ruler, step = Ruler(name, stamps.first()), stamps.month if monthly else DAY
+        return cls(axis.dim, "month" if monthly else "dayofyear", dates, steps, ruler, step)
+
+    def pool(self, node: Any, request: Request, base: slice | None) -> tuple[Any, Request]:
+        """The base period of the data, and the request that fits it along the time of year."""
+        if self.name in node.dims:
+            raise ValueError(f"the result needs the dimension {self.name!r}; rename the data's")
+        rows, weights = self._select(base), request.weights
+        if weights is not None:
+            check_alignment(node, weights, "weights")
+            weights = weights.isel({self.dim: rows}, missing_dims="ignore")
+        year = round(12 * self.ruler.origin.month / self.step, 6)
+        return node.isel({self.dim: rows}), replace(
+            request,
+            bandwidth=self._in_steps(request.bandwidth, "bandwidth"),
+            max_gap=self._in_steps(request.max_gap, "max_gap"),
+            weights=weights,
+            period=year,
+            at={self.name: np.arange(1, np.ceil(year) + 1, dtype=int)},
+            use_coordinate=xr.DataArray(self.steps[rows], dims=[self.dim], name=self.name),
+        )
+
+    def _in_steps(self, length: Any, argument: str) -> Any:
+        if isinstance(length, xr.DataArray):
+            return length.copy(data=self._in_steps(length.values, argument))
+        return None if length is None else self.ruler.length(length, argument) / self.step
+
+    def _select(self, base: slice | None) -> slice | np.ndarray:
+        if base is None:
+            return slice(None)
+        example = "such as slice('1991', '2020')"
+        if not isinstance(base, slice) or base.step is not None:
+            raise TypeError(f"base={base!r} must be a slice of dates, {example}")
+        known = np.flatnonzero(np.isfinite(self.steps))
+        order = known[self.dates[known].argsort()]
+        dates = self.dates[order]
+        dates = dates if self.ruler.origin.calendar is None else xr.CFTimeIndex(dates)
+        ends = (
+            f"{end:04d}" if isinstance(end, int | np.integer) else end
+            for end in (base.start, base.stop)
+        )
+        try:
+            rows = np.sort(order[dates.slice_indexer(*ends)])
+        except (TypeError, ValueError, KeyError) as error:
+            raise ValueError(f"base={base!r} must be a slice of dates, {example}") from error
+        if not len(rows):
+            span = f"runs from {dates[0]} to {dates[-1]}" if len(dates) else "has no dates"
+            raise ValueError(f"base={base!r} is empty, for the data {span}; choose dates within it")
+        return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows

@@ -1,0 +1,96 @@
+"""Running quantiles."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .core.line import Layout
+from .core.spec import Fit
+from .labels.levels import Levels
+from .labels.problem import Problem, solve
+from .labels.request import make_request
+from .labels.variables import Data
+from .smoothers import Bandwidth, KernelLike, Length
+
+
+def quantile(
+    obj: Data,
+    dim: Hashable,
+    bandwidth: Bandwidth | None = None,
+    *,
+    q: float | Sequence[float] | np.ndarray,
+    neighbors: int | None = None,
+    kernel: KernelLike = "epanechnikov",
+    weights: xr.DataArray | None = None,
+    period: Length | bool | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: bool | Hashable | xr.DataArray = True,
+    keep_attrs: bool | None = None,
+) -> Data:
+    """Take kernel-weighted quantiles of the window around every point.
+
+    A quantile is the smallest value whose cumulative weight reaches `q`, or the mean of two where
+    `q` is met exactly. The uniform kernel and ``q=0.5`` give the running median.
+
+    Parameters
+    ----------
+    obj : DataArray, Dataset or DataTree
+        The data. Variables without `dim`, text, CF bounds and flags pass through untouched.
+    dim : hashable
+        The dimension to run along.
+    bandwidth : number, duration or DataArray
+        The half-width of the window, or sigma of the Gaussian kernel.
+    q : number or list of them
+        From 0 to 1. A list gives a new first dimension, ``quantile``.
+    circular : False, optional
+        Angles have no order, so CF directions are refused unless this is False.
+    neighbors, kernel, weights, period, at, fill_gaps, max_gap, extrapolate : optional
+        As in `local_poly`.
+    min_periods, use_coordinate, keep_attrs : optional
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        float32 for float32 data, float64 for all else.
+
+    Examples
+    --------
+    >>> import xarray as xr, xsmooth
+    >>> da = xr.DataArray([1, 2, 99, 4, 5], dims="x")
+    >>> da.smooth.quantile("x", 1, q=0.5, kernel="uniform").values.tolist()
+    [1.5, 2.0, 4.0, 5.0, 4.5]
+    """
+    levels = Levels.of(q)
+    request = make_request(
+        dim, bandwidth, neighbors=neighbors, degree=0, kernel=kernel, weights=weights,
+        period=period, circular=circular, at=at, fill_gaps=fill_gaps, max_gap=max_gap,
+        extrapolate=extrapolate, min_periods=min_periods, use_coordinate=use_coordinate,
+        keep_attrs=keep_attrs,
+    )  # fmt: skip
+
+    def estimate(problem: Problem) -> Any:
+        return levels.run(problem, partial(_quantile_block, levels.values), "quantile")
+
+    return solve(obj, request, estimate, levels.coordinate)
+
+
+def _quantile_block(
+    q: tuple[float, ...],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    layout: Layout,
+    fit: Fit,
+    threads: int,
+) -> np.ndarray:
+    from .core.distributions.quantiles import quantiles  # Numba loads on first use.
+
+    return quantiles(values, weights, layout, fit, threads, q=q)
