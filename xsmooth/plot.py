@@ -51,17 +51,15 @@ def fit(
     'anomaly [K]'
     """
     series, coordinate = _one_series(obj, dim, "fit", options)
-    result = inference.fit(series, dim, bandwidth, **options).squeeze(
-        [other for other in series.dims if other not in coordinate.dims]
-    )
+    result = inference.fit(series, dim, bandwidth, **options).compute()
+    result = result.squeeze([other for other in series.dims if other not in coordinate.dims])
     if not result.estimate.ndim:
         raise ValueError(f"at={options['at']!r} is one point; a curve needs a list of targets")
     targets = coordinate if options.get("at") is None else result[result.estimate.dims[0]]
     ax, (positions, x) = _prepare(ax, series, coordinate, targets)
     order = np.argsort(x, kind="stable")
-    x, estimate, lower, upper = (
-        _numbers(values)[order] for values in (x, result.estimate, result.lower, result.upper)
-    )
+    x = x[order]
+    estimate, lower, upper = (_numbers(result[k])[order] for k in ("estimate", "lower", "upper"))
     if options.get("deriv"):
         ax.axhline(0, color="0.6", linewidth=0.8)
     else:
@@ -196,8 +194,11 @@ def _prepare(
     return ax, arrays
 
 
-def _numbers(array: Any) -> np.ndarray:
-    return bare(array).values if isinstance(array, xr.DataArray) else array
+def _numbers(array: xr.DataArray) -> np.ndarray:
+    """The values without units; dates in a time zone as its clocks show them."""
+    if getattr(array.dtype, "tz", None):
+        return array.variable.to_index().tz_localize(None).values
+    return bare(array).values
 
 
 def _label(array: xr.DataArray) -> str:

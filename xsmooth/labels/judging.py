@@ -62,7 +62,7 @@ def judge(problem: Problem, band: Band) -> xr.Dataset:
         if name in PER_TARGET + PER_SAMPLE:
             field = np.moveaxis(field, -1, place)
             if is_lazy(problem.values) and field.shape == array.shape:
-                field = rechunk(field, problem.values.chunks, locally=False)
+                field = rechunk(field, problem.values.chunks, locally=True)
         found[name] = field
     return label_fit(problem, found, band)
 

@@ -14,8 +14,9 @@ from .bands import count_valid, sum_of_squares, total
 FEWEST_SAMPLES = 10
 #: Above this leverage, the other samples do not determine the fit at a sample.
 FULL_LEVERAGE = 1 - 1e-8
-# Tuned in simulations: correlated noise imitates signal, so each degree of freedom costs more.
-_AR1_PENALTY = 1.8
+# Correlated noise imitates signal, so a degree of freedom costs more than in GCV, and most in
+# short windows. Tuned on simulations like those of benchmarks/simulations.py.
+_AR1_PENALTY = 1.4, 2.8
 
 
 def white_score(
@@ -36,7 +37,8 @@ def white_score(
 
 def ar1_score(innovation: np.ndarray, dof: np.ndarray, count: np.ndarray) -> np.ndarray:
     """GCV for correlated noise, from the variance that the best AR(1) model leaves."""
-    spare = 1 - _AR1_PENALTY * dof / count
+    share = dof / count
+    spare = 1 - _AR1_PENALTY[0] * share - _AR1_PENALTY[1] * share**2
     return np.where(spare > 0.01, innovation / spare**2, np.inf)
 
 

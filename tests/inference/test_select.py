@@ -1,0 +1,217 @@
+"""`select_bandwidth` and `bandwidth="auto"`."""
+
+import dask.array as dsa
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import optimize
+
+from xsmooth.labels import choosing
+
+from dense import ar1_noise
+from reference import least_squares_row, reference
+
+pytestmark = pytest.mark.filterwarnings("ignore:the chosen bandwidth")
+
+
+@pytest.fixture
+def sines(rng):
+    days = xr.date_range("2001", periods=200)
+    values = 2 * np.sin(np.arange(200) / 12) + ar1_noise(rng, 0.4, (6, 200))
+    values[rng.random(values.shape) < 0.2] = np.nan
+    return xr.DataArray(values, {"s": list("abcdef"), "time": days})
+
+
+def left_out_error(x, y, w, bandwidth, degree):
+    errors = []
+    for i in range(len(x)):
+        near = (np.abs(x - x[i]) < bandwidth) & (np.arange(len(x)) != i)
+        offsets = x[near] - x[i]
+        kernel = w[near] * (1 - (offsets / bandwidth) ** 2)
+        row = least_squares_row(offsets, kernel, min(degree, len(set(offsets)) - 1))
+        errors.append(y[i] - row @ y[near])
+    return np.average(np.square(errors), weights=w)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+@pytest.mark.parametrize("count", [1, 5])
+def test_white_scores_match_brute_force(rng, degree, count):
+    x = np.arange(70) + rng.uniform(-0.2, 0.2, 70)
+    y, w = np.sin(x / 6) + rng.normal(size=(count, 70)), rng.uniform(0.5, 2, (count, 70))
+    y[:, 30] = np.nan
+    data, candidates = xr.DataArray(y, {"x": x}, ("s", "x")), [2.5, 7, 40]
+    options = {"candidates": candidates, "degree": degree, "noise": "white", "per_series": True}
+    ok = np.isfinite(y[0])
+    x, y, first = x[ok], y[0, ok], w[0, ok]
+    expected = {"loo": [], "gcv": [], "aicc": []}
+    for h in candidates:
+        exact = reference(x, y, h, degree=degree, weights=first)
+        variance, dof = np.mean(first * (y - exact.values) ** 2), np.trace(exact.rows)
+        expected["loo"].append(left_out_error(x, y, first, h, degree))
+        expected["gcv"].append(variance / (1 - dof / 69) ** 2)
+        expected["aicc"].append(np.log(variance) + 1 + 2 * (dof + 1) / (69 - dof - 2))
+    for name, scores in expected.items():
+        found = data.smooth.select_bandwidth("x", criterion=name, weights=data.copy(data=w), **options)
+        np.testing.assert_allclose(found.score[0], scores, rtol=1e-8, err_msg=name)
+        assert found.bandwidth[0] == candidates[np.argmin(scores)]
+
+
+@pytest.mark.parametrize("even", [True, False])
+def test_ar1_score_matches_its_formula(rng, even):
+    x = np.flatnonzero(rng.random(200) < 0.75)
+    x = x + (0.0 if even else rng.uniform(-0.4, 0.4, len(x)))
+    y = np.sin(x / 20) + ar1_noise(rng, 0.6, len(x))
+    exact = reference(x, y, 20)
+    r = y - exact.values
+
+    def profile(log_tau):
+        a = np.exp(-np.diff(x) / np.exp(log_tau))
+        s = r[0] ** 2 + np.sum((r[1:] - a * r[:-1]) ** 2 / (1 - a**2))
+        return np.log(s / len(x)) + np.log(1 - a**2).sum() / len(x)
+
+    least = optimize.minimize_scalar(profile, bounds=(-2, 5)).fun
+    share = np.trace(exact.rows) / len(x)
+    expected = np.exp(least) / (1 - 1.4 * share - 2.8 * share**2) ** 2
+    found = xr.DataArray(y, {"x": x}).smooth.select_bandwidth("x", candidates=[20])
+    np.testing.assert_allclose(found.score, [expected], rtol=1e-5 if even else 2e-3)
+
+
+@pytest.mark.parametrize("per_series", [False, True])
+def test_local_poly_takes_the_choice(sines, stored, per_series):
+    data = stored(sines, 70)
+    choice = data.smooth.select_bandwidth("time", per_series=per_series)
+    assert choice.bandwidth.dims == ("s",) * per_series
+    assert choice.score.dims == (*choice.bandwidth.dims, "candidate")
+    xr.testing.assert_identical(choice.at_limit.compute(), xr.zeros_like(choice.at_limit).compute())
+    first = choice.bandwidth.values.flat[0]
+    smoothed = data.smooth.local_poly("time", choice.bandwidth)
+    xr.testing.assert_allclose(smoothed[0], sines[0].smooth.local_poly("time", first))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"deriv": 1}, {"iterations": 2}, {"at": ["2001-03-04"]}, {"kernel": "gaussian", "degree": 0},
+     {"period": "75D"}, {"use_coordinate": False}],
+)  # fmt: skip
+def test_auto_is_the_default_choice(sines, stored, options):
+    chosen = sines.smooth.select_bandwidth("time", **options).bandwidth
+    result = stored(sines, 70).smooth.local_poly("time", "auto", **options)
+    xr.testing.assert_allclose(result, sines.smooth.local_poly("time", chosen, **options))
+
+
+def test_auto_chooses_for_each_variable(sines, rng):
+    ds = xr.Dataset({"wavy": sines, "flat": sines.copy(data=rng.normal(size=sines.shape))})
+    result = ds.smooth.local_poly("time", "auto")
+    for name in ds:
+        xr.testing.assert_allclose(result[name], ds[name].smooth.local_poly("time", "auto"))
+
+
+def test_lazy_search_reads_each_chunk_once(sines, computes):
+    reads = []
+
+    def read(block):
+        reads.append(block.shape)
+        return block
+
+    lazy = sines.chunk(s=2, time=50)
+    lazy.data = dsa.map_blocks(read, lazy.data, meta=lazy.data._meta)
+    choice, smoothed = lazy.smooth.select_bandwidth("time"), lazy.smooth.local_poly("time", "auto")
+    assert computes.count == 0 and smoothed.chunks == lazy.chunks
+    xr.testing.assert_allclose(choice.compute(), sines.smooth.select_bandwidth("time"))
+    assert len(reads) == lazy.data.npartitions
+
+
+def test_auto_on_a_cluster(sines, client):
+    result = sines.chunk(s=2, time=30).smooth.local_poly("time", "auto")
+    xr.testing.assert_allclose(result, sines.smooth.local_poly("time", "auto"))
+
+
+def test_positions_per_series_and_any_order(sines, rng):
+    expected = sines.smooth.select_bandwidth("time")
+    shuffled = sines.isel(time=rng.permutation(200))
+    xr.testing.assert_allclose(shuffled.smooth.select_bandwidth("time"), expected)
+    positions = shuffled.time.broadcast_like(shuffled)
+    xr.testing.assert_allclose(
+        shuffled.smooth.select_bandwidth("time", use_coordinate=positions), expected
+    )
+
+
+def test_short_sines_each_get_a_candidate(rng):
+    data = xr.DataArray(np.sin(np.arange(25) / 3) + rng.normal(size=(200, 25)), dims=("s", "x"))
+    choice = data.smooth.select_bandwidth("x", per_series=True)
+    assert (choice.bandwidth > 0).all() and choice.bandwidth.isin(choice.candidate).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_empty_constant_and_sparse_series_do_not_decide(sines, stored):
+    odd = sines.copy()
+    odd[0], odd[1], odd[2, 4:] = np.nan, 271.35, np.nan
+    odd = stored(odd, 100)
+    expected = sines[3:].smooth.select_bandwidth("time").bandwidth
+    assert odd.smooth.select_bandwidth("time").bandwidth == expected
+    choice = odd.smooth.select_bandwidth("time", per_series=True).compute()
+    assert choice.bandwidth.isnull().values.tolist() == [True] + [False] * 5
+    assert choice.at_limit.values.tolist() == [False, True, True, False, False, False]
+    assert (odd.smooth.fit("time", choice.bandwidth.where(~choice.at_limit)).sigma[3:] > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("candidates", "words"), [(["3D", "4D"], "largest"), (["1D", "40D", "60D"], "smallest")]
+)
+def test_a_choice_at_an_end_is_told(sines, candidates, words):
+    with pytest.warns(UserWarning, match=words):
+        assert sines.smooth.select_bandwidth("time", candidates=candidates).at_limit
+
+
+@pytest.mark.filterwarnings("ignore:each window")
+@pytest.mark.parametrize("length", [0, 1, 7])
+def test_a_short_series_is_told(rng, length):
+    with pytest.warns(UserWarning, match="too short"):
+        result = xr.DataArray(rng.normal(size=length), dims="x").smooth.local_poly("x", "auto")
+    assert result.notnull().sum() == length
+
+
+def test_a_long_search_shows_progress(sines, monkeypatch, capsys):
+    sines[0, :50].smooth.select_bandwidth("time")
+    capsys.readouterr()
+    sines.smooth.select_bandwidth("time")
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(choosing, "PATIENCE", 0)
+    sines.smooth.select_bandwidth("time")
+    assert "choosing a bandwidth" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"candidates": []}, ValueError, "empty"),
+        ({"candidates": "5D"}, TypeError, "list"),
+        ({"candidates": [5, 10]}, TypeError, "duration"),
+        ({"candidates": ["-5D"]}, ValueError, "positive"),
+        ({"criterion": "loo"}, ValueError, "noise='white'"),
+        ({"criterion": "bic"}, ValueError, "gcv"),
+        ({"per_series": "yes"}, TypeError, "per_series"),
+        ({"bandwidth": "5D"}, TypeError, "bandwidth"),
+    ],
+)
+def test_bad_arguments(sines, options, error, words):
+    with pytest.raises(error, match=words):
+        sines.smooth.select_bandwidth("time", **options)
+
+
+def test_gistemp_gets_decades(data_folder):
+    table = pd.read_csv(data_folder / "tables/gistemp_graph.csv", skiprows=1)
+    data = xr.DataArray(table.iloc[:, 1].values, {"year": table.iloc[:, 0].values})
+    assert 10 <= data.smooth.select_bandwidth("year").bandwidth <= 35
+
+
+def test_mauna_loa_keeps_its_seasons():
+    co2 = pytest.importorskip("statsmodels.datasets.co2").load_pandas().data.co2
+    data = xr.DataArray(co2.values, {"time": co2.index.values})
+    trend = data.smooth.local_poly("time", "3 years")
+
+    def amplitude(series):
+        return np.ptp((series - trend).groupby("time.month").mean().values)
+
+    assert amplitude(data.smooth.local_poly("time", "auto")) > 0.9 * amplitude(data)
