@@ -101,6 +101,15 @@ def test_weights(rng, count, pattern, dims, fit):
     check(data, series=(0, 2, 39), weights=random_weights(rng, data, dims), **FITS[fit])
 
 
+@pytest.mark.parametrize("length", [5, 12])
+def test_weights_count_wherever_a_wrapped_window_ends(rng, length):
+    data = field(rng, 8, length)
+    weights = xr.DataArray(np.r_[0, rng.uniform(0.1, 3, length - 1)], dims="x")
+    for bandwidth in np.arange(2.5, 2 * length):
+        for shift in range(3):
+            check(data, bandwidth=bandwidth, weights=weights.roll(x=shift), period=length)
+
+
 @pytest.mark.parametrize("size", [1e-200, 1e-30, 1e30, 1e200])
 @pytest.mark.parametrize("count", [1, 40])
 def test_only_the_ratios_of_weights_matter(rng, count, size):
