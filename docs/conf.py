@@ -1,7 +1,8 @@
-from importlib.metadata import version
+import tomllib
+from pathlib import Path
 
 project = "xsmooth"
-release = version("xsmooth")
+release = tomllib.loads(Path("../pyproject.toml").read_text())["project"]["version"]
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
