@@ -70,11 +70,11 @@ def map_windows(
     halos = plan_halos(line, fit, wanted)
     gathered = regroup(arrays, {axis: halos.longest})
     result = map_halos(function, gathered, {axis: halos}, name=name, dtype=dtype, leading=leading)
-    chunks[axis] = wanted
-    result = rechunk(result, (*leading, *chunks), locally=True)
-    if line.at is not None and (np.diff(line.outputs) < 0).any():
-        result = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
-    return result
+    if line.at is not None:
+        chunks[axis] = dsa.core.normalize_chunks(max(wanted), (line.size,))[0]  # Zarr needs even.
+        if (np.diff(line.outputs) < 0).any():
+            result = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
+    return rechunk(result, (*leading, *chunks), locally=True)
 
 
 def plan_halos(line: Line, fit: Fit, wanted: tuple[int, ...]) -> Halos:

@@ -24,8 +24,8 @@ def map_halos(
 ) -> dsa.Array:
     """Call `function(*blocks, *payloads)` for each output block.
 
-    Each of `arrays` is None, or has the first one's axes: with the same chunks off the halo axes, or
-    with length 1 to broadcast. The result may have new `leading` axes, each a single chunk.
+    Each of `arrays` is None, or has the first one's axes: with the same chunks off the halo axes,
+    or with length 1 to broadcast. The result may have new `leading` axes, each one chunk.
     """
     first = arrays[0]
     assert first is not None

@@ -1,7 +1,7 @@
 """The one estimator on one block, whose last axis is smoothed."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -106,56 +106,71 @@ def _smooth_slab(
             values, fit, out, lambda part, *rest: _smooth_slab(part, weights, layout, *rest)
         )
         return
-    robust = None
+    robust, routes = None, None
     if fit.iterations:
-        values, robust = weigh_robustly(values, weights, layout, fit)
+        values, robust, routes = _robust_passes(values, weights, layout, fit)
+    is_last_pass = fit == fit.at_samples() and layout.at is None and np.all(layout.needed == 1)
+    if routes is None or not is_last_pass:
+        routes = _routes_by_part(values, weights, layout, fit)
+    _follow(routes, robust, out)
+
+
+def _parts(array: np.ndarray) -> list[np.ndarray]:
+    return [array.real, array.imag] if array.dtype.kind == "c" else [array]
+
+
+def _routes_by_part(
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit
+) -> list[Iterable[Route]]:
     if values.dtype.kind == "c":
         values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
-        parts = [(values.real, out.real), (values.imag, out.imag)]
-    else:
-        parts = [(as_floats(values), out)]
-    for part, result in parts:
+    return [find_routes(as_floats(part), weights, layout, fit) for part in _parts(values)]
+
+
+def _follow(routes: Sequence[Iterable[Route]], robust: np.ndarray | None, out: np.ndarray) -> None:
+    weights = None if robust is None else View.of(robust)
+    for of_part, result in zip(routes, _parts(out), strict=True):
         target = View.of(result, writeable=True)
-        for route in find_routes(part, weights, layout, fit):
-            route(None if robust is None else View.of(robust), target)
+        for route in of_part:
+            route(weights, target)
 
 
 def weigh_robustly(
     values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The values, NaN where invalid, and the weights of the last pass, the user's included."""
-    values = values.astype(np.result_type(values, float), order="C")
-    valid = np.isfinite(values)
-    if weights is not None:
-        valid &= weights > 0
-    if isinstance(layout, Tracks):
-        valid &= np.isfinite(layout.positions)
-    elif isinstance(layout, Line) and len(layout.rows[layout.originals]) < values.shape[-1]:
-        valid &= np.isin(np.arange(values.shape[-1]), layout.rows)
-    is_complex = values.dtype.kind == "c"
-    if not valid.all():
-        values = np.where(valid, values, complex(np.nan, np.nan) if is_complex else np.nan)
-    own_layout, own_fit = at_samples(layout, values.shape[-1]), fit.at_samples()
-    fitted = np.full_like(values, np.nan)
-    parts = [(values.real, fitted.real)] + ([(values.imag, fitted.imag)] if is_complex else [])
-    routes: list[tuple[Route, View]] = [
-        (route, View.of(result, writeable=True))
-        for part, result in parts
-        for route in find_routes(part, weights, own_layout, own_fit)
-    ]
+    return _robust_passes(values, weights, layout, fit)[:2]
 
-    def combined(robustness: np.ndarray) -> np.ndarray:
+
+def _robust_passes(
+    values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit
+) -> tuple[np.ndarray, np.ndarray | None, Sequence[Iterable[Route]]]:
+    """`weigh_robustly`, and the routes that fit the samples themselves."""
+    values = values.astype(np.result_type(values, float), order="C")
+    invalid = ~np.isfinite(values)
+    if weights is not None:
+        invalid |= ~(weights > 0)
+    if isinstance(layout, Tracks):
+        invalid |= ~np.isfinite(layout.positions)
+    elif isinstance(layout, Line) and len(layout.rows[layout.originals]) < values.shape[-1]:
+        invalid |= ~np.isin(np.arange(values.shape[-1]), layout.rows)
+    np.putmask(values, invalid, complex(np.nan, np.nan) if values.dtype.kind == "c" else np.nan)
+    own = at_samples(layout, values.shape[-1]), fit.at_samples()
+    routes = [list(of_part) for of_part in _routes_by_part(values, weights, *own)]
+    fitted = np.full_like(values, np.nan)
+
+    def combined(robustness: np.ndarray | None) -> np.ndarray | None:
+        if robustness is None:
+            return None
         robustness = robustness.reshape(values.shape)
         return robustness if weights is None else robustness * weights
 
     def refit(robustness: np.ndarray | None) -> np.ndarray:
-        current = None if robustness is None else View.of(combined(robustness))
-        for route, result in routes:
-            route(current, result)
+        _follow(routes, combined(robustness), fitted)
         return fitted.reshape(-1, values.shape[-1])
 
     last = robustness_weights(values.reshape(-1, values.shape[-1]), refit, fit.iterations)
-    return values, None if last is None else combined(last)
+    return values, combined(last), routes
 
 
 def smooth_angles(

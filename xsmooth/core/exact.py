@@ -5,16 +5,17 @@ The thin-window rules that lower the degree live here alone.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from .simd import LANES, compiled, element, inner, reassociating, store_run
+from .simd import LANES, allocating, compiled, element, inner, reassociating, store_run
 from .summaries import Tree
 from .terms import Terms, list_terms
 from .windows import Rules, Windows, noise_allowed
 
 NO_VALUE, NO_WEIGHT = -1, 0
 _POSITION, _WEIGHT, _ROW, _TRIAL, _BASIS = range(5)
+# Two sweeps nearly always do. Each further one copes with 30 more decades among the weights.
+_MOST_SWEEPS = 12
 
 
 class Workspace(NamedTuple):
@@ -45,7 +46,7 @@ class Series(NamedTuple):
 
 @reassociating
 def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Workspace) -> None:
-    """Sum the weights of each degree in turn, by Gram-Schmidt done twice."""
+    """Sum the weights of each degree in turn, by Gram-Schmidt, repeated until it settles."""
     samples, taylor = work.samples, work.taylor
     deriv = taylor.shape[1] - 1
     x, w, row, trial = samples[_POSITION], samples[_WEIGHT], samples[_ROW], samples[_TRIAL]
@@ -58,18 +59,23 @@ def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Wor
                 taylor[j, d] = at * taylor[j - 1, d] + (taylor[j - 1, d - 1] if d else 0.0)
             else:
                 taylor[j, d] = d == 0
-        for step in range(2 * j):
-            k = step if step < j else step - j
-            old, overlap = samples[_BASIS + k], 0.0
-            for i in range(count):
-                overlap += w[i] * new[i] * old[i]
-            for i in range(count):
-                new[i] -= overlap * old[i]
-            for d in range(deriv + 1):
-                taylor[j, d] -= overlap * taylor[k, d]
         norm = 0.0
-        for i in range(count):
-            norm += w[i] * new[i] * new[i]
+        for _ in range(_MOST_SWEEPS):
+            removed = norm = 0.0
+            for k in range(j):
+                old, overlap = samples[_BASIS + k], 0.0
+                for i in range(count):
+                    overlap += w[i] * new[i] * old[i]
+                for i in range(count):
+                    new[i] -= overlap * old[i]
+                for d in range(deriv + 1):
+                    taylor[j, d] -= overlap * taylor[k, d]
+                removed += overlap * overlap
+            for i in range(count):
+                norm += w[i] * new[i] * new[i]
+            # What is left of the overlaps is multiplied by the polynomial's value at the target.
+            if removed * max(1e4, taylor[j, deriv] ** 2 / norm) <= norm:
+                break
         if not norm > 0:
             return
         scale = 1.0 / np.sqrt(norm)
@@ -202,7 +208,7 @@ def _repair(
     return weightless
 
 
-@numba.njit(cache=True, nogil=True)
+@allocating
 def _take_medians(
     places: np.ndarray, height: int, windows: Windows, series: Series, out: np.ndarray
 ) -> None:

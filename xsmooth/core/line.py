@@ -23,6 +23,8 @@ class Layout:
     side: int = 0
     #: Valid samples that a window needs: one number, or one for each of the sorted targets.
     needed: float | np.ndarray = 1.0
+    #: Other targets than the samples themselves.
+    at: np.ndarray | None = None
     #: The length of the result along the axis.
     size: int
 
@@ -35,7 +37,6 @@ class Tracks(Layout):
     """Positions that differ per series, in the data's order, smoothed axis last."""
 
     positions: np.ndarray
-    at: np.ndarray | None
     period: float
     #: Per series, the distance within which positions are equal.
     tolerance: np.ndarray
@@ -50,8 +51,7 @@ class Line(Layout):
     rows: np.ndarray
     #: The positions that are the samples themselves and not their images.
     originals: slice
-    #: Ascending targets and their places in the result; None for the samples themselves.
-    at: np.ndarray | None = None
+    #: The places in the result of `at`, which ascends.
     at_rows: np.ndarray | None = None
     tolerance: float
     #: How many times over `positions` holds the samples, where the radius counts them.
@@ -120,7 +120,6 @@ class Line(Layout):
 def at_samples(layout: Layout, size: int) -> Layout:
     """The layout that estimates at every valid one of `size` samples."""
     changes: dict = {"at_rows": None} if isinstance(layout, Line) else {}
-    assert isinstance(layout, Line | Tracks)
     return replace(layout, at=None, needed=1.0, max_gap=np.inf, size=size, **changes)
 
 

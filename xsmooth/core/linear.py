@@ -86,20 +86,26 @@ def fit_linearly(
     weights = np.ones(len(positions)) if weights is None else weights / weights.max()
     width = windows.widest()
     terms = min(width + LANES, summarised_terms(fit, 2 * fit.degree, width))
-    size = min(max(1024, 4 * width), max(int(_OPERATOR_BYTES / (terms * 9)), width // 8))
+    size = min(max(512, 4 * width), max(int(_OPERATOR_BYTES / (terms * 9)), width // 8))
+    formed: list[np.ndarray] = []
     for first, batch in batches(windows, fit.kernel, size):
         batch, rows = batch.localised()
         targets = out.pick(rows=slice(first, first + len(batch.start)))
         if rows.start == rows.stop:
             targets.fill(np.nan)
             continue
-        smoother, gain = form_smoother(positions[rows], weights[rows], batch, fit, rules)
-        single = (
-            out.flat.dtype == np.float32
-            and gain <= _SINGLE_GAIN
-            and np.diff(smoother.operator.starts).max() <= _SINGLE_TERMS
-        )
-        smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
+        # On an even grid, most batches repeat the one before.
+        origin = positions[rows.start]
+        shape = [positions[rows] - origin, weights[rows], batch.target - origin, *batch[1:]]
+        if not (formed and all(map(np.array_equal, shape, formed))):
+            smoother, gain = form_smoother(positions[rows], weights[rows], batch, fit, rules)
+            single = (
+                out.flat.dtype == np.float32
+                and gain <= _SINGLE_GAIN
+                and np.diff(smoother.operator.starts).max() <= _SINGLE_TERMS
+            )
+            smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
+            formed = shape
         multiply(smoother, values.pick(rows=rows), blanks, None if fit.degree else batch, targets)
 
 
@@ -109,7 +115,7 @@ def multiply(
     dtype = smoother.operator.weights.dtype
     lanes = VECTOR_BYTES // dtype.itemsize
     fitting = _PANEL_BYTES // (VECTOR_BYTES * smoother.rows)
-    groups = min(max(fitting, 1 if values.along_rows else 8), 63, -(-len(values.series) // lanes))
+    groups = min(max(fitting, 1 if values.along_rows else 8), -(-len(values.series) // lanes))
     panel, result = new_panel(groups, smoother.rows, dtype), new_panel(groups, len(out.rows), dtype)
     for first in range(0, len(values.series), groups * lanes):
         series = slice(first, first + groups * lanes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .clamp import clamp
 from .exact import Series, repair
-from .operator import STRIP, apply, new_panel, sum_strip
+from .operator import STRIP, apply, new_panel, sum_strip, weighted_terms
 from .serial import derivative_scale
 from .simd import LANES, compiled, load, splat, store, vectors, where
 from .solve import Equations
@@ -18,6 +18,8 @@ from .windows import Rules, Windows, leverage_limit, noise_allowed
 
 _GROUPS = 8
 _PANEL_ROWS = 1 << 18
+# Short series go more groups at a time, up to this many rows in all.
+_SHORT_ROWS = 1 << 12
 _TARGETS = 512
 
 
@@ -75,7 +77,8 @@ def _fit_segment(
         for first, batch in batches(windows, fit.kernel, size)
     ]
     height = -(-len(plans[0][1].start) // LANES) * LANES + 1
-    groups = min(max(_PANEL_ROWS // tree.rows, 1), _GROUPS, -(-len(values.series) // LANES))
+    groups = min(max(_PANEL_ROWS // tree.rows, 1), max(_GROUPS, _SHORT_ROWS // tree.rows))
+    groups = min(groups, -(-len(values.series) // LANES))
     space = Panels(*(new_panel(groups, tree.rows) for _ in range(4)), vectors(groups))
     equations = Equations.for_polynomial(fit.degree, groups * height)
     powers = vectors(len(equations.moments) * max(len(terms.rows) for *_, terms in plans))
@@ -151,6 +154,16 @@ def sum_moments(
             for power in range(len(moments)):
                 store(powers, power * count + term, weight)
                 weight *= load(terms.offsets, term)
+        spans = (
+            weighted_terms(terms.weights, 0, count, 0),
+            weighted_terms(terms.weights, 0, count, STRIP),
+        )
+        stand_ins = count if len(tree.levels) > 1 else 0
+        while stand_ins and load(rows, stand_ins - 1) < len(tree.positions):
+            stand_ins -= 1
+        plain = 0
+        while plain < stand_ins and load(rows, plain) < len(tree.positions):
+            plain += 1
         for group in range(len(panels.values)):
             base, to = group * panels.values.shape[1], group * height + first
             for k in range(len(moments) + len(right)):
@@ -160,9 +173,10 @@ def sum_moments(
                 sums = moments if of_weights else right
                 for lane in range(0, LANES, STRIP):
                     shift, at = power * count * LANES + lane, power * stride + to + lane
-                    sum_strip(source, base, rows, 0, count, powers, shift, sums, at)
+                    low, high = spans[lane // STRIP]
+                    sum_strip(source, base, rows, low, high, powers, shift, sums, at)
             summarised = splat(noise, 0.0)
-            for term in range(count if len(tree.levels) > 1 else 0):
+            for term in range(plain, stand_ins):
                 if load(rows, term) >= len(tree.positions):
                     mass = load(panels.weights, base + load(rows, term))
                     summarised += mass * load(terms.sizes, term)

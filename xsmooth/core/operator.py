@@ -8,7 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .simd import LANES, compiled, element, inline, load, splat, store, store_run, vectors
+from .simd import (
+    LANES,
+    bits,
+    compiled,
+    element,
+    inline,
+    keep_rolled,
+    load,
+    load_eight,
+    splat,
+    store,
+    store_run,
+    vectors,
+)
 
 #: Rows of the result that are summed together in registers.
 STRIP = 4
@@ -32,6 +45,17 @@ def new_panel(groups: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarr
 
 
 @inline
+def weighted_terms(weights: np.ndarray, first: int, last: int, shift: int) -> tuple[int, int]:
+    """A tile's terms, less those at either end that have no weight in the strip at `shift`."""
+    strip = ((1 << STRIP) - 1) << shift
+    while first < last and not strip & ~bits(load_eight(weights, first * LANES) == 0.0):
+        first += 1
+    while first < last and not strip & ~bits(load_eight(weights, (last - 1) * LANES) == 0.0):
+        last -= 1
+    return first, last
+
+
+@inline
 def sum_strip(
     panel: np.ndarray,
     base: int,
@@ -46,6 +70,7 @@ def sum_strip(
     """The innermost loop: four weighted sums of the same rows of one group, into `out[to:]`."""
     a = b = c = d = splat(panel, 0.0)
     for term in range(first, last):
+        keep_rolled()
         row: Any = load(panel, base + load(rows, term))
         at = term * LANES + shift
         a += row * element(weights, at)
@@ -62,16 +87,14 @@ def sum_strip(
 def apply(operator: Operator, panel: np.ndarray, out: np.ndarray) -> None:
     """Multiply a panel. `out` may be the panel itself: later tiles see the rows of earlier ones."""
     starts, outputs, rows, weights = operator
-    tiles = len(starts) - 1
-    for block in range(0, tiles, 8):  # Eight tiles' weights stay in cache for all groups.
-        for group in range(len(panel)):
-            base, to = group * panel.shape[1], group * out.shape[1]
-            for tile in range(block, min(block + 8, tiles)):
-                first, last, output = starts[tile], starts[tile + 1], outputs[tile]
-                for shift in range(0, outputs[tile + 1] - output, STRIP):
-                    sum_strip(
-                        panel, base, rows, first, last, weights, shift, out, to + output + shift
-                    )
+    for block in range(0, len(panel), 8):  # Eight groups' rows stay in the nearest cache.
+        for tile in range(len(starts) - 1):
+            output = outputs[tile]
+            for shift in range(0, outputs[tile + 1] - output, STRIP):
+                first, last = weighted_terms(weights, starts[tile], starts[tile + 1], shift)
+                for group in range(block, min(block + 8, len(panel))):
+                    base, to = group * panel.shape[1], group * out.shape[1] + output + shift
+                    sum_strip(panel, base, rows, first, last, weights, shift, out, to)
 
 
 @compiled

@@ -17,9 +17,10 @@ def robustness_weights(
     """
     size = _median(np.abs(values))
     scale = np.full(len(values), np.inf)
-    weights = None
+    weights, differences = None, np.empty(values.shape, values.dtype)
+    residuals = np.empty(values.shape) if values.dtype.kind == "c" else differences
     for _ in range(iterations):
-        residuals = np.abs(values - refit(weights))
+        np.abs(np.subtract(values, refit(weights), out=differences), out=residuals)
         negligible = np.empty(len(values))
         largest = np.empty(len(values))
         _survey(residuals, size, negligible, largest)

@@ -18,7 +18,7 @@ Route = Callable[[View | None, View], None]
 
 # With fewer series than this, most lanes of a panel would be wasted.
 _FEWEST_SHARING = 4
-_RAGGED_SAMPLES = 1 << 16
+_RAGGED_SAMPLES = 1 << 15
 _FOLDS = 64
 
 
@@ -44,7 +44,7 @@ def find_routes(
 
 
 def _is_constant(offsets: np.ndarray) -> bool:
-    return bool(offsets[0] == offsets[-1])
+    return bool((offsets == offsets[0]).all())
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 from .clamp import clamp
 from .exact import Series, repair
 from .operator import apply_to_series
-from .simd import LANES, compiled, load, splat, store, store_run
+from .simd import LANES, compiled, keep_rolled, load, load_tile, splat, store, store_run
 from .solve import Equations
 from .spec import Fit
 from .summaries import Tree, plan_tree, summariser
@@ -61,7 +61,7 @@ def fit_serially(
     rules: Rules,
 ) -> np.ndarray:
     """The estimate at each target, from samples that are all valid."""
-    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost_per_rank=6.0)
+    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost_per_rank=10.0)
     products = values if weights is None else weights * values
     weights = np.ones(len(values)) if weights is None else weights
     heaviest = float(weights.max()) or 1.0
@@ -100,33 +100,39 @@ def _sum_moments(
     stride, rows = moments.shape[1], terms.rows
     for tile in range(len(counts)):
         count = counts[tile] = list_terms(windows, tile, tree, tile >= 0, terms)
-        for power in range(0, len(moments), 3):
-            m0 = m1 = m2 = b0 = b1 = b2 = splat(noise, 0.0)
+        for power in range(0, max(len(moments) - 1, 1), 2):
+            m0 = m1 = m2 = b0 = b1 = splat(noise, 0.0)
             for term in range(count):
+                keep_rolled()
+                offset, kernel = load(terms.offsets, term), load(terms.weights, term)
                 weight, product = load(weights, load(rows, term)), load(products, load(rows, term))
-                offset, k0 = load(terms.offsets, term), load(terms.weights, term)
-                k1 = k0 * offset
-                k2 = k1 * offset
-                m0, m1, m2 = m0 + k0 * weight, m1 + k1 * weight, m2 + k2 * weight
-                b0, b1 = b0 + k0 * product, b1 + k1 * product
-                if len(moments) > 3:
-                    b2 += k2 * product
-                    store(terms.weights, term, k2 * offset)
-            for k, total in enumerate((m0, m1, m2)):
-                if power + k < len(moments):
-                    store(moments, (power + k) * stride + tile, total)
-            for k, total in enumerate((b0, b1, b2)):
-                if power + k < len(right):
-                    store(right, (power + k) * stride + tile, total)
+                m0, b0 = m0 + kernel * weight, b0 + kernel * product
+                kernel *= offset
+                m1, b1 = m1 + kernel * weight, b1 + kernel * product
+                m2 += kernel * offset * weight
+            at = power * stride + tile
+            store(moments, at, m0)
+            if len(moments) > 1:
+                store(moments, at + stride, m1)
+                store(moments, at + 2 * stride, m2)
+            if power < len(right):
+                store(right, at, b0)
+            if power + 1 < len(right):
+                store(right, at + stride, b1)
+            for term in range(count if power + 3 < len(moments) else 0):
+                offset = load(terms.offsets, term)
+                store(terms.weights, term, load(terms.weights, term) * offset * offset)
         summarised = 0.0
         for term in range(count if len(tree.levels) > 1 else 0):
             if load(rows, term) >= len(tree.positions):
                 summarised += load(weights, load(rows, term)) * load(terms.sizes, term)
         store(noise, tile, summarised)
-        store(limit, tile, np.nan)
-        for j in range(tile * LANES, min((tile + 1) * LANES, len(windows.start))):
-            start, own_start = load(windows.start, j), load(windows.own_start, j)
-            own, valid = load(windows.own_stop, j) - own_start, load(windows.stop, j) - start
-            needed = load(windows.needed, j)
-            allowed = noise_allowed(own, own_start - start, valid, needed, rules)
-            store_run(limit, j, leverage_limit(allowed, needed, heaviest, terms.peak))
+        start = load_tile(windows.start, tile, terms.lanes)
+        valid = load_tile(windows.stop, tile, terms.lanes) - start
+        own_start = load_tile(windows.own_start, tile, terms.lanes)
+        own = load_tile(windows.own_stop, tile, terms.lanes) - own_start
+        needed = load_tile(windows.needed, tile, terms.lanes)
+        allowed = noise_allowed(own, own_start - start, valid, needed, rules)
+        store(limit, tile, leverage_limit(allowed, needed, heaviest, terms.peak))
+    for j in range(len(windows.start), len(counts) * LANES):
+        store_run(limit, j, np.nan)

@@ -5,8 +5,11 @@ cannot keep a tile of sums in registers, which is where the speed of a weighted 
 The helpers also take scalars, so a rule can be written once for both.
 """
 
+import functools
+import hashlib
 import operator
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -19,13 +22,13 @@ from numpy.typing import DTypeLike
 
 VECTOR_BYTES = 64
 LANES = VECTOR_BYTES // 8
+_INDICES = ir.VectorType(cgutils.int32_t, LANES)
 
 # Without reference counting, passing arrays between compiled functions is free. The price is that
 # they cannot allocate: callers hand in the workspace.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-compiled: Decorator = numba.njit(cache=True, nogil=True, **_OPTIONS)
 inner: Decorator = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 inline: Decorator = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 reassociating: Decorator = numba.njit(
@@ -33,10 +36,30 @@ reassociating: Decorator = numba.njit(
 )
 
 
+@functools.cache
+def _fingerprint(*folders: Path) -> str:
+    sources = sorted({path for folder in folders for path in folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Numba notices changes only in the function's own file. With the files that it may call in its
+    name, a cache left by another version is never used.
+    """
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    function.__qualname__ += "_" + _fingerprint(*folders)
+    return numba.njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+
+
+allocating: Decorator = functools.partial(compiled, allocates=True)
+
+
 def vectors(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Uninitialised space for `count` vectors, one per row, each on its own cache line."""
     raw = np.empty((count + 1) * VECTOR_BYTES, np.uint8)
-    skip = -raw.ctypes.data % VECTOR_BYTES
+    skip = -raw.__array_interface__["data"][0] % VECTOR_BYTES
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
     return raw[skip : skip + count * VECTOR_BYTES].view(dtype).reshape(count, lanes)
 
@@ -78,6 +101,8 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
         )
     if source == target:
         return value
+    if isinstance(source.dtype, types.Integer):
+        return builder.sitofp(value, wanted)
     widen = source.dtype.bitwidth < target.dtype.bitwidth
     return (builder.fpext if widen else builder.fptrunc)(value, wanted)
 
@@ -129,9 +154,16 @@ def element(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def load_run(_: Any, array: Any, index: Any, like: Any) -> Any:
-    """The elements of a contiguous array from flat `index` on, as a vector of the type of `like`."""
+    """The elements of a contiguous array from flat `index` on, as a vector like `like`."""
     stored = VectorType(array.dtype, like.count)
     return like(array, types.intp, like), _reader(array, stored, like, 1)
+
+
+@intrinsic
+def load_lanes(_: Any, array: Any, index: Any) -> Any:
+    """`load_run` as a vector of float64."""
+    stored, result = VectorType(array.dtype, LANES), VectorType(types.float64, LANES)
+    return result(array, types.intp), _reader(array, stored, result, 1)
 
 
 @intrinsic
@@ -175,6 +207,82 @@ def bits(_: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
 
     return types.int64(mask), generate
+
+
+@intrinsic
+def leading(_: Any, mask: Any) -> Any:
+    """How many lanes hold before the first that does not."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
+        return builder.cttz(builder.not_(word), cgutils.true_bit)
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """The largest lane of a vector that holds no NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        name = f"llvm.vector.reduce.fmax.v{vector.count}f{vector.dtype.bitwidth}"
+        prototype = ir.FunctionType(kind.element, [kind])
+        function = cgutils.get_or_insert_function(builder.module, prototype, name)
+        return builder.call(function, args, fastmath=("nnan", "nsz"))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def load_eight(_: Any, array: Any, index: Any) -> Any:
+    """Eight elements of a contiguous array from flat `index` on, in their own type."""
+    kind = VectorType(array.dtype, LANES)
+    return kind(array, types.intp), _reader(array, kind, kind, 1)
+
+
+@intrinsic
+def transpose(_: Any, rows: Any) -> Any:
+    """The columns of a tuple of eight vectors of eight lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = cgutils.unpack_tuple(builder, args[0])
+        for step in (1, 2, 4):  # Swap the corners of blocks of this size.
+            for i in (i for i in range(LANES) if not i & step):
+                upper = [k + LANES - step if k & step else k for k in range(LANES)]
+                masks = (_INDICES([k + shift for k in upper]) for shift in (0, step))
+                pair = parts[i], parts[i + step]
+                parts[i], parts[i + step] = (builder.shuffle_vector(*pair, m) for m in masks)
+        return context.make_tuple(builder, rows, parts)
+
+    return rows(rows), generate
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Stops LLVM from unrolling the enclosing loop, which would push its sums out of registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.none(), generate
+
+
+@inline
+def smallest(vector: Any) -> Any:
+    return -largest(0.0 - vector)
+
+
+@inline
+def load_tile(array: np.ndarray, tile: int, space: np.ndarray) -> Any:
+    """One vector's worth of a 1-D array. Spare lanes repeat the last, by way of `space`."""
+    first = tile * LANES
+    if first + LANES <= len(array):
+        return load_lanes(array, first)
+    for lane in range(LANES):
+        keep_rolled()
+        store_run(space, lane, load(array, min(first + lane, len(array) - 1)))
+    return load(space, 0)
 
 
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:

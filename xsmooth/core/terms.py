@@ -7,7 +7,7 @@ import numpy as np
 
 from .kernels import CUSTOM, UNIFORM, Kernel
 from .shapes import shape
-from .simd import LANES, bits, compiled, inner, load, store, vectors, where
+from .simd import LANES, compiled, inline, largest, load, load_tile, smallest, store, vectors, where
 from .summaries import Tree
 from .windows import Windows
 
@@ -25,6 +25,7 @@ class Terms(NamedTuple):
     weights: np.ndarray
     #: For a stand-in, its block's size.
     sizes: np.ndarray
+    #: Space for one vector.
     lanes: np.ndarray
     code: int
     #: A user's kernel, evaluated beforehand for every term, and where each tile's terms begin.
@@ -54,7 +55,7 @@ def batches(windows: Windows, kernel: Kernel, size: int) -> Iterator[tuple[int, 
 
 def new_terms(windows: Windows, tree: Tree, kernel: Kernel) -> Terms:
     room = min(LANES * windows.widest(), len(tree.positions)) + 1
-    space = np.empty(room, np.int64), vectors(room), vectors(room), np.empty(room), vectors(5)
+    space = np.empty(room, np.int64), vectors(room), vectors(room), np.empty(room), vectors(1)
     terms = Terms(*space, kernel.code, vectors(0), np.empty(0, np.int64), 1.0)
     if kernel.code != CUSTOM:
         return terms
@@ -76,37 +77,33 @@ def _tabulate_distances(
     for tile in range(len(starts) - 1):
         for term in range(list_terms(windows, tile, tree, tile < 0, terms)):
             distance = abs(load(terms.offsets, term))
-            distance = where(distance < load(terms.lanes, 2), distance, 1.0)
+            distance = where(distance < load_tile(windows.edge, tile, terms.lanes), distance, 1.0)
             store(table, starts[tile] + term, where(load(terms.weights, term) > 0.0, distance, -1))
 
 
-@inner
+@inline
 def list_terms(windows: Windows, tile: int, tree: Tree, summarise: bool, terms: Terms) -> int:
     """Fill `terms` for one tile and return how many there are, at least one."""
-    x, lanes, code = tree.positions, terms.lanes, terms.code
+    x, code, lanes = tree.positions, terms.code, terms.lanes
     rows, offsets, weights = terms.rows, terms.offsets, terms.weights
+    targets, edges = load_tile(windows.target, tile, lanes), load_tile(windows.edge, tile, lanes)
+    starts, stops = load_tile(windows.start, tile, lanes), load_tile(windows.stop, tile, lanes)
+    used = starts < stops
+    inverses = where(used, load_tile(windows.inverse, tile, lanes), 0.0)
+    middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
     # The union of the windows, and the core that is well inside all of them.
-    low, high, core_low, core_high = len(x), 0, 0, len(x)
-    below, above, lowest, highest, steepest = -np.inf, np.inf, np.inf, -np.inf, 0.0
-    for lane in range(LANES):
-        j = min(tile * LANES + lane, len(windows.start) - 1)
-        target, inverse = load(windows.target, j), load(windows.inverse, j)
-        start, stop, edge = load(windows.start, j), load(windows.stop, j), load(windows.edge, j)
-        lanes[0, lane], lanes[1, lane], lanes[2, lane] = target, inverse, edge
-        lanes[3, lane], lanes[4, lane] = start, stop
-        if start < stop:
-            low, high = min(low, start), max(high, stop)
-            core_low, core_high = max(core_low, start), min(core_high, stop)
-            inside = (2.0 * edge - 1.0) / inverse
-            below, above = max(below, target - inside), min(above, target + inside)
-            lowest, highest = min(lowest, target), max(highest, target)
-            steepest = max(steepest, inverse)
+    low, high = int(smallest(where(used, starts, len(x)))), int(largest(where(used, stops, 0.0)))
+    core_low = int(largest(where(used, starts, 0.0)))
+    core_high = int(smallest(where(used, stops, len(x))))
+    disjoint = core_low > core_high
+    inside = (2.0 * edges - 1.0) / inverses
+    below = largest(where(used, targets - inside, -np.inf))
+    above = smallest(where(used, targets + inside, np.inf))
+    lowest, highest, steepest = smallest(targets), largest(targets), largest(inverses)
     while core_low < core_high and load(x, core_low) <= below:
         core_low += 1
     while core_low < core_high and load(x, core_high - 1) >= above:
         core_high -= 1
-    targets, starts, stops = load(lanes, 0), load(lanes, 3), load(lanes, 4)
-    inverses = where(starts < stops, load(lanes, 1), 0.0)
     if code == CUSTOM:
         core_high = core_low
     levels = len(tree.levels) - 1 if summarise else 0
@@ -115,23 +112,25 @@ def list_terms(windows: Windows, tile: int, tree: Tree, summarise: bool, terms: 
     count, i = 0, low
     while i < high:
         if not core_low <= i < core_high:
-            member = (starts <= float(i)) & (stops > float(i))
-            if not bits(member):
-                following = high
-                for lane in range(LANES):
-                    if i < lanes[3, lane] < following:
-                        following = int(lanes[3, lane])
-                i = following
-                continue
-            offset = where(member, (load(x, i) - targets) * inverses, 0.0)
-            if code == CUSTOM:
-                weight = load(terms.table, terms.table_starts[tile] + count)
-            else:
-                weight = shape(code, where(abs(offset) < load(lanes, 2), abs(offset), 1.0))
-            store(rows, count, i)
-            store(offsets, count, offset)
-            store(weights, count, where(member, weight, 0.0))
-            count, i = count + 1, i + 1
+            stop = core_low if i < core_low < core_high else high
+            if disjoint:  # Step over what lies between the windows.
+                i = max(i, int(smallest(where(used & (stops > float(i)), starts, high))))
+                stop = int(largest(where(used & (starts <= float(i)), stops, 0.0)))
+            for row in range(i, stop):
+                member = abs(float(row) - middles) < halves
+                offset = where(member, (load(x, row) - targets) * inverses, 0.0)
+                distance = where(abs(offset) < edges, abs(offset), 1.0)
+                store(rows, count + row - i, row)
+                store(offsets, count + row - i, offset)
+                store(weights, count + row - i, where(member, distance, -1.0))
+            for term in range(count, count + stop - i):
+                distance = load(weights, term)
+                if code == CUSTOM:
+                    weight = load(terms.table, terms.table_starts[tile] + term)
+                else:
+                    weight = shape(code, distance)
+                store(weights, term, where(distance < 0.0, 0.0, weight))
+            count, i = count + stop - i, stop
             continue
         level, size = 0, leaf
         while level < levels and not i & (size - 1) and i + size <= core_high:

@@ -1,13 +1,22 @@
 """Moving series between arrays of any layout and panels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .simd import compiled, element, load, load_run, splat, store, store_run
-
-# Rows to transpose at a time, so that the part of the panel stays in the nearest cache.
-_BLOCK = 128
+from .simd import (
+    LANES,
+    compiled,
+    element,
+    inline,
+    load,
+    load_eight,
+    load_run,
+    splat,
+    store,
+    store_run,
+    transpose,
+)
 
 
 class View(NamedTuple):
@@ -113,16 +122,35 @@ def _count_finite(
         outer_counts[i] = total
 
 
-@compiled
-def _mark_adjacent(series: np.ndarray, lanes: int) -> int:
-    """A bit for each group, up to 63, whose series lie side by side in memory."""
+@inline
+def _side_by_side(offsets: np.ndarray, first: int, count: int) -> bool:
+    """Whether `count` offsets from `first` on exist and are consecutive."""
+    if first + count > len(offsets):
+        return False
+    gaps = 0
+    for k in range(count):
+        gaps |= load(offsets, first + k) - load(offsets, first) - k
+    return gaps == 0
+
+
+@inline
+def _mark_adjacent(series: np.ndarray, first: int, last: int, lanes: int) -> int:
+    """A bit for each of up to 32 groups whose series lie side by side in memory."""
     marks = 0
-    for group in range(min(len(series) // lanes, 63)):
-        adjacent = True
-        for lane in range(1, lanes):
-            adjacent &= series[group * lanes + lane] == series[group * lanes] + lane
-        marks |= adjacent << group
+    for group in range(first, last):
+        marks |= _side_by_side(series, group * lanes, lanes) << (group - first)
     return marks
+
+
+@inline
+def _columns(array: np.ndarray, shift: int, starts: Any, first: int) -> Any:
+    """The transpose of the eight runs of eight elements at `shift + starts[first:]`."""
+    return transpose((
+        load_eight(array, shift + starts[first]), load_eight(array, shift + starts[first + 1]),
+        load_eight(array, shift + starts[first + 2]), load_eight(array, shift + starts[first + 3]),
+        load_eight(array, shift + starts[first + 4]), load_eight(array, shift + starts[first + 5]),
+        load_eight(array, shift + starts[first + 6]), load_eight(array, shift + starts[first + 7]),
+    ))  # fmt: skip
 
 
 @compiled
@@ -130,21 +158,31 @@ def gather(view: View, panel: np.ndarray) -> None:
     """Copy the view into the first rows of a panel; spare lanes repeat the last series."""
     flat, series, rows = view
     groups, height, lanes = panel.shape
-    adjacent, like = _mark_adjacent(series, lanes), splat(panel, 0.0)
-    for first in range(0, len(rows), 4 if adjacent else len(rows) + 1):
-        for group in range(groups):
-            if adjacent >> group & 1:
-                start = load(series, group * lanes)
-                for i in range(first, min(first + 4, len(rows))):
-                    store(panel, group * height + i, load_run(flat, start + load(rows, i), like))
-    for first in range(0, len(rows), _BLOCK):
-        for group in range(groups):
-            if not adjacent >> group & 1:
+    like = splat(panel, 0.0)
+    for low in range(0, groups, 32):
+        high = min(low + 32, groups)
+        adjacent = _mark_adjacent(series, low, high, lanes)
+        for first in range(0, len(rows) if adjacent else 0, 4):
+            for group in range(low, high):
+                if adjacent >> (group - low) & 1:
+                    start, to = load(series, group * lanes), group * height
+                    for i in range(first, min(first + 4, len(rows))):
+                        store(panel, to + i, load_run(flat, start + load(rows, i), like))
+        for group in range(low, high):
+            for first in range(0, 0 if adjacent >> (group - low) & 1 else len(rows), LANES):
+                to = (group * height + first) * lanes
+                if (group + 1) * lanes <= len(series) and _side_by_side(rows, first, LANES):
+                    for lane in range(0, lanes, LANES):
+                        s, shift = group * lanes + lane, load(rows, first)
+                        columns = _columns(flat, shift, series, s)
+                        for i in range(LANES):
+                            store_run(panel, to + i * lanes + lane, columns[i])
+                    continue
                 for lane in range(lanes):
                     start = load(series, min(group * lanes + lane, len(series) - 1))
-                    to = group * height * lanes + lane
-                    for i in range(first, min(first + _BLOCK, len(rows))):
-                        store_run(panel, to + i * lanes, load(flat, start + load(rows, i)))
+                    for i in range(min(LANES, len(rows) - first)):
+                        value = load(flat, start + load(rows, first + i))
+                        store_run(panel, to + i * lanes + lane, value)
 
 
 @compiled
@@ -152,18 +190,29 @@ def scatter(panel: np.ndarray, blanks: np.ndarray, view: View) -> None:
     """Copy the first rows of a panel into the view, adding each series' blank (0 or NaN)."""
     flat, series, rows = view
     groups, height, lanes = panel.shape
-    adjacent, like = _mark_adjacent(series, lanes), splat(panel, 0.0)
-    for first in range(0, len(rows), 4 if adjacent else len(rows) + 1):
-        for group in range(groups):
-            if adjacent >> group & 1:
-                start, blank = load(series, group * lanes), load_run(blanks, group * lanes, like)
-                for i in range(first, min(first + 4, len(rows))):
-                    store_run(flat, start + load(rows, i), load(panel, group * height + i) + blank)
-    for first in range(0, len(rows), _BLOCK):
-        for group in range(groups):
-            if not adjacent >> group & 1:
-                for s in range(group * lanes, min((group + 1) * lanes, len(series))):
-                    start, extra = load(series, s), load(blanks, s)
-                    at = group * (height - 1) * lanes + s
-                    for i in range(first, min(first + _BLOCK, len(rows))):
-                        store(flat, start + load(rows, i), element(panel, at + i * lanes) + extra)
+    like = splat(panel, 0.0)
+    steps = (0, lanes, 2 * lanes, 3 * lanes, 4 * lanes, 5 * lanes, 6 * lanes, 7 * lanes)
+    for low in range(0, groups, 32):
+        high = min(low + 32, groups)
+        adjacent = _mark_adjacent(series, low, high, lanes)
+        for first in range(0, len(rows) if adjacent else 0, 4):
+            for group in range(low, high):
+                if adjacent >> (group - low) & 1:
+                    start, at = load(series, group * lanes), group * height
+                    blank = load_run(blanks, group * lanes, like)
+                    for i in range(first, min(first + 4, len(rows))):
+                        store_run(flat, start + load(rows, i), load(panel, at + i) + blank)
+        for group in range(low, high):
+            for half in range(group * lanes, min((group + 1) * lanes, len(series)), LANES):
+                for first in range(0, 0 if adjacent >> (group - low) & 1 else len(rows), LANES):
+                    at = (group * (height - 1) + first) * lanes
+                    if half + LANES <= len(series) and _side_by_side(rows, first, LANES):
+                        columns = _columns(panel, at + half, steps, 0)
+                        for k in range(LANES):
+                            to = load(series, half + k) + load(rows, first)
+                            store_run(flat, to, columns[k] + load(blanks, half + k))
+                        continue
+                    for s in range(half, min(half + LANES, len(series))):
+                        for i in range(min(LANES, len(rows) - first)):
+                            value = element(panel, at + i * lanes + s) + load(blanks, s)
+                            store(flat, load(series, s) + load(rows, first + i), value)

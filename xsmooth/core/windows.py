@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .line import Layout, Line, nearest, span_start
-from .simd import compiled, inline, where
+from .simd import LANES, compiled, inline, leading, load_lanes, where
 from .spec import NOISE_LIMIT, Fit
 
 
@@ -64,7 +64,7 @@ def noise_allowed(own: Any, below: Any, total: Any, needed: Any, rules: Rules) -
 
 
 @inline
-def leverage_limit(allowed: Any, needed: float, heaviest: Any, peak: float) -> Any:
+def leverage_limit(allowed: Any, needed: Any, heaviest: Any, peak: float) -> Any:
     """The (M^-1)_00 up to which the sum of squared weights is surely `allowed`.
 
     A negative `peak` says that the counts may be too high, and sends what rests on them to `exact`.
@@ -170,6 +170,11 @@ def _count_positions(batch: Batch, span: int, windows: Windows) -> None:
 @inline
 def _first_past(x: np.ndarray, low: int, high: int, guess: int, target: float, by: float) -> int:
     """The first index in [low, high] that lies more than `by` above the target."""
+    if low + 2 <= guess <= high - LANES:  # Nearly always, with no branch to mispredict.
+        within = leading(load_lanes(x, guess - 2) - target <= by)
+        guess += within - 2
+        if 0 < within < LANES:
+            return guess
     while guess < high and x[guess] - target <= by:
         guess += 1
     while guess > low and x[guess - 1] - target > by:
@@ -200,6 +205,8 @@ def _sweep(
                 bandwidth, windows.needed[j] = 0.0, np.inf
             radius = 0.0
             if k:
+                if run + k + LANES <= high:
+                    run += leading(load_lanes(x, run + k) - target <= target - load_lanes(x, run))
                 while run + k < high and x[run + k] - target <= target - x[run]:
                     run += 1
                 radius = max(target - x[run], x[run + k - 1] - target)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import cftime
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -18,6 +19,7 @@ from .metadata import bare, units_of
 from .notices import warn
 from .placing import Placing
 from .request import Request, for_dim, is_flag
+from .stamps import Stamps
 
 
 @dataclass(frozen=True)
@@ -65,27 +67,43 @@ class Axis:
         light = replace(self.request, weights=None, use_coordinate=None, bandwidth=bandwidth)
         units = str(units_of(self.coordinate))
         is_longitude = re.fullmatch(r"deg(rees?)?[_ ]?e(ast)?", units.strip(), re.IGNORECASE)
-        name = f"the coordinate {self.coordinate.name!r}"
-        return partial(Placing.of, light, name, bool(is_longitude), self.coordinate.ndim > 1)
+        sample = self._sample if self.coordinate.ndim > 1 else None
+        return partial(Placing.of, light, self._name, bool(is_longitude), sample)
+
+    @property
+    def _name(self) -> str:
+        name = self.coordinate.name
+        return "use_coordinate" if name is None else f"the coordinate {name!r}"
+
+    @cached_property
+    def _sample(self) -> Stamps:
+        """One value of the coordinate's kind, found without computing anything."""
+        coordinate = bare(self.coordinate)
+        if coordinate.chunks is None:
+            flat = coordinate.values.reshape(-1)
+            return Stamps.of(
+                flat[~pd.isna(flat)][:1] if flat.dtype == object else flat[:1], self._name
+            )
+        if coordinate.dtype != object:
+            return Stamps.of(np.zeros(1, coordinate.dtype), self._name)
+        at = self.request.at
+        calendar = getattr(next(iter(() if at is None else at), None), "calendar", None)
+        calendar = self.coordinate.encoding.get("calendar", calendar)
+        if calendar is None and at is not None:
+            raise TypeError(
+                f"{self._name} is lazy, so its calendar is unknown; give at as cftime dates, "
+                "or .compute() the coordinate first"
+            )
+        return Stamps.of([cftime.datetime(2000, 1, 1, calendar=calendar or "standard")], self._name)
 
     @cached_property
     def placing(self) -> Placing:
         """The positions if they are shared; otherwise a stand-in that has their ruler."""
         coordinate = self.coordinate
-        if self.is_shared:
-            is_plain = isinstance(coordinate.dtype, np.dtype)
-            values = bare(coordinate).values if is_plain else coordinate.variable.to_index()
-        elif coordinate.chunks is None:
-            flat = bare(coordinate).values.reshape(-1)
-            values = flat[~pd.isna(flat)][None, :1] if flat.dtype == object else flat[None, :1]
-        elif coordinate.dtype != object:
-            values = np.zeros((1, 1), coordinate.dtype)
-        else:
-            raise TypeError(
-                f"the coordinate {coordinate.name!r} is lazy and holds objects, so its calendar is unknown; "
-                "load it first, with .compute() on the coordinate alone"
-            )
-        return self.reader(values)
+        if not self.is_shared:
+            return self.reader(self._sample.values[None])
+        is_plain = isinstance(coordinate.dtype, np.dtype)
+        return self.reader(bare(coordinate).values if is_plain else coordinate.variable.to_index())
 
     @cached_property
     def layout(self) -> Layout:

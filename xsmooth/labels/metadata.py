@@ -68,6 +68,11 @@ def anomaly_attrs(array: xr.DataArray) -> dict[Hashable, Any]:
     return {key: value for key, value in result_attrs(array, {}).items() if key not in untrue}
 
 
+def without_ranges(attrs: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+    """For angles, which come back from 0 up to their period whatever range they had."""
+    return {key: value for key, value in attrs.items() if key not in _RANGES}
+
+
 def _factor(units: str, power: int) -> str:
     if units in ("1", ""):
         return ""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrange import arrange, demand_complete_windows
 from ..core.line import Layout, Line, Tracks
@@ -28,12 +29,17 @@ class Placing:
 
     @classmethod
     def of(
-        cls, request: Request, name: str, is_longitude: bool, per_series: bool, values: Any
+        cls, request: Request, name: str, is_longitude: bool, sample: Stamps | None, values: Any
     ) -> "Placing":
-        """Read coordinate values whose last axis is smoothed."""
-        values = values if per_series or values.ndim == 1 else values.reshape(-1)
+        """Read coordinate values whose last axis is smoothed.
+
+        Positions that differ per series come with a `sample`, in case a block of them has none.
+        """
+        stamps = Stamps.of(values if sample or values.ndim == 1 else values.reshape(-1), name)
+        if sample and sample.calendar and pd.isna(values).all():
+            stamps = replace(sample, values=values)
         by_month = not is_fixed_length(request.bandwidth)
-        ruler, positions = Ruler.read(Stamps.of(values, name), name, by_month)
+        ruler, positions = Ruler.read(stamps, name, by_month)
         labels, at = (None, None) if request.at is None else ruler.place(request.at)
         per_derivative = (
             ruler.length(request.datetime_unit, "datetime_unit") if ruler.is_time else 1
@@ -53,9 +59,11 @@ class Placing:
             needed=float(request.min_periods or 1),
             size=positions.shape[-1] if at is None else len(at),
         )
-        counts_positions = request.fit.span or request.align
-        if request.period is None and period and counts_positions and positions.ndim == 1:
-            tracks = _cut_open_if_regional(tracks)
+        if request.period is None and period and positions.ndim == 1:
+            if request.fit.span or request.align:
+                tracks = _cut_open_if_regional(tracks, 0)
+            elif request.fit.adaptive and request.fit.fill:
+                tracks = _cut_open_if_regional(tracks, _FULL_CIRCLE / 2)
         return cls(request, ruler, tracks, labels)
 
     def lay_out(self, bandwidth: Any) -> Layout:
@@ -75,7 +83,7 @@ class Placing:
             tracks, step = _in_steps(self.tracks, self.request)
             width = window * step
         else:
-            tracks, width = self.tracks, self.ruler.length(window, "window")
+            tracks, width = _without_jitter(self.tracks, self.ruler.length(window, "window"))
         layout = replace(self, tracks=tracks).lay_out_length(width if tracks.side else width / 2)
         if self.request.min_periods is not None:
             return layout
@@ -84,11 +92,11 @@ class Placing:
         return _complete(layout, window)
 
 
-def _cut_open_if_regional(tracks: Tracks) -> Tracks:
-    """A window that counts longitudes must not count across the part of the globe that is absent."""
+def _cut_open_if_regional(tracks: Tracks, least_gap: float) -> Tracks:
+    """Windows must not count, nor samples enclose, across a part of the globe that is absent."""
     around = np.sort(tracks.positions[np.isfinite(tracks.positions)] % tracks.period)
     gaps = np.diff(around, append=around[:1] + tracks.period)
-    if len(gaps) < 2 or gaps.max() <= 2 * np.sort(gaps)[-2]:
+    if len(gaps) < 2 or gaps.max() <= max(2 * np.sort(gaps)[-2], least_gap):
         return tracks
     cut = around[gaps.argmax()] + gaps.max() / 2
 
@@ -117,6 +125,30 @@ def _in_steps(tracks: Tracks, request: Request) -> tuple[Tracks, float]:
     period = float(np.isfinite(ranks).sum(axis=-1).max(initial=0)) if tracks.period else 0.0
     tolerance = np.full_like(tracks.tolerance, 1e-6)
     return replace(tracks, positions=ranks, period=period, tolerance=tolerance), 1.0
+
+
+def _without_jitter(tracks: Tracks, width: float) -> tuple[Tracks, float]:
+    """Nearly regular times, and a width of nearly whole steps, made exactly so.
+
+    Else a clock change or a logger's jitter would move samples across the edge of the box.
+    """
+    times = np.unique(tracks.positions[np.isfinite(tracks.positions)])
+    if tracks.positions.ndim > 1 or len(times) < 3 or tracks.period:
+        return tracks, width
+    multiples = np.diff(times) / np.median(np.diff(times))
+    whole = multiples.round()
+    error = np.abs(multiples - whole).max()
+    if not (1e-9 < error < 0.05 and whole.all()):
+        return tracks, width
+    step = np.ptp(times) / whole.sum()
+    shifts = times[0] + step * np.r_[0, whole.cumsum()] - times
+    positions, at = (
+        None if part is None else part + np.interp(part, times, shifts)
+        for part in (tracks.positions, tracks.at)
+    )
+    steps = round(width / step)
+    width = steps * step if steps and abs(width / step - steps) < 0.1 else width
+    return replace(tracks, positions=positions, at=at, tolerance=np.array([1e-6 * step])), width
 
 
 def _complete(tracks: Layout, window: Any) -> Layout:

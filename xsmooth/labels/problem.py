@@ -12,7 +12,7 @@ from ..blocks.along import available_threads, is_lazy, map_series, map_windows
 from ..core.line import Layout, Line
 from ..core.spec import Fit, check_weights
 from .axis import Axis, check_alignment
-from .metadata import bare, circular_period, result_attrs, with_units
+from .metadata import bare, circular_period, result_attrs, with_units, without_ranges
 from .placing import Placing
 from .request import Request
 from .variables import Data, is_numeric, map_nodes, replace_variables, smoothable, without
@@ -135,6 +135,8 @@ class Problem:
         axis = self.axis
         dims = (*leading, *(axis.new_dim if dim == axis.dim else dim for dim in self.array.dims))
         attrs = result_attrs(self.array, self.per) if axis.request.keep_attrs else {}
+        if self.fit.circular:
+            attrs = without_ranges(attrs)
         return xr.Variable(dims, with_units(data, self.array, self.per), attrs)
 
     def label(

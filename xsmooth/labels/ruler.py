@@ -28,14 +28,19 @@ class Ruler:
         """The ruler of a coordinate, and its positions. `by_month` allows calendar months."""
         ruler = cls(name, stamps.first())
         positions = stamps.since(ruler.origin)
-        if by_month and stamps.is_date and positions.ndim == 1 and _is_sparse(positions):
-            months, fractions = stamps.calendar_months()
-            known = np.flatnonzero(np.isfinite(positions))
-            distinct = known[np.unique(positions[known], return_index=True)[1]]
-            if _is_monthly(positions[distinct], months[distinct], fractions[distinct]):
-                anchors = (months + fractions)[distinct], fractions[distinct]
-                return replace(ruler, anchors=anchors), months
-        return ruler, positions
+        if not (by_month and stamps.is_date and _is_sparse(positions)):
+            return ruler, positions
+        months, fractions = stamps.calendar_months()
+        monthly = _is_monthly(positions, months, fractions)
+        if positions.ndim > 1:  # Each series is judged alone, so that chunks do not matter.
+            first = np.fmin.reduce(months, axis=-1, keepdims=True)
+            start = np.fmin.reduce(positions, axis=-1, keepdims=True)
+            return ruler, np.where(monthly, start + (months - first) * stamps.month, positions)
+        if not monthly:
+            return ruler, positions
+        known = np.isfinite(positions)
+        dates, distinct = np.unique((months + fractions)[known], return_index=True)
+        return replace(ruler, anchors=(dates, fractions[known][distinct])), months
 
     @property
     def is_time(self) -> bool:
@@ -123,18 +128,23 @@ def _is_numeric(value: Any) -> bool:
 
 def _is_sparse(seconds: np.ndarray) -> bool:
     """A quick test that spares most axes the calendar arithmetic."""
-    gaps = np.abs(np.diff(seconds[:64]))
-    return np.count_nonzero((gaps > 0) & (gaps < 20 * DAY)) <= len(gaps) // 2
+    gaps = np.abs(np.diff(seconds[..., :64]))
+    short = np.count_nonzero((gaps > 0) & (gaps < 20 * DAY), axis=-1)
+    return seconds.shape[-1] > 1 and bool(np.any(short <= gaps.shape[-1] // 2))
 
 
-def _is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -> bool:
-    """Whether distinct ascending dates stand for months, seasons or years."""
-    steps, gaps = np.diff(months), np.diff(seconds)
-    if not len(steps) or not steps.all():
-        return False
-    # Composites every 30 or 32 days drift through the calendar; they are not monthly.
-    if not (gaps % gaps.min()).any():
-        return bool(np.ptp(fractions) < 1e-9 or (len(steps) < 3 and np.ptp(fractions) < 0.02))
-    return bool(
-        np.ptp(fractions) < 0.12 or (len(steps) > 10 and np.mean(steps == steps.min()) > 0.75)
+def _is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """Whether each series' dates (last axis, kept) stand for months, seasons or years."""
+    order = np.argsort(seconds)
+    gaps, steps = (np.diff(np.take_along_axis(part, order, -1)) for part in (seconds, months))
+    each: dict[str, Any] = {"axis": -1, "keepdims": True, "where": gaps > 0}
+    count = np.sum(gaps > 0, **each)
+    usual = np.sum(steps == np.min(steps, initial=np.inf, **each), **each)
+    spread = np.fmax.reduce(fractions, -1, keepdims=True) - np.fmin.reduce(
+        fractions, -1, keepdims=True
     )
+    in_step = ((count > 3) & (usual == count)) | ((count > 10) & (usual > 0.75 * count))
+    # Composites every 30 or 32 days drift through the calendar; they are not monthly.
+    on_grid = ~np.any(gaps % np.min(gaps, initial=np.inf, **each), **each)
+    alike = np.where(on_grid, spread < np.where(count < 3, 0.02, 1e-9), (spread < 0.12) | in_step)
+    return (count > 0) & np.all(steps > 0, **each) & alike

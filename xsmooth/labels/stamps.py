@@ -39,7 +39,8 @@ class Stamps:
         if index.inferred_type in ("date", "datetime"):
             index = pd.to_datetime(index, utc=index.dropna()[0].timetuple().tm_isdst >= 0)
         if isinstance(index, pd.DatetimeIndex):
-            return cls(index.values.reshape(shape), zone=index.tz)
+            utc = index if index.tz is None else index.tz_convert(None)
+            return cls(utc.to_numpy().reshape(shape), zone=index.tz)
         if index.dtype.kind in "iufm":
             return cls(index.to_numpy().reshape(shape))
         present = index.dropna()
@@ -101,19 +102,22 @@ class Stamps:
         return (values.astype(np.int64) - zero.astype(np.int64)[0]).astype(float)
 
     def calendar_months(self) -> tuple[np.ndarray, np.ndarray]:
-        """For 1-D dates, the count of each one's month, and the part of it that has passed."""
+        """The count of each date's month, and the part of it that has passed."""
+        flat, shape = self.values.reshape(-1), self.values.shape
         if self.calendar is not None:
-            parts = np.full((len(self.values), 2), np.nan)
-            for i in np.flatnonzero(~pd.isna(self.values)):
-                date = self.values[i]
+            parts = np.full((len(flat), 2), np.nan)
+            for i in np.flatnonzero(~pd.isna(flat)):
+                date = flat[i]
                 year = date.year + (date.year < 0 and not date.has_year_zero)
                 days = date.day - 1 + (date.hour * 3600 + date.minute * 60 + date.second) / DAY
                 parts[i] = 12 * year + date.month, days / date.daysinmonth
-            return parts[:, 0], parts[:, 1]
-        local = self.values
+            return parts[:, 0].reshape(shape), parts[:, 1].reshape(shape)
+        local = flat
         if self.zone is not None:
-            local = pd.DatetimeIndex(local, tz="UTC").tz_convert(self.zone).tz_localize(None).values
-        local = local.astype("M8[s]")
+            local = (
+                pd.DatetimeIndex(local, tz="UTC").tz_convert(self.zone).tz_localize(None).to_numpy()
+            )
+        local = local.astype("M8[s]").reshape(shape)
         month = local.astype("M8[M]")
         start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
         count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
