@@ -238,3 +238,23 @@ def test_a_running_mean_of_local_days_across_a_clock_change(series, start, align
     data = series(np.arange(14) ** 2, xr.date_range(start, periods=14, tz="Europe/Oslo"))
     expected = data.smooth.running_mean("x", days, align=align, use_coordinate=False)
     assert_allclose(data.smooth.running_mean("x", f"{days}D", align=align), expected)
+
+
+@pytest.mark.parametrize("x", [[0.0], [0, 0.01, 0.02]])
+def test_the_nearest_sample_is_found_from_far_beyond_the_axis(series, rng, x):
+    at = rng.uniform(-9, 9, 50)
+    result = series(np.ones(len(x)), x).smooth.local_poly("x", neighbors=1, at=at, extrapolate=True)
+    assert_allclose(result, 1)
+
+
+def test_one_sample_at_new_targets_with_a_bandwidth_per_series(stored):
+    data, bandwidth = xr.DataArray([[4, 7]], dims=["x", "cell"]), xr.DataArray([2, 3], dims="cell")
+    result = stored(data).smooth.local_poly("x", bandwidth, period=1.4, at=np.linspace(0, 5, 15))
+    assert_allclose(result, [[4, 7]] * 15)
+
+
+def test_wrapping_positions_per_series_keeps_samples_on_the_edge(stored, rng):
+    data = xr.DataArray(rng.normal(size=(21, 2)), dims=["x", "track"])
+    longitude = data.copy(data=0.1 * (np.arange(-10, 11)[:, None] + [0, 1]))
+    result = stored(data).smooth.local_poly("x", 0.2, use_coordinate=longitude, period=360, **BOX)
+    assert_exact(result, data, "x", 2, x=np.arange(21), **BOX)
