@@ -9,13 +9,12 @@ import xarray as xr
 from . import inference
 from .labels.axis import find_coordinate
 from .labels.choosing import check_judgeable
+from .labels.durations import in_unit, readable_unit
 from .labels.metadata import bare, units_of
 from .smoothers import Bandwidth, Dim
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_TIME_UNITS = {"years": 365.2425 * 86400, "days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
 def fit(
@@ -100,10 +99,18 @@ def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **option
     if options.get("per_series"):
         raise ValueError("per_series=True gives many curves of scores; select one series instead")
     choice = inference.select_bandwidth(obj, dim, **options).compute()
-    candidates, chosen, label = choice.candidate.values, choice.bandwidth.values, _label(choice.candidate)
+    candidates, chosen, label = (
+        choice.candidate.values,
+        choice.bandwidth.values,
+        _label(choice.candidate),
+    )
     if candidates.dtype.kind == "m":
-        unit = _unit_for(chosen)
-        candidates, chosen, label = _in(candidates, unit), _in(chosen, unit), f"bandwidth [{unit}]"
+        unit = readable_unit(chosen)
+        candidates, chosen, label = (
+            in_unit(candidates, unit),
+            in_unit(chosen, unit),
+            f"bandwidth [{unit}]",
+        )
     ax = plt.gca() if ax is None else ax
     (curve,) = ax.plot(candidates, choice.score.where(np.isfinite(choice.score)), ".-")
     note = f"chosen: {chosen:.3g}" + " (at a limit)" * bool(choice.at_limit)
@@ -182,14 +189,16 @@ def _prepare(
     if isinstance(coordinates[0].variable.to_index(), xr.CFTimeIndex):
         import nc_time_axis  # noqa: F401  (it teaches matplotlib the calendars)
     elif arrays[0].dtype.kind == "M":
-        dates = matplotlib.dates.AutoDateLocator()
+        dates = matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set_major_locator(dates)
         ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(dates))
     elif arrays[0].dtype.kind == "m":
-        unit = _unit_for(np.nanmax(np.abs(arrays[0])))
-        arrays, label = [_in(array, unit) for array in arrays], f"{label} [{unit}]"
+        unit = readable_unit(np.nanmax(np.abs(arrays[0])))
+        arrays, label = [in_unit(array, unit) for array in arrays], f"{label} [{unit}]"
     ax.set_xlabel(label, parse_math=False)
-    scalars = (f"{name} = {value.values}" for name, value in series.coords.items() if not value.ndim)
+    scalars = (
+        f"{name} = {value.values}" for name, value in series.coords.items() if not value.ndim
+    )
     ax.set_title(textwrap.shorten(", ".join(scalars), 60) or ax.get_title(), parse_math=False)
     return ax, arrays
 
@@ -209,11 +218,3 @@ def _label(array: xr.DataArray) -> str:
     )
     units = units_of(array)
     return f"{name} [{units}]".strip() if units not in (None, "", "1") else str(name)
-
-
-def _unit_for(duration: np.ndarray) -> str:
-    return next((unit for unit in _TIME_UNITS if _in(duration, unit) >= 2), "seconds")
-
-
-def _in(durations: np.ndarray, unit: str) -> np.ndarray:
-    return durations / np.timedelta64(1, "s") / _TIME_UNITS[unit]

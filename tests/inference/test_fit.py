@@ -80,7 +80,9 @@ def test_thin_windows_match(seed, bandwidth, degree, count, interval):
     rng = np.random.default_rng(seed)
     y = np.where(rng.random((count, 60)) < 0.4, np.nan, rng.normal(size=(count, 60)))
     options = {"degree": degree, "noise": "white", "fill_gaps": True}
-    result = xr.DataArray(y, dims=("s", "i")).smooth.fit("i", bandwidth, interval=interval, **options)
+    result = xr.DataArray(y, dims=("s", "i")).smooth.fit(
+        "i", bandwidth, interval=interval, **options
+    )
     expected = dense_fit(np.arange(60.0), y[0], bandwidth, **options)
     names = ["leverage", "dof"] + ["stderr"] * (not result.too_short[0])
     assert_matches(result.isel(s=0), {name: expected[name] for name in names}, 1e-8)
@@ -123,8 +125,12 @@ def test_de_bilt_band(data_folder):
     data = xr.DataArray(table.iloc[:, 1].values, {"year": table.iloc[:, 0].values})
     result = data.smooth.fit("year", neighbors=42, kernel="tricube", noise="white")
     half = stats.norm.ppf(0.975) * result.stderr
-    np.testing.assert_allclose(result.estimate - half, table["knmi_R_script_low"], rtol=0, atol=1e-10)
-    np.testing.assert_allclose(result.estimate + half, table["knmi_R_script_high"], rtol=0, atol=1e-10)
+    np.testing.assert_allclose(
+        result.estimate - half, table["knmi_R_script_low"], rtol=0, atol=1e-10
+    )
+    np.testing.assert_allclose(
+        result.estimate + half, table["knmi_R_script_high"], rtol=0, atol=1e-10
+    )
 
 
 def test_pvalues_are_students():
@@ -140,7 +146,9 @@ def test_robust_band_ignores_an_outlier(rng, noise, stored):
     result = stored(spiked, 40).smooth.fit("x", 20, iterations=3, noise=noise).compute()
     assert result.robustness_weight[50] == 0 and result.residual[50] > 490
     np.testing.assert_allclose(result.stderr[50], result.stderr[45], rtol=0.01)
-    np.testing.assert_allclose(result.stderr, clean.smooth.fit("x", 20, noise=noise).stderr, rtol=0.2)
+    np.testing.assert_allclose(
+        result.stderr, clean.smooth.fit("x", 20, noise=noise).stderr, rtol=0.2
+    )
     xr.testing.assert_allclose(result.estimate, spiked.smooth.local_poly("x", 20, iterations=3))
 
 

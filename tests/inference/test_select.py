@@ -52,7 +52,9 @@ def test_white_scores_match_brute_force(rng, degree, count):
         expected["gcv"].append(variance / (1 - dof / 69) ** 2)
         expected["aicc"].append(np.log(variance) + 1 + 2 * (dof + 1) / (69 - dof - 2))
     for name, scores in expected.items():
-        found = data.smooth.select_bandwidth("x", criterion=name, weights=data.copy(data=w), **options)
+        found = data.smooth.select_bandwidth(
+            "x", criterion=name, weights=data.copy(data=w), **options
+        )
         np.testing.assert_allclose(found.score[0], scores, rtol=1e-8, err_msg=name)
         assert found.bandwidth[0] == candidates[np.argmin(scores)]
 
@@ -68,11 +70,11 @@ def test_ar1_score_matches_its_formula(rng, even):
     def profile(log_tau):
         a = np.exp(-np.diff(x) / np.exp(log_tau))
         s = r[0] ** 2 + np.sum((r[1:] - a * r[:-1]) ** 2 / (1 - a**2))
-        return np.log(s / len(x)) + np.log(1 - a**2).sum() / len(x)
+        cost = 1.5 * np.exp(log_tau) / np.median(np.diff(x))
+        return np.log(s / len(x)) + (np.log(1 - a**2).sum() + cost) / len(x)
 
     least = optimize.minimize_scalar(profile, bounds=(-2, 5)).fun
-    share = np.trace(exact.rows) / len(x)
-    expected = np.exp(least) / (1 - 1.4 * share - 2.8 * share**2) ** 2
+    expected = np.exp(least) / (1 - 1.8 * np.trace(exact.rows) / len(x)) ** 2
     found = xr.DataArray(y, {"x": x}).smooth.select_bandwidth("x", candidates=[20])
     np.testing.assert_allclose(found.score, [expected], rtol=1e-5 if even else 2e-3)
 
@@ -91,8 +93,8 @@ def test_local_poly_takes_the_choice(sines, stored, per_series):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"deriv": 1}, {"iterations": 2}, {"at": ["2001-03-04"]}, {"kernel": "gaussian", "degree": 0},
-     {"period": "75D"}, {"use_coordinate": False}],
+    [{}, {"deriv": 1}, {"iterations": 2}, {"at": ["2001-03-04"]},
+     {"kernel": "gaussian", "degree": 0}, {"period": "75D"}, {"use_coordinate": False}],
 )  # fmt: skip
 def test_auto_is_the_default_choice(sines, stored, options):
     chosen = sines.smooth.select_bandwidth("time", **options).bandwidth

@@ -13,6 +13,7 @@ from ..core.inference.spec import Search
 from ..core.line import Layout
 from ..core.spec import Fit
 from .axis import Axis
+from .durations import in_unit, readable_unit
 from .metadata import bare, units_of
 from .notices import warn
 from .problem import Problem
@@ -32,7 +33,9 @@ def check_judgeable(array: Any, function: str, names: Iterable[str]) -> None:
             "pick a variable, as in ds['tas']"
         )
     if array.dtype.kind == "c":
-        raise TypeError(f"{function} needs real data, not {array.dtype}; pass .real and .imag in turn")
+        raise TypeError(
+            f"{function} needs real data, not {array.dtype}; pass .real and .imag in turn"
+        )
     for name in {*array.dims, *array.coords}.intersection(names):
         raise ValueError(
             f"the result of {function} has a {name!r} of its own; rename the data's first, "
@@ -79,12 +82,14 @@ def read_candidates(axis: Axis, candidates: Any) -> np.ndarray:
     """The user's candidates, ascending and each once, as numbers or timedeltas."""
     if isinstance(candidates, xr.DataArray):
         candidates = candidates.compute().data
-    if isinstance(candidates, str) or not np.iterable(candidates) or np.ndim(candidates) > 1:
+    if np.ndim(candidates) > 1 or isinstance(candidates, str) or not np.iterable(candidates):
         raise TypeError(f"candidates={candidates!r} must be a list of bandwidths")
     ruler = axis.placing.ruler
     lengths = [ruler.length(plain_length(one), "candidates") for one in candidates]
     if not lengths:
-        raise ValueError("candidates is empty; list some bandwidths, or leave it out for the default")
+        raise ValueError(
+            "candidates is empty; list some bandwidths, or leave it out for the default"
+        )
     return ruler.label_length(np.unique(lengths))
 
 
@@ -92,7 +97,11 @@ def score(problem: Problem, candidates: np.ndarray, criterion: str, correlated: 
     """For each series, along a last axis: the candidates' scores, then its valid samples."""
     axis, array = problem.axis, problem.array
     request = replace(
-        axis.request, fit=axis.request.fit.at_samples(), bandwidth=candidates[-1], at=None, max_gap=None
+        axis.request,
+        fit=axis.request.fit.at_samples(),
+        bandwidth=candidates[-1],
+        at=None,
+        max_gap=None,
     )
     widest = Problem(array, replace(axis, request=request, new_dim=axis.dim, squeeze=False))
     search = Search(tuple(candidates / candidates[-1]), criterion, correlated)
@@ -121,7 +130,7 @@ def _score_block(
 def with_progress(run: Callable[[Callable[[int], object]], Any], total: int) -> Any:
     from tqdm import tqdm
 
-    options: dict[str, Any] = {"unit": " fits", "unit_scale": True, "leave": False}
+    options: dict[str, Any] = {"bar_format": "{l_bar}{bar}| {remaining} left", "leave": False}
     with tqdm(desc="choosing a bandwidth", total=total, delay=PATIENCE, **options) as bar:
         return run(bar.update)
 
@@ -155,7 +164,9 @@ def _choose(
     if per_series:
         missing = np.array("NaT" if candidates.dtype.kind == "m" else "nan", candidates.dtype)
         return np.where(counts > 0, candidates[best], missing), at_limit
-    chosen = candidates[best].item()
+    chosen = candidates[best]
+    if candidates.dtype.kind == "m":
+        chosen = f"{in_unit(chosen, readable_unit(chosen)):.4g} {readable_unit(chosen)}"
     if counts < FEWEST_SAMPLES:
         warn(
             f"with {int(counts)} valid samples, the data is too short to choose a bandwidth by; "
@@ -174,7 +185,9 @@ def select(
     problem: Problem, candidates: Any, criterion: str, correlated: bool, per_series: bool
 ) -> xr.Dataset:
     axis = problem.axis
-    candidates = default_candidates(axis) if candidates is None else read_candidates(axis, candidates)
+    candidates = (
+        default_candidates(axis) if candidates is None else read_candidates(axis, candidates)
+    )
     found = score(problem, candidates, criterion, correlated)
     dims = [dim for dim in problem.array.dims if dim != axis.dim]
     result = label_choice(found, candidates, criterion, dims, per_series)

@@ -86,3 +86,15 @@ def _parse(text: str) -> Duration | None:
             return None
         total += float(number or 1) * np.array(unit[1])
     return Duration(*total.tolist())
+
+
+_READABLE = {"years": 365.2425 * DAY, "days": DAY, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+def readable_unit(duration: np.ndarray) -> str:
+    """The longest everyday unit that a timedelta holds at least twice."""
+    return next((unit for unit in _READABLE if in_unit(duration, unit) >= 2), "seconds")
+
+
+def in_unit(durations: np.ndarray, unit: str) -> np.ndarray:
+    return durations / np.timedelta64(1, "s") / _READABLE[unit]

@@ -47,7 +47,9 @@ def judge(problem: Problem, band: Band) -> xr.Dataset:
             f"fit takes up to {LONGEST_SERIES:,} samples or targets along {axis.dim!r}, not "
             f"{max(samples, targets):,}; coarsen the data, or fit it in pieces"
         )
-    if request.at is not None and {axis.dim, axis.new_dim} & {*getattr(request.bandwidth, "dims", ())}:
+    if request.at is not None and {axis.dim, axis.new_dim} & {
+        *getattr(request.bandwidth, "dims", ())
+    }:
         raise ValueError(
             "residuals need a bandwidth at the samples, but with at it is given at the targets; "
             "give one bandwidth per series"
@@ -74,7 +76,12 @@ def _smaller_blocks(growth: float) -> Any:
 
 
 def _judge_block(
-    band: Band, values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit, threads: int
+    band: Band,
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    layout: Layout,
+    fit: Fit,
+    threads: int,
 ) -> np.ndarray:
     from ..core.inference.judge import judge
 
@@ -119,7 +126,11 @@ def label_fit(problem: Problem, found: Mapping[str, Any], band: Band) -> xr.Data
 
 
 def label_field(
-    name: str, dims: tuple[Hashable, ...], data: Any, like: xr.DataArray, per: Mapping[str | None, int]
+    name: str,
+    dims: tuple[Hashable, ...],
+    data: Any,
+    like: xr.DataArray,
+    per: Mapping[str | None, int],
 ) -> xr.Variable:
     """A variable other than the estimate, with its name in words and its units."""
     attrs = {"long_name": _LONG_NAMES[name]}

@@ -74,7 +74,9 @@ class Bundle:
         layout = self.layout
         if isinstance(layout, Line) and layout.unwrapped is not None:
             return arrange(replace(layout.unwrapped, period=0.0), _ANY_FIT)
-        return replace(layout, period=0.0) if isinstance(layout, Tracks) and layout.period else layout
+        return (
+            replace(layout, period=0.0) if isinstance(layout, Tracks) and layout.period else layout
+        )
 
     @cached_property
     def own_layout(self) -> Layout:

@@ -14,9 +14,10 @@ from .bands import count_valid, sum_of_squares, total
 FEWEST_SAMPLES = 10
 #: Above this leverage, the other samples do not determine the fit at a sample.
 FULL_LEVERAGE = 1 - 1e-8
-# Correlated noise imitates signal, so a degree of freedom costs more than in GCV, and most in
-# short windows. Tuned on simulations like those of benchmarks/simulations.py.
-_AR1_PENALTY = 1.4, 2.8
+# Correlated noise imitates signal, so a degree of freedom costs more than in GCV. And a short
+# series' signal imitates noise that is correlated for much of its length, so that costs too.
+# Both are tuned on simulations like those of benchmarks/simulations.py.
+_DOF_COST, CORRELATION_COST = 1.8, 1.5
 
 
 def white_score(
@@ -37,8 +38,7 @@ def white_score(
 
 def ar1_score(innovation: np.ndarray, dof: np.ndarray, count: np.ndarray) -> np.ndarray:
     """GCV for correlated noise, from the variance that the best AR(1) model leaves."""
-    share = dof / count
-    spare = 1 - _AR1_PENALTY[0] * share - _AR1_PENALTY[1] * share**2
+    spare = 1 - _DOF_COST * dof / count
     return np.where(spare > 0.01, innovation / spare**2, np.inf)
 
 

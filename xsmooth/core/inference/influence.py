@@ -101,7 +101,7 @@ def _measure_panels(bundle: Bundle, line: Line, fit: Fit, out: np.ndarray) -> No
     groups, summarise = -(-len(bundle.values) // LANES), summariser(tree)
     sources = []
     for power in range(1, max(len(out), 2)):
-        panels = Panels(*(new_panel(groups, tree.rows) for _ in range(4)), vectors(groups))
+        panels = Panels._make([*(new_panel(groups, tree.rows) for _ in range(4)), vectors(groups)])
         gather(View.of(bundle.values).pick(rows=line.rows), panels.values)
         if bundle.weights is not None:
             gather(View.of(bundle.weights**power).pick(rows=line.rows), panels.weights)

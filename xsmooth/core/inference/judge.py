@@ -28,7 +28,9 @@ def judge(
     threads: int = 1,
 ) -> np.ndarray:
     """One `record` for each series, in an array whose last axis has length 1."""
-    out = np.zeros((*values.shape[:-1], 1), record(fit, values.dtype, layout.size, values.shape[-1]))
+    out = np.zeros(
+        (*values.shape[:-1], 1), record(fit, values.dtype, layout.size, values.shape[-1])
+    )
     for name in out.dtype.names or ():
         out[name] = name not in FLAGS and np.nan
 
@@ -67,7 +69,9 @@ def _judge_bundle(bundle: Bundle, fit: Fit, band: Band) -> dict[str, np.ndarray]
     else:
         quantile = bands.pointwise_quantile(band.level, noise.freedom)
     # An angle just short of a whole turn is close to zero.
-    turns = fit.circular * np.round(estimate / fit.circular) if fit.circular and not fit.deriv else 0
+    turns = (
+        fit.circular * np.round(estimate / fit.circular) if fit.circular and not fit.deriv else 0
+    )
     found |= bands.report(estimate - turns, variance, noise, quantile, rounding, residuals)
     found["lower"] += turns
     found["upper"] += turns
@@ -121,5 +125,7 @@ def _by_rows(
         for field, values in zip(noise, part, strict=True):
             field[series] = values
         if wanted[series].any():
-            variance[series], correlations[series] = model.variances(few.layout, fit, wanted[series])
+            variance[series], correlations[series] = model.variances(
+                few.layout, fit, wanted[series]
+            )
     return noise, leverage, variance, correlations

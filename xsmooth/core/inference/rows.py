@@ -37,7 +37,10 @@ def operators(
             x = ragged.positions[samples]
             part = np.ones(len(x)) if weights is None else weights[samples]
             operator = form_smoother(x, part, batch, fit, ragged.rules)[0].operator
-            yield first // LANES, operator._replace(rows=operator.rows[: operator.starts[-1]] + samples.start)
+            yield (
+                first // LANES,
+                operator._replace(rows=operator.rows[: operator.starts[-1]] + samples.start),
+            )
 
 
 def tile_of_terms(operator: Operator) -> np.ndarray:
@@ -60,7 +63,10 @@ def dense_rows(
         for first, operator in operators(ragged, final, np.arange(len(ragged.outputs))):
             targets = (first + tile_of_terms(operator))[:, None] * LANES + np.arange(LANES)
             term, lane = np.nonzero(targets < first * LANES + operator.outputs[-1])
-            places = ragged.outputs[targets[term, lane]], ragged.sources[operator.rows[term]] % length
+            places = (
+                ragged.outputs[targets[term, lane]],
+                ragged.sources[operator.rows[term]] % length,
+            )
             np.add.at(rows, places, operator.weights[term, lane])
         missing = np.isnan(bundle.smooth(bundle.layout, fit)).reshape(-1)
         rows[missing | np.isnan(rows).any(axis=-1)] = np.nan
@@ -97,8 +103,11 @@ class Rows:
         for first, operator in operators(self._ragged, self._ragged.weights, self._targets):
             ranks, weights = self._ranks[operator.rows], operator.weights
             if not self._in_order:
-                order = np.lexsort((ranks, tile_of_terms(operator)))
-                ranks, weights = ranks[order], weights[order]
+                order = np.argsort(tile_of_terms(operator) << 32 | ranks)
+                ranks, weights = (
+                    ranks[order],
+                    weights.take(np.append(order, 0), axis=0),
+                )  # One spare.
             yield first, operator._replace(rows=ranks, weights=weights)
 
     def forms(

@@ -9,10 +9,10 @@ import numpy as np
 from ..line import Layout
 from ..slabs import Slab
 from ..spec import Fit
-from .spec import Search
 from . import bands, criteria
 from .bundle import Bundle, Sequence, for_each_bundle
 from .influence import find_leverage
+from .spec import Search
 
 # Correlation times, in typical steps, between which the likelihood is interpolated.
 _TIMES = np.exp(np.arange(-5.6, 9.3, 0.1))
@@ -100,11 +100,11 @@ class _Likelihood:
         self._table = np.stack([1 / fresh, -2 * link / fresh, link**2 / fresh, np.log(fresh)], 1)
 
     def innovation(self, residuals: np.ndarray) -> np.ndarray:
-        """The least, over correlation times, of S / n times the geometric mean of 1 - a^2."""
+        """The variance that the best correlation time leaves, with the cost of that time."""
         arrays = self._places, self._bounds, self._root, self._kinds, self._table
         squares, logs = _sum_innovations(residuals.reshape(-1), *arrays)
         count = np.diff(self._bounds)[:, None]
-        profile = np.log(squares / count) + logs / count
+        profile = np.log(squares / count) + (logs + criteria.CORRELATION_COST * _TIMES) / count
         best = profile.argmin(axis=-1).clip(1, len(_TIMES) - 2)
         left, middle, right = np.take_along_axis(profile, best[:, None] + [-1, 0, 1], -1).T
         bend = left - 2 * middle + right
