@@ -16,9 +16,12 @@ from ..windows import Rules
 from . import panels, thin
 from .geometry import monomials
 from .lattice import Lattice
+from .mirrors import Mirrors, find_mirrors, sum_mirrored
 from .search import Search, inverse_reach
-from .sums import lay_stencil, sum_windows, tabulate
+from .sums import Tables, lay_stencil, sum_windows, tabulate
 from .thin import ESTIMATE, LEVERAGE, ROWS, SQUARES, Mask, Places, Window
+
+_NONE = vectors(0)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,14 @@ class Batch:
         self.orders = np.array(orders)[: len(pairs.offsets)]
         lengths = math.prod((one.scale * one.unit) ** one.order for one in space.coordinates)
         self.scales = inverse**fit.deriv / lengths if fit.deriv else np.ones(len(inverse))
-        self.moment_tables = tabulate(self.stencil, polynomial.exponents)
+        self.moment_tables: Tables | Mirrors = (
+            find_mirrors(
+                lattice, self.stencil, rows, lattice.own_rows[targets], fit.kernel, 1 / inverse[0],
+                polynomial.exponents,
+            )
+            if lattice.mirrored and fit.degree
+            else tabulate(self.stencil, polynomial.exponents)
+        )  # fmt: skip
         plan = self.moment_tables.plan
         self.term_tables = self.moment_tables._replace(plan=plan[plan[:, 0] < polynomial.size])
 
@@ -98,7 +108,9 @@ class Batch:
         size = (len(rows) + 1) * stencil.width // LANES
         self.values, self.weights, self.valid, self.products = (vectors(size) for _ in range(4))
         self.values[-stencil.width // LANES :] = np.nan
-        self.lines, self.window = vectors(STRIP * stencil.width // LANES), Window.of(stencil)
+        self.products[-stencil.width // LANES :] = 0
+        lines = STRIP + stencil.margin * lattice.mirrored
+        self.lines, self.window = vectors(lines * stencil.width // LANES), Window.of(stencil)
         self.wanted = np.empty((len(stencil.own) // STRIP, stencil.columns // LANES), bool)
 
     def fit(self, stack: Stack, series: np.ndarray, alike: bool) -> None:
@@ -124,7 +136,7 @@ class Batch:
                     )
                     for few in np.split(series, range(LANES, len(series), LANES))
                 ]
-            self._apply(units, stack.measure, witnesses, gathered=not spread)
+            self._apply(units, stack.measure, witnesses)
         if len(failed):
             exponents = self.polynomial.exponents[: self.polynomial.size]
             thin.repair(
@@ -144,14 +156,14 @@ class Batch:
         return Places(array.reshape(-1), bases, self.outputs if output else self.sources, columns)
 
     def _read_mask(self, stack: Stack, series: np.ndarray, alike: bool, values: Places) -> Mask:
-        panels.gather(values.flat, values.bases[0], values.rows, values.columns, self.values)
+        panels.gather(values.flat, values.bases[0], values.rows, values.columns, _NONE, self.values)
         if stack.weights is None:
             self.weights[:] = 1
         else:
             flat, bases, rows, columns = self._places(
                 stack.weights, stack.weight_rows[series], alike
             )
-            panels.gather(flat, bases[0], rows, columns, self.weights)
+            panels.gather(flat, bases[0], rows, columns, _NONE, self.weights)
         panels.mark_valid(self.values, stack.robust, stack.scale, self.weights, self.valid)
         columns = self.lattice.output_columns
         count = len(columns) if columns is not None else 1 if alike else len(series)
@@ -170,11 +182,11 @@ class Batch:
         if not self.rules.fill:
             thin.mark_wanted(stencil, self.valid, self.wanted)
         moments = equations.moments
-        sum_windows(stencil, self.moment_tables, self.weights, self.wanted, self.lines, moments)
+        self._sum(self.moment_tables, self.weights, moments)
         totals = moments[0]
         if mask.needed > 1:
             tables = tabulate(stencil, self.polynomial.exponents[:1], power=0)
-            sum_windows(stencil, tables, self.valid, self.wanted, self.lines, equations.right)
+            self._sum(tables, self.valid, equations.right)
             totals = equations.right[0]
         guarded = self.rules.fill and self.rules.noise_limit < 1e300
         heaviest = self.peak * float(self.weights.max()) + 1e-300 if guarded else 1.0
@@ -191,13 +203,13 @@ class Batch:
             rows[: len(self.scales)] *= self.scales[:, None]
         return equations.solve(self.count)
 
-    def _apply(
-        self,
-        units: list[tuple[Places, Places]],
-        measure: int,
-        witnesses: np.ndarray,
-        gathered: bool,
-    ) -> None:
+    def _sum(self, tables: Tables | Mirrors, panel: np.ndarray, out: np.ndarray) -> None:
+        if isinstance(tables, Mirrors):
+            sum_mirrored(self.stencil, tables, panel, self.lines, out)
+        else:
+            sum_windows(self.stencil, tables, panel, self.wanted, self.lines, out)
+
+    def _apply(self, units: list[tuple[Places, Places]], measure: int, witnesses: np.ndarray) -> None:
         coefficients, sums = self.equations.right, self.equations.moments
         tables, weights = self.term_tables, self.weights
         if measure == SQUARES:
@@ -207,18 +219,12 @@ class Batch:
                 coefficients[moments] += first * self.equations.right
         elif measure == LEVERAGE:
             own = weights.reshape(-1)[self.stencil.own[:, None] + np.arange(self.stencil.columns)]
-            sums[0, : self.count] = (
-                coefficients[0, : self.count] * own.reshape(-1, LANES) * self.centre
-            )
-        for values, out in units:
-            for base, to in zip(values.bases.tolist(), out.bases.tolist(), strict=True):
+            coefficients, sums[0, : self.count] = coefficients[:1], own.reshape(-1, LANES) * self.centre
+        for (flat, bases, *cells), out in units:
+            for base, to in zip(bases.tolist(), out.bases.tolist(), strict=True):
                 if measure != LEVERAGE:
-                    if not gathered:
-                        panels.gather(values.flat, base, values.rows, values.columns, self.values)
-                    panels.weigh(self.values, weights, self.products)
-                    sum_windows(self.stencil, tables, self.products, self.wanted, self.lines, sums)
-                    panels.combine(coefficients, sums, self.count)
+                    panels.gather(flat, base, *cells, weights, self.products)
+                    self._sum(tables, self.products, sums)
                 if len(witnesses):
-                    panels.keep_in_range(sums, witnesses, self.values)
-                panels.scatter(sums, out.flat, to, out.rows, out.columns)
-                gathered = False
+                    panels.gather(flat, base, *cells, _NONE, self.values)
+                panels.scatter(coefficients, sums, witnesses, self.values, out.flat, to, *out[2:], self.lines)

@@ -48,7 +48,7 @@ def cut_space(space: Space, parts: Sequence[Line | None]) -> Space:
         values, step = one.values.reshape(-1)[rows], one.step
         if cycles.any():
             values = values + cycles * np.copysign(one.period, part.unit)
-            step *= abs(one.values.size * abs(step) - one.period) < 1e-12 * one.period
+            step *= one.is_ring
         shape = [-1 if other == axis else 1 for other in range(len(parts))]
         cut = replace(one, values=values.reshape(shape), step=step, period=0.0)
         own = (*space.own[:axis], part.originals, *space.own[axis + 1 :])

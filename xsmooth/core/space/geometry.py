@@ -32,6 +32,11 @@ class Coordinate:
     def axes(self) -> tuple[int, ...]:
         return tuple(axis for axis, size in enumerate(self.values.shape) if size != 1)
 
+    @property
+    def is_ring(self) -> bool:
+        """Whether even steps go exactly once round the period."""
+        return abs(self.values.size * abs(self.step) - self.period) < 1e-14 * self.period
+
     def settled(self) -> "Coordinate":
         """Exactly even, if it is even to within its tolerance."""
         line = self.values.reshape(-1)

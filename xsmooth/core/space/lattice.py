@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..kernels import GAUSSIAN, Kernel
-from ..line import rounding
 from .geometry import Space, refuse_if_large
 
 # Shorter rows than these leave too many lanes empty, or repeat too few windows, to pay.
@@ -38,6 +37,8 @@ class Lattice:
     opposite: int = 0
     #: If the kernel factorises: each shift's offset in reaches, from `-margin` to `margin`.
     taps: np.ndarray | None = None
+    #: The window is round, and has the same steps to either side along every axis.
+    mirrored: bool = False
 
     @property
     def folded(self) -> bool:
@@ -73,8 +74,8 @@ def find_lattice(space: Space, kernel: Kernel, reach: float) -> Lattice:
 def _rows_along(space: Space, kernel: Kernel, reach: float, axis: int, index: int) -> Lattice:
     one, size = space.coordinates[index], space.shape[axis]
     longitude, step = space.sphere and index == 0, one.step
-    extent, period = space.extent(index, reach), 360.0 if longitude else one.period
-    ring = abs(size * abs(step) - period) <= 4 * rounding(period)
+    extent, period = space.extent(index, reach), one.period
+    ring = one.is_ring
     # Windows that cross the gap of an incomplete ring find their samples at the far end.
     crosses = not ring and 0 < period <= (size - 1) * abs(step) + extent
     most = size - 1 if not ring else size // 2 if longitude else np.inf
@@ -110,6 +111,19 @@ def _rows_along(space: Space, kernel: Kernel, reach: float, axis: int, index: in
         margin=margin,
         opposite=size // 2 if ring and longitude and size % 2 == 0 else 0,
         taps=taps,
+        mirrored=taps is None and not crosses and _is_even_grid(space, index),
+    )
+
+
+def _is_even_grid(space: Space, along: int) -> bool:
+    return (
+        not (space.sphere or None in space.own or len(space.coordinates) == 1)
+        and all(
+            one.step
+            and space.sole_coordinate(one.axes[0]) == index
+            and (one.is_ring or not one.period or index == along)
+            for index, one in enumerate(space.coordinates)
+        )
     )
 
 

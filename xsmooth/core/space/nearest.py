@@ -1,15 +1,16 @@
 """Radii that depend on which samples are valid: the k nearest, and the nearest that enclose."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial import KDTree
 
+from ..simd import LANES, compiled
 from ..spec import Fit
 from .geometry import Space, compass
 from .hull import ROUNDING, count_enclosing, hull_workspace, inside_hull
 from .search import Cloud
 
 # Distances that are held at a time.
-_DISTANCES = 1 << 20
+_DISTANCES = 1 << 18
 
 
 def cloud_of_neighbors(space: Space, table: np.ndarray, kept: np.ndarray) -> Cloud:
@@ -52,20 +53,41 @@ def find_radii(
     count = min(wanted, valid)
     if space.enclosing or (space.sphere and len(space.coordinates) > 2):
         return _widen_until_found(cloud, targets, count, threads)
-    points, samples = cloud.scaled(cloud.place(targets)), cloud.tree.data
-    if count > max(len(samples) / 32, 16):  # A tree does not help to find most of the samples.
-        distances = np.empty((len(points), 2))
-        step = _DISTANCES // len(samples) + 1
-        for first in range(0, len(points), step):
-            squares = cdist(points[first : first + step], samples, "sqeuclidean")
-            squares.partition(count - 1)
-            ends = squares[:, :count].min(axis=1), squares[:, count - 1]
-            distances[first : first + step] = np.sqrt(np.column_stack(ends))
-    else:
-        distances = cloud.tree.query(points, [1, count], workers=threads)[0]
+    distances = _first_and_last(cloud.tree, cloud.scaled(cloud.place(targets)), count, threads)
     if space.sphere:
         distances = _arc(distances / cloud.stretch[0]) * cloud.stretch[0]
     return distances[:, 0], distances[:, 1]
+
+
+def _first_and_last(tree: KDTree, points: np.ndarray, count: int, threads: int) -> np.ndarray:
+    """Eight successive points share one query for more samples, which holds most of their own."""
+    asked = min(5 * count // 2 + 2 * LANES, tree.n)
+    step, distances = LANES * (_DISTANCES // (LANES * asked) + 1), np.empty((len(points), 2))
+    for first in range(0, len(points), step):
+        some, ends = points[first : first + step], distances[first : first + step]
+        centres = np.add.reduceat(some, range(0, len(some), LANES)) / LANES
+        farthest, found = (a.reshape(-1, asked) for a in tree.query(centres, asked, workers=threads))
+        squares = np.empty((len(some), asked))
+        _square_distances(some, tree.data, found, squares)
+        squares.partition(count - 1)
+        ends[:] = np.sqrt(np.column_stack([squares[:, :count].min(axis=1), squares[:, count - 1]]))
+        group = np.arange(len(some)) // LANES
+        needed = ends[:, 1] + np.linalg.norm(some - centres[group], axis=1)
+        doubtful = (needed > farthest[group, -1]) & (asked < tree.n)
+        ends[doubtful] = tree.query(some[doubtful], [1, count], workers=threads)[0]
+    return distances
+
+
+@compiled
+def _square_distances(
+    points: np.ndarray, samples: np.ndarray, found: np.ndarray, squares: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        for j, sample in enumerate(found[i // LANES]):
+            total = 0.0
+            for axis in range(points.shape[1]):
+                total += (samples[sample, axis] - points[i, axis]) ** 2
+            squares[i, j] = total
 
 
 def _arc(chord: np.ndarray) -> np.ndarray:

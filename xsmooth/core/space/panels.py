@@ -14,20 +14,30 @@ def _adjacent(columns: np.ndarray, x: int) -> bool:
 
 @compiled
 def gather(
-    flat: np.ndarray, base: int, rows: np.ndarray, columns: np.ndarray, panel: np.ndarray
+    flat: np.ndarray,
+    base: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    panel: np.ndarray,
 ) -> None:
-    """Copy `flat[base + rows + columns]`; NaN where a column is -1."""
+    """Copy `flat[base + rows + columns]`, NaN where a column is -1; times `weights`, if any."""
     like, width = splat(panel, 0.0), len(columns)
     for row in range(len(rows)):
         start = base + load(rows, row)
         for x in range(0, width, LANES):
+            at = (row * width + x) // LANES
             if _adjacent(columns, x):
-                store_run(panel, row * width + x, load_run(flat, start + load(columns, x), like))
-                continue
-            for lane in range(x, x + LANES):
-                column = load(columns, lane)
-                value = load(flat, start + column) if column >= 0 else np.nan
-                store_run(panel, row * width + lane, value)
+                values = load_run(flat, start + load(columns, x), like)
+            else:
+                for lane in range(LANES):
+                    column = load(columns, x + lane)
+                    value = load(flat, start + column) if column >= 0 else np.nan
+                    store_run(panel, at * LANES + lane, value)
+                values = load(panel, at)
+            if len(weights):
+                values = where(load(weights, at) > 0.0, load(weights, at) * values, 0.0)
+            store(panel, at, values)
 
 
 @compiled
@@ -43,46 +53,39 @@ def mark_valid(
 
 
 @compiled
-def weigh(values: np.ndarray, weights: np.ndarray, products: np.ndarray) -> None:
-    for at in range(len(values)):
-        weight = load(weights, at)
-        store(products, at, where(weight > 0.0, weight * load(values, at), 0.0))
-
-
-@compiled
-def combine(coefficients: np.ndarray, sums: np.ndarray, count: int) -> None:
-    """Leave the sum of the products of the first `count` vectors in `sums[0]`."""
-    for at in range(count):
-        total = load(coefficients, at) * load(sums, at)
-        for term in range(1, len(coefficients)):
-            coefficient = load(coefficients, term * coefficients.shape[1] + at)
-            total += coefficient * load(sums, term * sums.shape[1] + at)
-        store(sums, at, total)
-
-
-@compiled
-def keep_in_range(means: np.ndarray, witnesses: np.ndarray, values: np.ndarray) -> None:
-    """A mean that is one of its window's samples, but for rounding, becomes that sample.
+def scatter(
+    coefficients: np.ndarray,
+    sums: np.ndarray,
+    witnesses: np.ndarray,
+    values: np.ndarray,
+    flat: np.ndarray,
+    base: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    """Write the sums times their coefficients to where `gather` would read.
 
     Rounding can push a mean out of its window's range only where the window is all but constant.
+    So a mean that equals its witness, a place in `values`, but for rounding becomes that sample.
     """
-    for at in range(len(witnesses)):
-        mean, sample = element(means, at), element(values, load(witnesses, at))
-        store_run(means, at, sample if abs(mean - sample) < 2e-13 * abs(sample) else mean)
-
-
-@compiled
-def scatter(
-    results: np.ndarray, flat: np.ndarray, base: int, rows: np.ndarray, columns: np.ndarray
-) -> None:
-    """The reverse of `gather`."""
     width = len(columns)
     for row in range(len(rows)):
         start = base + load(rows, row)
         for x in range(0, width, LANES):
-            if _adjacent(columns, x):
-                store_run(flat, start + load(columns, x), load(results, (row * width + x) // LANES))
+            at = (row * width + x) // LANES
+            total = load(coefficients, at) * load(sums, at)
+            for term in range(1, len(coefficients)):
+                coefficient = load(coefficients, term * coefficients.shape[1] + at)
+                total += coefficient * load(sums, term * sums.shape[1] + at)
+            if _adjacent(columns, x) and not len(witnesses):
+                store_run(flat, start + load(columns, x), total)
                 continue
-            for lane in range(x, x + LANES):
-                if load(columns, lane) >= 0:
-                    store(flat, start + load(columns, lane), element(results, row * width + lane))
+            store(spare, 0, total)
+            for lane in range(LANES):
+                result, column = element(spare, lane), load(columns, x + lane)
+                if len(witnesses):
+                    sample = element(values, load(witnesses, at * LANES + lane))
+                    result = sample if abs(result - sample) < 2e-13 * abs(sample) else result
+                if column >= 0:
+                    store(flat, start + column, result)

@@ -13,7 +13,7 @@ from .geometry import Space, compass, refuse_if_large
 from .pairs import EDGE, FLAT, INVERSE, LIMIT, NEAR, POINT, Pairs, list_pairs
 
 # Targets within this many reaches of the first of them share one query.
-_HUDDLE = 0.4
+_HUDDLE = 0.55
 
 
 class Cloud:
@@ -90,9 +90,10 @@ class Search:
         radii = np.empty(len(scaled))
         count = _huddle(scaled, reach, self.huddles, leaders, radii)
         self.centres, self.radii = scaled[leaders[:count]], radii[:count]
-        self.counts = cloud.tree.query_ball_point(
-            self.centres, self.radii, self.norm, return_length=True
-        )
+        # Sizes steer only the batches, so among many huddles some can stand for the others.
+        every = min(count // 1024 + 1, 8)
+        some = self.centres[::every], self.radii[::every]
+        self.counts = cloud.tree.query_ball_point(*some, self.norm, return_length=True).repeat(every)
         largest = np.abs(cloud.points).max(axis=0, initial=0)
         self.snaps = np.maximum(rounding(largest), 4e-15 * cloud.space.sphere) * cloud.stretch
 
@@ -114,7 +115,7 @@ class Search:
         found = cloud.tree.query_ball_point(
             self.centres[asked], self.radii[asked], self.norm, return_sorted=False
         )
-        bounds = np.r_[0, self.counts[asked].cumsum()]
+        bounds = np.cumsum([0, *map(len, found)])
         candidates = np.fromiter(itertools.chain.from_iterable(found), np.int64, bounds[-1])
         spans = np.column_stack([huddles[::LANES], huddles[LANES - 1 :: LANES] + 1]) - huddles[0]
         spans = np.ascontiguousarray(bounds[spans])

@@ -108,31 +108,32 @@ def _split_tiles(
         starts[strip + 1] = count
 
 
+def plan_sums(exponents: np.ndarray, along: int, factorised: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The monomials that need a table, and `Tables.plan`."""
+    is_along = np.arange(exponents.shape[1]) == along
+    keys = list(map(tuple, (exponents * ~(is_along & factorised)).tolist()))
+    index = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    plan = np.column_stack([range(len(keys)), [index[key] for key in keys], exponents @ is_along])
+    return np.array(list(index), np.int64), plan[np.argsort(plan[:, 1], kind="stable")]
+
+
 def tabulate(stencil: Stencil, exponents: np.ndarray, power: int = 1) -> Tables:
     """The tables for these monomials, which include all that divide them. Power 0 counts."""
-    along = np.zeros(len(exponents), np.int64)
-    if stencil.along >= 0 and exponents.shape[1]:
-        along = exponents[:, stencil.along]
-    across = exponents.copy()
-    if stencil.taps.size and exponents.shape[1]:
-        across[:, stencil.along] = 0
-    keys = list(map(tuple, across.tolist()))
-    index = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-    count, weights = len(stencil.weights), stencil.weights[None]
-    if len(index) > 1 or power != 1:
-        weights = vectors(len(index) * count).reshape(len(index), count, LANES)
+    across, plan = plan_sums(exponents, stencil.along, factorised=stencil.taps.size > 0)
+    keys, count, weights = across.tolist(), len(stencil.weights), stencil.weights[None]
+    if len(keys) > 1 or power != 1:
+        weights = vectors(len(keys) * count).reshape(len(keys), count, LANES)
         weights[0] = stencil.weights**power if power else stencil.weights > 0
-    for key, place in list(index.items())[1:]:
+    for place, key in enumerate(keys[1:], 1):
         axis = int(np.argmax(key))
-        parent = index[(*key[:axis], key[axis] - 1, *key[axis + 1 :])]
+        parent = keys.index([*key[:axis], key[axis] - 1, *key[axis + 1 :]])
         np.multiply(weights[parent], stencil.offsets[axis, :count], out=weights[place])
-    plan = np.column_stack([np.arange(len(keys)), [index[key] for key in keys], along])
-    taps = stencil.taps[1] ** power * stencil.taps[0] ** np.arange(along.max() + 1)[:, None]
-    return Tables(weights, plan[np.argsort(plan[:, 1], kind="stable")], taps)
+    taps = stencil.taps[1] ** power * stencil.taps[0] ** np.arange(plan[:, 2].max() + 1)[:, None]
+    return Tables(weights, plan, taps)
 
 
 @inline
-def _sum_strip(
+def sum_strip(
     panel: np.ndarray,
     x: int,
     sign: int,
@@ -202,7 +203,7 @@ def sum_windows(
             if factorised and (not step or plan[step, 1] != plan[step - 1, 1]):
                 for v in range(width // LANES):
                     x = v * LANES - stencil.margin
-                    _sum_strip(
+                    sum_strip(
                         panel, x, 0, terms, first, last, weights, table, lines, v, width // LANES
                     )
             for v in range(stride):
@@ -212,10 +213,10 @@ def sum_windows(
                 if factorised:
                     _sum_taps(lines, width, x, tables.taps[power], out, to + v, stride)
                 elif not stencil.folded:
-                    _sum_strip(panel, x, 0, terms, first, last, weights, table, out, to + v, stride)
+                    sum_strip(panel, x, 0, terms, first, last, weights, table, out, to + v, stride)
                 elif power % 2:
-                    _sum_strip(
+                    sum_strip(
                         panel, x, -1, terms, first, last, weights, table, out, to + v, stride
                     )
                 else:
-                    _sum_strip(panel, x, 1, terms, first, last, weights, table, out, to + v, stride)
+                    sum_strip(panel, x, 1, terms, first, last, weights, table, out, to + v, stride)

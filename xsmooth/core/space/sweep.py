@@ -15,7 +15,7 @@ from .search import Cloud, Search, Targets, spatial_order
 from .thin import ROWS
 
 # What a batch's tables of weights, and its sums, may take: about what the caches hold.
-_TABLE_BYTES, _SUM_BYTES = 1 << 22, 3 << 20
+_TABLE_BYTES, _SUM_BYTES = 1 << 23, 1 << 23
 # With fewer series alike than this, lanes are better filled with any series.
 _FEWEST_ALIKE = 4
 
@@ -24,25 +24,27 @@ def sweep(
     stack: Stack, radii: np.ndarray, radius_rows: np.ndarray, space: Space, fit: Fit, threads: int
 ) -> None:
     """Fit every series. Each has a row of `radii`, in scales: one radius, or one per target."""
-    masks = [np.packbits(some, axis=1) for some in _valid_samples(stack)]
-    keys = [mask.tobytes() for some in masks for mask in some]
-    for series in _groups(
-        zip(radius_rows.tolist(), keys if fit.adaptive else [b""] * len(keys), strict=True)
-    ):
-        alike = [series[some] for some in _groups((keys[s], stack.weight_rows[s]) for s in series)]
-        packed = np.bitwise_or.reduce([np.frombuffer(keys[some[0]], np.uint8) for some in alike])
+    masks, kinds = _distinct_masks(stack)
+    sharing = zip(radius_rows.tolist(), (kinds * fit.adaptive).tolist(), strict=True)
+    for series in _groups(sharing):
+        keys = zip(kinds[series].tolist(), stack.weight_rows[series].tolist(), strict=True)
+        alike = [series[some] for some in _groups(keys)]
+        packed = np.bitwise_or.reduce([masks[kind] for kind in np.unique(kinds[series])])
         valid = np.unpackbits(packed, count=stack.values.shape[1]).view(bool)
         _sweep_windows(stack, alike, valid, radii[radius_rows[series[0]]], space, fit, threads)
 
 
-def _valid_samples(stack: Stack) -> Iterable[np.ndarray]:
-    step = max((1 << 18) // stack.values.shape[1], 1)
+def _distinct_masks(stack: Stack) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each set of valid samples that occurs, as bits, and which of them each series has."""
+    seen: dict[bytes, int] = {}
+    weighted = None if stack.weights is None or stack.robust else stack.weights > 0
+    kinds, step = [], max((1 << 18) // stack.values.shape[1], 1)
     for first in range(0, len(stack.values), step):
         valid = np.isfinite(stack.values[first : first + step])
-        if stack.weights is not None and not stack.robust:
-            rows = stack.weight_rows[first : first + step]
-            valid &= (stack.weights[rows] if len(stack.weights) > 1 else stack.weights) > 0
-        yield valid
+        if weighted is not None:
+            valid &= weighted[stack.weight_rows[first : first + step]]
+        kinds += [seen.setdefault(mask.tobytes(), len(seen)) for mask in np.packbits(valid, axis=1)]
+    return [np.frombuffer(mask, np.uint8) for mask in seen], np.array(kinds)
 
 
 def _groups(keys: Iterable[Hashable]) -> list[np.ndarray]:
@@ -92,7 +94,7 @@ def _sweep_windows(
         for series, same in jobs:
             batch.fit(stack, series, same)
 
-    run_jobs(work, search.batches(2 * _TABLE_BYTES // term_bytes, max(most, 2 * LANES)), threads)
+    run_jobs(work, search.batches(_TABLE_BYTES // term_bytes, max(most, 2 * LANES)), threads)
 
 
 def _search(
