@@ -233,7 +233,7 @@ def test_lazy_fit_computes_nothing_and_keeps_chunks(cube, computes, bandwidth):
 
 
 def test_on_a_cluster_to_netcdf(cube, client, tmp_path):
-    result = cube.chunk(time=7, x=1).smooth.fit("time", "2 years").compute()
+    result = cube.chunk(time=40, x=2).smooth.fit("time", "2 years").compute()
     result.to_netcdf(tmp_path / "fit.nc")
     with xr.open_dataset(tmp_path / "fit.nc") as saved:
         xr.testing.assert_allclose(saved, cube.smooth.fit("time", "2 years"))

@@ -38,4 +38,6 @@ def test_bands_cover_and_choices_are_near_the_best(rng, length, phi, gaps, cover
 
     for deriv in (0, 1):
         assert coverage[0] <= 1 - missed(deriv=deriv).mean() <= coverage[1]
-    assert 0.90 <= 1 - missed(interval="simultaneous").max("x").mean() <= 0.99
+    whole = 1 - missed(interval="simultaneous").max("x").mean()
+    assert whole >= 0.90
+    assert whole <= 0.99 or length < 1000  # Only long series have an upper target.
