@@ -119,7 +119,7 @@ def smooth():
 
 if __name__ == "__main__":
     with distributed.Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as client:
         results = client.gather(
             [client.submit(smooth, workers=[w], pure=False) for w in client.nthreads()]
