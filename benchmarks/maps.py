@@ -7,11 +7,12 @@ from pathlib import Path
 import gcm_filters
 import numpy as np
 import xarray as xr
-from harness import at_least, at_most, check, main, per_sample, race, row
 from scipy import fft, ndimage, signal
 from scipy.spatial import KDTree
 
 import xsmooth
+
+from harness import at_least, at_most, check, main, per_sample, race, row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from brute_force import RADIUS, band_areas, brute_force  # noqa: E402
@@ -135,7 +136,10 @@ def by_shared_transforms(kernels, shape):
 def plane_linear_with_gaps(scale):
     data, radius = maps(10 * scale), 10  # The kernel's sigma is 4.1 cells.
     data = data.where(np.random.default_rng(1).random(data.shape) > 0.25)
-    for peer, convolver in (("fftconvolve", by_fftconvolve), ("FFTs, shared", by_shared_transforms)):
+    for peer, convolver in (
+        ("fftconvolve", by_fftconvolve),
+        ("FFTs, shared", by_shared_transforms),
+    ):
         times = race(
             ours=lambda: xsmooth.local_poly(data, ["y", "x"], radius),
             peer=partial(plane_by_fft, data.values, radius, convolver),

@@ -4,8 +4,9 @@ import itertools
 import math
 
 import numpy as np
-from reference import KERNELS, NOISE_LIMIT, Exact, robustness_weights
 from scipy.optimize import nnls
+
+from reference import KERNELS, NOISE_LIMIT, Exact, robustness_weights
 
 RADIUS = 6_371_000.0
 TIE = 1e-11
@@ -72,7 +73,7 @@ def brute_force(
 ):
     """Fit one map; the result is flat. On the sphere, longitude and latitude come first.
 
-    `bandwidth`, `deriv`, `period` and `at` have one item for each coordinate; lengths are in metres.
+    `bandwidth`, `deriv`, `period` and `at` have an item per coordinate; lengths are in metres.
     """
     *columns, all_y, all_w = map(np.ravel, np.broadcast_arrays(*coordinates, values, weights))
     everywhere, count = np.column_stack(columns).astype(float), len(columns)

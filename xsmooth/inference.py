@@ -3,15 +3,17 @@
 import inspect
 import numbers
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import xarray as xr
 
 from .core.inference.spec import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
-from .labels import choosing, judging
+from .labels import choosing, judging, surveying
 from .labels.axis import Axis
+from .labels.choice import is_spatial
 from .labels.problem import Problem
-from .labels.request import flag, make_request
+from .labels.request import Request, flag, make_request
 from .smoothers import Bandwidth, Dim, Length, local_poly
 
 Noise = Literal["ar1", "white"]
@@ -36,9 +38,9 @@ def select_bandwidth(
     ----------
     obj : DataArray
         Real data.
-    dim : hashable
-        The dimension to smooth along.
-    candidates : list of numbers or durations, optional
+    dim : hashable or list of them
+        The dimension to smooth along, or several, which need ``noise="white"``.
+    candidates : list of numbers, durations, lengths or dicts, optional
         By default three to an octave, from a few steps to the length of the axis.
     criterion : "gcv", "aicc" or "loo", default "gcv"
         Generalised cross-validation or, with ``noise="white"``, the corrected Akaike criterion or
@@ -72,9 +74,12 @@ def select_bandwidth(
             f"criterion={criterion!r} assumes independent noise; add noise='white', or use 'gcv'"
         )
     names = ("candidate", "bandwidth", "score", "at_limit")
-    problem = _pose("select_bandwidth", names, obj, dim, "auto", options)
+    request = _ask("select_bandwidth", names, obj, dim, "auto", options)
     per_series = flag(per_series, "per_series")
-    return choosing.select(problem, candidates, criterion, correlated, per_series)
+    listed = None if candidates is None else choosing.list_candidates(candidates)
+    if is_spatial(obj, replace(request, bandwidth=listed and listed[0])):
+        return surveying.select(obj, request, listed, criterion, correlated, per_series)
+    return choosing.select(_pose(obj, request), listed, criterion, correlated, per_series)
 
 
 def fit(
@@ -96,8 +101,8 @@ def fit(
     ----------
     obj : DataArray
         Real data.
-    dim : hashable
-        The dimension to smooth along.
+    dim : hashable or list of them
+        The dimension to smooth along, or several, which need ``noise="white"``.
     bandwidth : number, duration, DataArray or "auto"
         As for `local_poly`.
     level : float, default 0.95
@@ -137,8 +142,10 @@ def fit(
         _one_of(noise, "noise", ("ar1", "white")) == "ar1",
     )
     names = PER_TARGET + PER_SAMPLE + PER_SERIES + FLAGS
-    problem = _pose("fit", names, obj, dim, bandwidth, options)
-    return judging.judge(choosing.settle_bandwidth(problem), band)
+    request = _ask("fit", names, obj, dim, bandwidth, options)
+    if is_spatial(obj, request):
+        return surveying.judge(obj, request, band)
+    return judging.judge(choosing.settle_bandwidth(_pose(obj, request)), band)
 
 
 def equivalent_kernel(
@@ -150,11 +157,11 @@ def equivalent_kernel(
     ----------
     obj : DataArray
         Real data. Only its gaps matter, unless the fit is robust or the bandwidth is "auto".
-    dim : hashable
-        The dimension to smooth along.
+    dim : hashable or list of them
+        The dimension to smooth along, or several.
     bandwidth : number, duration, DataArray or "auto"
         As for `local_poly`.
-    at : array-like
+    at : array-like or dict
         The targets, as coordinate values.
     **options
         The keywords of `local_poly`.
@@ -173,8 +180,10 @@ def equivalent_kernel(
     """
     if at is None:
         raise ValueError("at=None names no targets; give coordinate values, as in at=da[dim][:3]")
-    problem = _pose("equivalent_kernel", ["target"], obj, dim, bandwidth, options | {"at": at})
-    return judging.kernels(choosing.settle_bandwidth(problem))
+    request = _ask("equivalent_kernel", ["target"], obj, dim, bandwidth, options | {"at": at})
+    if is_spatial(obj, request):
+        return surveying.kernels(obj, request)
+    return judging.kernels(choosing.settle_bandwidth(_pose(obj, request)))
 
 
 def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -183,12 +192,16 @@ def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
     return value
 
 
-def _pose(
+def _pose(obj: xr.DataArray, request: Request) -> Problem:
+    return Problem(obj, Axis.of(obj, request))
+
+
+def _ask(
     function: str, names: Collection[str], obj: Any, dim: Dim, bandwidth: Any, options: dict
-) -> Problem:
-    """The checked problem of a call whose result has variables or dimensions of these `names`."""
+) -> Request:
+    """The checked request of a call whose result has variables or dimensions of these `names`."""
     choosing.check_judgeable(obj, function, names)
     known = list(inspect.signature(local_poly).parameters)[3:]
     for name in options.keys() - known:
         raise TypeError(f"{function} has no keyword {name!r}; beside its own it takes {known}")
-    return Problem(obj, Axis.of(obj, make_request(dim, bandwidth, **options)))
+    return make_request(dim, bandwidth, **options)

@@ -66,7 +66,9 @@ def test_positions_may_be_variables_of_a_dataset(rng):
     ds = xr.Dataset({name: ("site", rng.uniform(0, 9, 50)) for name in ("lat", "lon", "rain")})
     result = ds.smooth.gaussian("site", "200km")
     xr.testing.assert_identical(result[GLOBE], ds[GLOBE])
-    xr.testing.assert_equal(result.set_coords(GLOBE).rain, ds.set_coords(GLOBE).rain.smooth.gaussian("site", "200km"))
+    xr.testing.assert_equal(
+        result.set_coords(GLOBE).rain, ds.set_coords(GLOBE).rain.smooth.gaussian("site", "200km")
+    )
     assert result.rain.std() < ds.rain.std() / 2
 
 
@@ -135,7 +137,8 @@ def test_loess_with_two_predictors(rng, tmp_path, degree):
     np.savetxt(tmp_path / "in.txt", np.column_stack([x, y, data]))
     script = f"""
         d <- read.table("in.txt")
-        m <- loess(V3 ~ V1 + V2, d, span=0.3, degree={degree}, normalize=FALSE, surface="direct")
+        m <- loess(V3 ~ V1 + V2, d, span=0.3, degree={degree}, normalize=FALSE, surface="direct",
+                   statistics="exact")
         p <- predict(m, se=TRUE)
         cat(sprintf("%.17g", c(p$fit, p$se.fit)))
     """

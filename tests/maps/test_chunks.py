@@ -72,7 +72,9 @@ def test_small_chunks_and_lazy_weights(name, computes):
     assert_same(lazy, data, CALLS[name] | {"weights": weights}, weights=weights.chunk(lat=3))
 
 
-@pytest.mark.parametrize("lon", [np.arange(0, 180, 5.0), np.roll(np.arange(0, 360, 10.0), 9)[::-1], np.arange(36) * 9.9])
+@pytest.mark.parametrize(
+    "lon", [np.arange(0, 180, 5.0), np.roll(np.arange(0, 360, 10.0), 9)[::-1], np.arange(36) * 9.9]
+)
 def test_regional_and_rolled_longitudes(lon):
     data = cube()[:2].assign_coords(lon=lon)
     assert_same(data.chunk(lat=5, lon=9), data, CALLS["gradient"])

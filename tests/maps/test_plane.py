@@ -6,8 +6,9 @@ import xarray as xr
 from brute_force import brute_force
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import KERNELS, assert_within_bound
 from scipy import ndimage
+
+from reference import KERNELS, assert_within_bound
 
 YX = ["y", "x"]
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import xarray as xr
 from brute_force import RADIUS, band_areas, brute_force
-from reference import assert_within_bound
 from scipy import special
+
+from reference import assert_within_bound
 
 GLOBE = ["lat", "lon"]
 
@@ -56,7 +57,9 @@ def test_gradients_are_per_metre(rng, direction, orders):
 def test_the_gradient_of_a_known_field(rng):
     data = globe(rng, np.arange(-60, 61.0), np.arange(360.0))
     lat, lon = np.radians(data.lat), np.radians(data.lon)
-    east = (np.cos(lat) * np.sin(lon)).smooth.local_poly(GLOBE, "300km", degree=3, deriv={"east": 1})
+    east = (np.cos(lat) * np.sin(lon)).smooth.local_poly(
+        GLOBE, "300km", degree=3, deriv={"east": 1}
+    )
     np.testing.assert_allclose(east[3:-3] * RADIUS, (0 * lat + np.cos(lon))[3:-3], atol=1e-6)
 
 
@@ -75,7 +78,11 @@ def test_the_order_and_naming_of_coordinates_changes_nothing(rng):
     lat, lon = xr.broadcast(data.lat, data.lon)
     coords = {
         "a": (("j", "i"), lat.values, {"units": "degrees_N"}),
-        "b": (("j", "i"), np.radians(lon.values), {"standard_name": "longitude", "units": "radian"}),
+        "b": (
+            ("j", "i"),
+            np.radians(lon.values),
+            {"standard_name": "longitude", "units": "radian"},
+        ),
     }
     meshed = xr.DataArray(data.values, coords, ("j", "i"))
     np.testing.assert_allclose(meshed.smooth.local_poly(["j", "i"], "3e6 m"), expected, rtol=1e-11)
@@ -88,7 +95,9 @@ def test_a_repeated_seam_column_counts_once(rng):
     np.testing.assert_allclose(result[:, :-1], data.smooth.gaussian(GLOBE, "1500km"), rtol=1e-12)
 
 
-@pytest.mark.parametrize("lat", [np.arange(-89.0, 90, 2), np.degrees(np.arcsin(special.roots_legendre(90)[0]))])
+@pytest.mark.parametrize(
+    "lat", [np.arange(-89.0, 90, 2), np.degrees(np.arcsin(special.roots_legendre(90)[0]))]
+)
 def test_a_spherical_harmonic_is_damped_as_theory_says(rng, lat):
     data, sigma = globe(rng, lat, np.arange(0, 360, 2.0)), 6e5
     angles = np.radians(90 - data.lat.values[:, None]), np.radians(data.lon.values)
@@ -100,7 +109,9 @@ def test_a_spherical_harmonic_is_damped_as_theory_says(rng, lat):
     np.testing.assert_allclose(wave.smooth.gaussian(GLOBE, "600km"), damping * wave, atol=3e-4)
 
 
-@pytest.mark.parametrize("window", [{"bandwidth": "3000km"}, {"neighbors": 8}, {"neighbors": "enclosing"}])
+@pytest.mark.parametrize(
+    "window", [{"bandwidth": "3000km"}, {"neighbors": 8}, {"neighbors": "enclosing"}]
+)
 def test_stations_onto_a_grid(rng, window):
     data, at = stations(rng), {"lat": [-90, -40, 0, 55, 90], "lon": [-180, -60, 0, 179, 300]}
     result = data.smooth.local_poly("station", use_coordinate=GLOBE, at=at, **window)
@@ -191,7 +202,10 @@ def test_clouds_over_the_alboran_sea_are_filled(data_folder):
     assert filled.count() > 1.2 * sst.count()
     assert sst.min() - 0.5 < filled.min() and filled.max() < sst.max() + 0.5
     days = ((sst.time - sst.time[0]) / np.timedelta64(1, "D")).values[:, None, None]
-    lat, some = sst.lat.values, np.flatnonzero(sst.isnull() & (ds.mask.values[::2, ::2] > 0))[::1500]
+    lat, some = (
+        sst.lat.values,
+        np.flatnonzero(sst.isnull() & (ds.mask.values[::2, ::2] > 0))[::1500],
+    )
     exact = brute_force(
         [sst.lon.values, lat[:, None], days], sst.values, [25e3, 25e3, 3], sphere=True,
         weights=band_areas(lat)[:, None], only=some, **options,

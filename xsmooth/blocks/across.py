@@ -15,7 +15,7 @@ from ..core.spec import Fit
 from .along import plan_halos
 from .halos import Halos, merge_chunks
 from .layer import map_halos
-from .regroup import leading_chunks, rechunk, regroup
+from .regroup import leading_chunks, rechunk
 
 # Series that are worth gathering into one block, where finding the windows is the larger cost.
 _SERIES_PER_SEARCH = 64
@@ -58,6 +58,4 @@ def map_regions(
         others = math.prod(max(chunks[other]) for other in range(first) if other != axis)
         merged = {axis: merge_chunks(chunks[axis], wanted // others)}
         arrays = [rechunk(arrays[0], merged, locally=True), *arrays[1:]]
-    gathered = regroup(arrays, lengths)
-    result = map_halos(function, gathered, halos, name=name, dtype=dtype, leading=leading)
-    return rechunk(result, (*leading, *chunks), locally=True)
+    return map_halos(function, arrays, halos, chunks, name=name, dtype=dtype, leading=leading)

@@ -18,7 +18,7 @@ Node = xr.DataArray | xr.Dataset
 
 @dataclass(frozen=True)
 class Choice:
-    """On the sphere, longitude and latitude come first, and their bandwidth is in degrees of arc."""
+    """On the sphere, longitude and latitude come first, with a bandwidth in degrees of arc."""
 
     coordinates: dict[Hashable, xr.DataArray]
     bandwidths: dict[Hashable, Any]
@@ -107,7 +107,7 @@ def choose(obj: Node, request: Request) -> Choice:
         if not isinstance(bandwidth, Mapping):
             _demand_like_units(coordinates, given[next(iter(given))])
         if bandwidth is None:
-            widths = {name: "1D" if is_time(one) else 1.0 for name, one in coordinates.items()}
+            widths = {name: _any_width(one) for name, one in coordinates.items()}
         return Choice(coordinates, widths, sphere=False)
 
     lengths = {as_metres(widths[name]) for name in loose}
@@ -127,6 +127,11 @@ def choose(obj: Node, request: Request) -> Choice:
     )
 
 
+def _any_width(coordinate: xr.DataArray) -> Any:
+    """A bandwidth that is the same for all coordinates of one kind."""
+    return "1D" if is_time(coordinate) else 1 / (as_metres(units_of(coordinate)) or 1)
+
+
 def _coordinates(
     obj: Node, dims: list[Hashable], request: Request
 ) -> tuple[dict[Hashable, xr.DataArray], list[Hashable]]:
@@ -134,7 +139,8 @@ def _coordinates(
     absent = [dim for dim in dims if not isinstance(dim, Hashable) or dim not in obj.dims]
     if absent or not dims or len(set(dims)) < len(dims):
         raise ValueError(
-            f"dim={request.dim!r} must name different ones of the data's dimensions {tuple(obj.dims)}"
+            f"dim={request.dim!r} must name different ones of the data's dimensions "
+            f"{tuple(obj.dims)}"
         )
     choice, listed = request.use_coordinate, []
     if not is_flag(choice):
@@ -197,7 +203,8 @@ def _demand_like_units(coordinates: dict[Hashable, xr.DataArray], bandwidth: Any
         if unit not in (None, "", "1")
     }
     mixes_time = "time" in kinds and set(units.values()) != {"time"}
-    if as_metres(bandwidth) is None and (len(kinds) > 1 or mixes_time):
+    convertible = bandwidth is None and all(map(as_metres, units.values()))
+    if as_metres(bandwidth) is None and not convertible and (len(kinds) > 1 or mixes_time):
         given = "neighbors alone" if bandwidth is None else f"bandwidth={bandwidth!r}"
         raise ValueError(
             f"{given} cannot measure coordinates with different units, {units}; give a bandwidth "

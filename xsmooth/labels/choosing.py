@@ -14,6 +14,7 @@ from ..core.line import Layout
 from ..core.spec import Fit
 from .axis import Axis
 from .durations import in_unit, readable_unit
+from .lengths import in_units
 from .metadata import bare, units_of
 from .notices import warn
 from .problem import Problem
@@ -78,18 +79,24 @@ def default_candidates(axis: Axis) -> np.ndarray:
     return placing.ruler.label_length(reaches * step / np.sqrt(fit.kernel.support))
 
 
-def read_candidates(axis: Axis, candidates: Any) -> np.ndarray:
-    """The user's candidates, ascending and each once, as numbers or timedeltas."""
+def list_candidates(candidates: Any) -> list[Any]:
     if isinstance(candidates, xr.DataArray):
-        candidates = candidates.compute().data
-    if np.ndim(candidates) > 1 or isinstance(candidates, str) or not np.iterable(candidates):
+        candidates = candidates.compute()
+    if np.ndim(candidates) > 1 or isinstance(candidates, str | dict) or not np.iterable(candidates):
         raise TypeError(f"candidates={candidates!r} must be a list of bandwidths")
-    ruler = axis.placing.ruler
-    lengths = [ruler.length(plain_length(one), "candidates") for one in candidates]
-    if not lengths:
+    if not (listed := [plain_length(one) for one in candidates]):
         raise ValueError(
             "candidates is empty; list some bandwidths, or leave it out for the default"
         )
+    return listed
+
+
+def read_candidates(axis: Axis, candidates: Any) -> np.ndarray:
+    """The user's candidates, ascending and each once, as numbers or timedeltas."""
+    ruler, units = axis.placing.ruler, units_of(axis.coordinate)
+    lengths = [
+        ruler.length(in_units(one, units), "candidates") for one in list_candidates(candidates)
+    ]
     return ruler.label_length(np.unique(lengths))
 
 

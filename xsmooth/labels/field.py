@@ -17,7 +17,7 @@ from ..core.spec import Fit
 from .chart import Chart
 from .choice import smoothed_dims
 from .globe import area_name
-from .metadata import result_attrs, with_units
+from .metadata import with_units
 from .problem import BlockFunction, Problem, broadcastable, prepare_weights
 from .region import Region
 from .request import Request
@@ -31,6 +31,16 @@ class Field(Problem):
     axis: Region  # type: ignore[assignment]
     #: The cells' areas, if the data names them.
     areas: xr.DataArray | None = None
+
+    @property
+    def series(self) -> list[Hashable]:
+        return [dim for dim in self.array.dims if dim not in self.axis.dims]
+
+    @property
+    def targets(self) -> dict[Hashable, int]:
+        """The dimensions of one series' result, in the order of the space's axes."""
+        kept = (dim for dim in self.axis.dims if dim not in self.axis.replaced)
+        return {dim: self.array.sizes[dim] for dim in kept} | self.axis.new_dims
 
     def run(  # type: ignore[override]
         self,
@@ -51,7 +61,7 @@ class Field(Problem):
             It is then returned with those axes last.
         """
         region, chart, array = self.axis, self.axis.chart, self.array
-        series = [dim for dim in array.dims if dim not in region.dims]
+        series = self.series
         order = array.get_axis_num([*series, *region.dims])
 
         def arranged(data: Any) -> Any:
@@ -73,8 +83,7 @@ class Field(Problem):
         radii = self._radii(series)
         arrays = [arranged(self.values), arranged(self.weights), areas, radii, *positions]
         arrays += map(arranged, extras)
-        kept = [dim for dim in region.dims if dim not in region.replaced]
-        sizes = [array.sizes[dim] if dim in kept else 1 for dim in region.dims]
+        sizes = [1 if dim in region.replaced else array.sizes[dim] for dim in region.dims]
         sizes += region.new_dims.values()
         if not is_lazy(*arrays):
             lines: list[Line | None] = [None] * len(sizes)
@@ -95,12 +104,12 @@ class Field(Problem):
             return result
         gone = [0 if dim in region.replaced else slice(None) for dim in region.dims]
         result = result[(..., *gone, *[slice(None)] * len(region.new_dims))]
-        dims, skip = [*series, *kept, *region.new_dims], len(leading)
+        dims, skip = [*series, *self.targets], len(leading)
         places = [skip + dims.index(dim) for dim in region.result_dims(array.dims)]
         return result.transpose([*range(skip), *places])
 
     def _radii(self, series: list[Hashable]) -> Any:
-        """An array of bandwidths, in units of the coordinates' scales, with the space's axes last."""
+        """An array of bandwidths, in the coordinates' scales, with the space's axes last."""
         region, bandwidth = self.axis, self.axis.request.bandwidth
         if not isinstance(bandwidth, xr.DataArray):
             return None
@@ -131,7 +140,7 @@ class Field(Problem):
 
     def variable(self, data: Any, leading: Sequence[Hashable] = ()) -> xr.Variable:
         dims = (*leading, *self.axis.result_dims(self.array.dims))
-        attrs = result_attrs(self.array, self.per) if self.axis.request.keep_attrs else {}
+        attrs = self.attrs
         if self.axis.at:
             attrs.pop("cell_measures", None)
         return xr.Variable(dims, with_units(data, self.array, self.per), attrs)

@@ -55,7 +55,7 @@ def judge(problem: Problem, band: Band) -> xr.Dataset:
             "give one bandwidth per series"
         )
     dtype = record(problem.fit, problem.values.dtype, targets, samples)
-    with _smaller_blocks(dtype.itemsize / max(samples * array.dtype.itemsize, 1)):
+    with smaller_blocks(dtype.itemsize / max(samples * array.dtype.itemsize, 1)):
         records = problem.run(partial(_judge_block, band), name="fit", dtype=dtype, size=1)
     records = records[(slice(None),) * place + (0, ...)]
     found = {}
@@ -69,7 +69,7 @@ def judge(problem: Problem, band: Band) -> xr.Dataset:
     return label_fit(problem, found, band)
 
 
-def _smaller_blocks(growth: float) -> Any:
+def smaller_blocks(growth: float) -> Any:
     """A context in which blocks are cut so that their results, not they, fit Dask's chunk size."""
     size = parse_bytes(dask.config.get("array.chunk-size"))
     return dask.config.set({"array.chunk-size": f"{int(size / max(growth, 1)) + 1}B"})
@@ -153,21 +153,28 @@ def describe(band: Band) -> dict[str, Any]:
 def kernels(problem: Problem) -> xr.DataArray:
     array, axis = problem.array, problem.axis
     targets, samples = len(axis.request.at), array.sizes[axis.dim]
-    size = targets * (samples if is_lazy(problem.values) else array.size)
+    check_kernel_size(targets, samples if is_lazy(problem.values) else array.size)
+    with smaller_blocks(targets * 8 / array.dtype.itemsize):
+        rows = problem.run(
+            _kernel_block, name="kernel", dtype=np.dtype(float), leading=(targets,), size=samples
+        )
+    result = label_kernels(rows, array, problem.per)
+    return result.assign_coords(target=("target", axis.placing.labels))
+
+
+def check_kernel_size(targets: int, samples: int) -> None:
+    size = targets * samples
     if size > MOST_KERNEL_WEIGHTS:
         raise ValueError(
             f"the kernels at {targets:,} targets would hold {size:,} weights, more than "
             f"{MOST_KERNEL_WEIGHTS:,}; give at fewer targets, or select fewer series"
         )
-    with _smaller_blocks(targets * 8 / array.dtype.itemsize):
-        rows = problem.run(
-            _kernel_block, name="kernel", dtype=np.dtype(float), leading=(targets,), size=samples
-        )
+
+
+def label_kernels(rows: Any, array: xr.DataArray, per: Mapping[str | None, int]) -> xr.DataArray:
     unit = xr.DataArray(1.0, attrs={"units": "1"})
-    attrs = {"long_name": "weight"} | (result_attrs(unit, problem.per) if problem.per else {})
-    coords = array.coords
-    result = xr.DataArray(rows, coords, ("target", *array.dims), "equivalent_kernel", attrs)
-    return result.assign_coords(target=("target", axis.placing.labels))
+    attrs = {"long_name": "weight"} | (result_attrs(unit, per) if per else {})
+    return xr.DataArray(rows, array.coords, ("target", *array.dims), "equivalent_kernel", attrs)
 
 
 def _kernel_block(

@@ -134,10 +134,12 @@ class Problem:
         """An array from `run` that holds estimates, with their units and attributes."""
         axis = self.axis
         dims = (*leading, *(axis.new_dim if dim == axis.dim else dim for dim in self.array.dims))
-        attrs = result_attrs(self.array, self.per) if axis.request.keep_attrs else {}
-        if self.fit.circular:
-            attrs = without_ranges(attrs)
-        return xr.Variable(dims, with_units(data, self.array, self.per), attrs)
+        return xr.Variable(dims, with_units(data, self.array, self.per), self.attrs)
+
+    @property
+    def attrs(self) -> dict[Hashable, Any]:
+        attrs = result_attrs(self.array, self.per) if self.axis.request.keep_attrs else {}
+        return without_ranges(attrs) if self.fit.circular else attrs
 
     def label(
         self, data: Any, leading: Sequence[Hashable] = (), squeeze: bool = True
@@ -212,7 +214,7 @@ def _run_block(function: BlockFunction, fit: Fit, place: int, threads: int, *ite
         layout = plan
     else:
         has_halos = bandwidths.shape[-1] not in (1, plan.size)
-        own = bandwidths[..., plan.originals] if has_halos else bandwidths
-        layout = replace(plan, bandwidth=own)
+        own = plan.originals if plan.at is None else slice(1)
+        layout = replace(plan, bandwidth=bandwidths[..., own] if has_halos else bandwidths)
     result = function(values, weights, layout, fit, threads, *extras)
     return np.moveaxis(result, -1, place - blocks[0].ndim)

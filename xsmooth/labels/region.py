@@ -42,6 +42,12 @@ class Region:
                 f"max_gap={request.max_gap!r} needs a single line of positions; in several "
                 "dimensions, limit filling with bandwidth or min_periods"
             )
+        if isinstance(request.bandwidth, str) and request.bandwidth == "auto":
+            raise ValueError(
+                "bandwidth='auto' allows for noise that is correlated along one line, which has no "
+                "meaning across several dimensions. If the errors of neighbouring cells are "
+                "independent, pass the bandwidth from select_bandwidth(..., noise='white')"
+            )
         choice, degree = choose(obj, request), request.fit.degree
         count = len(choice.coordinates)
         if degree > HIGHEST_DEGREE or len(monomials(count, degree)) > MOST_TERMS:

@@ -14,12 +14,13 @@ from ..solve import Equations
 from ..spec import Fit
 from ..windows import Rules
 from . import panels, thin
+from .exact import ESTIMATE, LEVERAGE, ROWS, SQUARES, Places, repair
 from .geometry import monomials
 from .lattice import Lattice
 from .mirrors import Mirrors, find_mirrors, sum_mirrored
 from .search import Search, inverse_reach
 from .sums import Tables, lay_stencil, sum_windows, tabulate
-from .thin import ESTIMATE, LEVERAGE, ROWS, SQUARES, Mask, Places, Window
+from .thin import Mask, Window
 
 _NONE = vectors(0)
 
@@ -59,6 +60,22 @@ class Polynomial(NamedTuple):
         return cls(exponents, len(terms), (products == exponents).all(axis=3).argmax(axis=2))
 
 
+def _locate(
+    array: np.ndarray,
+    series: np.ndarray,
+    alike: bool,
+    rows: np.ndarray,
+    columns: np.ndarray | None,
+    width: int,
+) -> Places:
+    """Without columns of their own, series that are not alike lie side by side."""
+    bases, padded = series * array.shape[1], np.full(width, -1)
+    if columns is None:
+        columns, bases = (np.zeros(1, int), bases) if alike else (bases, np.zeros(1, int))
+    padded[: len(columns)] = columns
+    return Places(array.reshape(-1), bases, rows, padded)
+
+
 class Batch:
     """The windows of some rows of targets, and the workspace to sum over them."""
 
@@ -84,7 +101,10 @@ class Batch:
         )
         self.sources, self.outputs = lattice.sources[rows], lattice.outputs[targets]
         self.peak = max(float(pairs.weights.max(initial=0)), 1.0) if fit.kernel.function else 1.0
-        self.centre = float(fit.kernel(np.zeros(1))[0])
+        # The kernel weight of each target's own sample.
+        level = search.targets.flat[part] | (search.targets.reach[part] <= 2 * space.tolerance)
+        self.centres = np.ones((len(self.stencil.own), 1))
+        self.centres[: len(level), 0] = np.where(level, 1, fit.kernel(np.zeros(1)))
 
         orders = [one.order * bool(fit.deriv) for one in space.coordinates]
         self.orders = np.array(orders)[: len(pairs.offsets)]
@@ -113,47 +133,46 @@ class Batch:
         self.lines, self.window = vectors(lines * stencil.width // LANES), Window.of(stencil)
         self.wanted = np.empty((len(stencil.own) // STRIP, stencil.columns // LANES), bool)
 
-    def fit(self, stack: Stack, series: np.ndarray, alike: bool) -> None:
-        """Fit series that are `alike` in weights and gaps; or, without rows, up to eight others."""
+    def fit(self, stack: Stack, series: np.ndarray, alike: bool, singly: bool) -> None:
+        """Fit series that are `alike` in weights and gaps; or, without rows, up to eight others.
+
+        `singly` forms each row of L from its samples, and not from moments.
+        """
         values = self._places(stack.values, series, alike)
-        out = self._places(stack.out, series, alike, output=True)
+        length = stack.values.shape[1] if stack.measure == ROWS else 1
+        out = self._outputs(stack.out, series, alike, length)
         mask = self._read_mask(stack, series, alike, values)
         doubles = stack.out.dtype == np.float64 and stack.measure == ESTIMATE
         witnesses = np.empty(self.count * LANES * (doubles and not self.rules.degree), np.int64)
-        failed = self._solve(mask, witnesses, everything=stack.measure == ROWS)
-        spread = alike and self.lattice.columns is None
-        if spread:  # The first lane stands for all.
+        failed = self._solve(mask, witnesses, singly)
+        units = [(values, out)]
+        if alike and self.lattice.columns is None and not singly:  # The first lane stands for all.
             for array in (self.equations.right, self.weights):
                 array[..., 1:] = array[..., :1]
             witnesses = (witnesses[::LANES, None] + np.arange(LANES)).reshape(-1)
-        if stack.measure != ROWS:
-            units = [(values, out)]
-            if spread:
-                units = [
-                    (
-                        self._places(stack.values, few, False),
-                        self._places(stack.out, few, False, True),
-                    )
-                    for few in np.split(series, range(LANES, len(series), LANES))
-                ]
+            units = [
+                (self._places(stack.values, few, False), self._outputs(stack.out, few, False))
+                for few in np.split(series, range(LANES, len(series), LANES))
+            ]
+        if not singly:
             self._apply(units, stack.measure, witnesses)
         if len(failed):
             exponents = self.polynomial.exponents[: self.polynomial.size]
-            thin.repair(
+            repair(
                 failed, self.stencil, mask, self.rules, exponents, self.orders, self.scales,
-                stack.measure, self.window, values, out,
+                stack.measure, length, self.window, values, out,
             )  # fmt: skip
 
-    def _places(
-        self, array: np.ndarray, series: np.ndarray, alike: bool, output: bool = False
+    def _places(self, array: np.ndarray, series: np.ndarray, alike: bool) -> Places:
+        return _locate(array, series, alike, self.sources, self.lattice.columns, self.stencil.width)
+
+    def _outputs(
+        self, array: np.ndarray, series: np.ndarray, alike: bool, length: int = 1
     ) -> Places:
-        bases = series * array.shape[1]
-        columns = np.full(self.stencil.columns if output else self.stencil.width, -1)
-        given = self.lattice.output_columns if output else self.lattice.columns
-        if given is None:
-            given, bases = (np.zeros(1, int), bases) if alike else (bases, np.zeros(1, int))
-        columns[: len(given)] = given
-        return Places(array.reshape(-1), bases, self.outputs if output else self.sources, columns)
+        """Where the results go, each of which is `length` numbers."""
+        columns = self.lattice.output_columns
+        columns = None if columns is None else columns * length
+        return _locate(array, series, alike, self.outputs * length, columns, self.stencil.columns)
 
     def _read_mask(self, stack: Stack, series: np.ndarray, alike: bool, values: Places) -> Mask:
         panels.gather(values.flat, values.bases[0], values.rows, values.columns, _NONE, self.values)
@@ -172,7 +191,7 @@ class Batch:
             self.weights, self.valid, count, stack.robust, needed, self.tolerance, self.blur
         )
 
-    def _solve(self, mask: Mask, witnesses: np.ndarray, everything: bool) -> np.ndarray:
+    def _solve(self, mask: Mask, witnesses: np.ndarray, singly: bool) -> np.ndarray:
         """Leave in `equations.right` the polynomial that, times kernel and weight, is a row of L.
 
         Returns the targets that need `repair` instead.
@@ -193,7 +212,7 @@ class Batch:
         thin.judge(
             stencil, mask, self.rules, totals, heaviest, self.window, equations.limit, witnesses
         )
-        if everything:
+        if singly:
             return np.flatnonzero(equations.limit[: self.count] > 0)
         term = (self.polynomial.exponents == self.orders).all(axis=1).argmax()
         equations.right[:] = 0
@@ -209,7 +228,9 @@ class Batch:
         else:
             sum_windows(self.stencil, tables, panel, self.wanted, self.lines, out)
 
-    def _apply(self, units: list[tuple[Places, Places]], measure: int, witnesses: np.ndarray) -> None:
+    def _apply(
+        self, units: list[tuple[Places, Places]], measure: int, witnesses: np.ndarray
+    ) -> None:
         coefficients, sums = self.equations.right, self.equations.moments
         tables, weights = self.term_tables, self.weights
         if measure == SQUARES:
@@ -219,7 +240,8 @@ class Batch:
                 coefficients[moments] += first * self.equations.right
         elif measure == LEVERAGE:
             own = weights.reshape(-1)[self.stencil.own[:, None] + np.arange(self.stencil.columns)]
-            coefficients, sums[0, : self.count] = coefficients[:1], own.reshape(-1, LANES) * self.centre
+            sums[0, : self.count] = (own * self.centres).reshape(-1, LANES)
+            coefficients = coefficients[:1]
         for (flat, bases, *cells), out in units:
             for base, to in zip(bases.tolist(), out.bases.tolist(), strict=True):
                 if measure != LEVERAGE:
@@ -227,4 +249,6 @@ class Batch:
                     self._sum(tables, self.products, sums)
                 if len(witnesses):
                     panels.gather(flat, base, *cells, _NONE, self.values)
-                panels.scatter(coefficients, sums, witnesses, self.values, out.flat, to, *out[2:], self.lines)
+                panels.scatter(
+                    coefficients, sums, witnesses, self.values, out.flat, to, *out[2:], self.lines
+                )

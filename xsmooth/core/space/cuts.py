@@ -18,8 +18,8 @@ def line_along(
     index = next((i for i, one in enumerate(known) if one and one.axes == (axis,)), None)
     if index is None or outline.own[axis] is None:
         return None
-    # What is unknown here adds to the tolerance at most the rounding of float32 degrees.
-    stand_in = Coordinate(np.zeros((1,) * len(outline.own)), tolerance=0.01)
+    # The coordinates that are unknown here add their rounding to every window.
+    stand_in = Coordinate(np.zeros((1,) * len(outline.own)), tolerance=0.25)
     space = replace(outline, coordinates=tuple(one or stand_in for one in known))
     one, extent = space.coordinates[index], space.extent(index, fit.kernel.support)
     if one.period and extent > one.period / 8:

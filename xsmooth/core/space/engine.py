@@ -10,9 +10,9 @@ from ..engine import as_floats, smooth_angles
 from ..robust import robustness_weights
 from ..spec import Fit, result_dtype
 from .batch import Stack
+from .exact import ESTIMATE, ROWS
 from .geometry import Space
 from .sweep import sweep
-from .thin import ESTIMATE, ROWS
 
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 15
@@ -44,14 +44,21 @@ def _smooth_into(
     out[...] = smooth(values, weights, space, fit, threads)
 
 
+def blank_invalid(values: np.ndarray, weights: np.ndarray | None, space: Space) -> np.ndarray:
+    """The values in double precision, NaN where they are not valid."""
+    valid = np.isfinite(values)
+    for coordinate in space.coordinates:
+        valid &= np.isfinite(coordinate.values)
+    for factor in (weights, space.area):
+        valid &= factor is None or factor > 0
+    return np.where(valid, values.astype(np.result_type(values, float)), np.nan)
+
+
 def weigh_robustly(
     values: np.ndarray, weights: np.ndarray | None, space: Space, fit: Fit, threads: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The values, NaN where invalid, and the robustness weights of the last pass."""
-    valid = np.isfinite(values) & np.isfinite(space.sample_table()).all(axis=1).reshape(space.shape)
-    for factor in (weights, space.area):
-        valid &= factor is None or factor > 0
-    values = np.where(valid, values.astype(np.result_type(values, float)), np.nan)
+    values = blank_invalid(values, weights, space)
     if not values.size:
         return values, None
     flat = values.reshape(-1, math.prod(space.shape))
@@ -75,7 +82,7 @@ def apply(
     measure: int = ESTIMATE,
     dtype: np.dtype | None = None,
 ) -> np.ndarray:
-    """One linear pass, with `measure` as in `thin`. Rows of L get one more axis, of samples."""
+    """One linear pass, with `measure` as in `exact`. Rows of L get one more axis, of samples."""
     series, targets = values.shape[: -len(space.own)], space.target_shape
     dtype = dtype or result_dtype(values.dtype)
     if dtype.kind == "c":
@@ -87,7 +94,7 @@ def apply(
     shape = (*series, *targets, *([math.prod(space.shape)] if measure == ROWS else []))
     if not values.size or not math.prod(shape):
         return np.full(shape, np.nan, dtype)
-    out = np.full(shape, np.nan) if measure == ROWS else np.empty(shape, dtype)
+    out = np.empty(shape, dtype) if measure == ESTIMATE else np.full(shape, np.nan)
     factors = [factor for factor in (weights, space.area, robustness) if factor is not None]
     table, weight_rows = None, np.zeros(math.prod(series), np.int64)
     if factors:

@@ -52,7 +52,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
 
 @inner
 def _affine_nearest(corners: np.ndarray, size: int, dimensions: int, work: np.ndarray) -> bool:
-    """Put in `work[0]` the mix of the corners that is nearest the origin; False if they are flat."""
+    """Put in `work[0]` the mix of the corners nearest the origin; False if they are flat."""
     mix, edges, mixes = work[0], work[1:], work[dimensions + 3 :]
     for k in range(size):
         mix[k] = k == 0

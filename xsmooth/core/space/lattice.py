@@ -116,14 +116,11 @@ def _rows_along(space: Space, kernel: Kernel, reach: float, axis: int, index: in
 
 
 def _is_even_grid(space: Space, along: int) -> bool:
-    return (
-        not (space.sphere or None in space.own or len(space.coordinates) == 1)
-        and all(
-            one.step
-            and space.sole_coordinate(one.axes[0]) == index
-            and (one.is_ring or not one.period or index == along)
-            for index, one in enumerate(space.coordinates)
-        )
+    return not (space.sphere or None in space.own or len(space.coordinates) == 1) and all(
+        one.step
+        and space.sole_coordinate(one.axes[0]) == index
+        and (one.is_ring or not one.period or index == along)
+        for index, one in enumerate(space.coordinates)
     )
 
 

@@ -58,7 +58,9 @@ def find_mirrors(
     counts = inside[:, ::STRIP].sum(axis=0)
     steps, weights, shifts = steps[: counts[0]], weights[: counts[0]], shifts[: inside[0].sum()]
 
-    shape = [1 if axis in space.coordinates[along].axes else n for axis, n in enumerate(space.shape)]
+    shape = [
+        1 if axis in space.coordinates[along].axes else n for axis, n in enumerate(space.shape)
+    ]
     places = np.full(len(lattice.sources) + 1, stencil.blank)
     places[rows] = np.arange(len(rows)) * stencil.width + stencil.margin
     cells, found, exists = np.unravel_index(own_rows, shape), 0, True
@@ -80,7 +82,9 @@ def find_mirrors(
 
 
 @inline
-def _sum_shifts(lines: np.ndarray, width: int, x: int, sign: int, taps: np.ndarray, power: int) -> Any:
+def _sum_shifts(
+    lines: np.ndarray, width: int, x: int, sign: int, taps: np.ndarray, power: int
+) -> Any:
     ahead = behind = splat(lines, 0.0)
     for shift in range(taps.shape[1]):
         tap = element(taps, power * taps.shape[1] + shift)

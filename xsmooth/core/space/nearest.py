@@ -21,6 +21,17 @@ def cloud_of_neighbors(space: Space, table: np.ndarray, kept: np.ndarray) -> Clo
     )
 
 
+def spacing(space: Space) -> np.ndarray:
+    """The typical scaled distance between neighbouring samples, and the extent of them all."""
+    table = space.sample_table()
+    points = np.unique(space.embed(table[np.isfinite(table).all(axis=1)]), axis=0) * space.stretch()
+    if len(points) < 2:
+        return np.ones(2)
+    rank = min(2 * len(space.coordinates) + 1, len(points))
+    distances = KDTree(points).query(points[:: len(points) // 1000 + 1], [rank])[0]
+    return np.array([np.median(distances), np.ptp(points, axis=0).max()])
+
+
 def enclosed_by_series(cloud: Cloud, targets: np.ndarray) -> np.ndarray:
     """Whether the samples as a whole enclose each target. Along a periodic axis they always do."""
     space = cloud.space
@@ -66,7 +77,9 @@ def _first_and_last(tree: KDTree, points: np.ndarray, count: int, threads: int) 
     for first in range(0, len(points), step):
         some, ends = points[first : first + step], distances[first : first + step]
         centres = np.add.reduceat(some, range(0, len(some), LANES)) / LANES
-        farthest, found = (a.reshape(-1, asked) for a in tree.query(centres, asked, workers=threads))
+        farthest, found = (
+            a.reshape(-1, asked) for a in tree.query(centres, asked, workers=threads)
+        )
         squares = np.empty((len(some), asked))
         _square_distances(some, tree.data, found, squares)
         squares.partition(count - 1)

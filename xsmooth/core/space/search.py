@@ -93,7 +93,9 @@ class Search:
         # Sizes steer only the batches, so among many huddles some can stand for the others.
         every = min(count // 1024 + 1, 8)
         some = self.centres[::every], self.radii[::every]
-        self.counts = cloud.tree.query_ball_point(*some, self.norm, return_length=True).repeat(every)
+        self.counts = cloud.tree.query_ball_point(*some, self.norm, return_length=True).repeat(
+            every
+        )
         largest = np.abs(cloud.points).max(axis=0, initial=0)
         self.snaps = np.maximum(rounding(largest), 4e-15 * cloud.space.sphere) * cloud.stretch
 

@@ -74,7 +74,7 @@ def lay_stencil(
 
 @compiled
 def _localise(rows: np.ndarray, slots: np.ndarray, distinct: np.ndarray) -> int:
-    """Replace rows by their index in `distinct`, and -1 by its length. `slots` may hold anything."""
+    """Replace rows by their index in `distinct`, and -1 by its length. `slots` is scratch."""
     count = 0
     for i in range(len(rows)):
         row = rows[i]
@@ -215,8 +215,6 @@ def sum_windows(
                 elif not stencil.folded:
                     sum_strip(panel, x, 0, terms, first, last, weights, table, out, to + v, stride)
                 elif power % 2:
-                    sum_strip(
-                        panel, x, -1, terms, first, last, weights, table, out, to + v, stride
-                    )
+                    sum_strip(panel, x, -1, terms, first, last, weights, table, out, to + v, stride)
                 else:
                     sum_strip(panel, x, 1, terms, first, last, weights, table, out, to + v, stride)

@@ -8,11 +8,11 @@ from ..simd import LANES, VECTOR_BYTES
 from ..slabs import run_jobs
 from ..spec import Fit
 from .batch import Batch, Polynomial, Stack
+from .exact import ESTIMATE, ROWS
 from .geometry import Space, refuse_if_large
 from .lattice import Lattice, find_lattice, scattered
 from .nearest import cloud_of_neighbors, enclosed_by_series, find_radii
 from .search import Cloud, Search, Targets, spatial_order
-from .thin import ROWS
 
 # What a batch's tables of weights, and its sums, may take: about what the caches hold.
 _TABLE_BYTES, _SUM_BYTES = 1 << 23, 1 << 23
@@ -68,7 +68,7 @@ def _sweep_windows(
     reach = float(radius[0]) * fit.kernel.support
     lattice = find_lattice(space, fit.kernel, reach) if fixed else scattered(space)
     search, targets = _search(lattice, valid, radius, fit, threads)
-    if len(targets) < len(lattice.outputs) and stack.measure != ROWS:
+    if len(targets) < len(lattice.outputs):
         stack.out[np.concatenate(alike)] = np.nan
     if search is None:
         return
@@ -89,10 +89,17 @@ def _sweep_windows(
         _SUM_BYTES // (8 * columns * (moments + polynomial.size + 2)), len(targets) // threads
     )
 
+    # Moments cannot tell that two periodic images in a window are one sample.
+    width = 2 * (float(search.targets.reach.max()) + space.tolerance)
+    repeats = any(
+        0 < one.period <= width * one.scale for one in space.coordinates[2 * space.sphere :]
+    )
+    singly = stack.measure == ROWS or (repeats and stack.measure != ESTIMATE)
+
     def work(part: slice) -> None:
         batch = Batch(lattice, search, part, targets[part], polynomial, fit)
         for series, same in jobs:
-            batch.fit(stack, series, same)
+            batch.fit(stack, series, same, singly)
 
     run_jobs(work, search.batches(_TABLE_BYTES // term_bytes, max(most, 2 * LANES)), threads)
 
