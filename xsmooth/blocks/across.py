@@ -17,9 +17,6 @@ from .halos import Halos, merge_chunks
 from .layer import map_halos
 from .regroup import leading_chunks, rechunk
 
-# Series that are worth gathering into one block, where finding the windows is the larger cost.
-_SERIES_PER_SEARCH = 64
-
 
 def map_regions(
     function: Callable[..., np.ndarray],
@@ -31,11 +28,12 @@ def map_regions(
     name: str,
     dtype: np.dtype,
     leading: tuple[int, ...] = (),
-    costly: bool = False,
+    together: int = 1,
 ) -> dsa.Array:
     """Call `function(*blocks, *parts_of_lines)`; an axis with no line stays whole, with no part.
 
-    The result has `sizes` along the last axes. `costly` windows are shared by more series.
+    The result has `sizes` along the last axes. Up to `together` series are brought into one block,
+    where finding the windows costs more than using them.
     """
     chunks, shape = list(leading_chunks(arrays)), arrays[0].shape
     first = len(shape) - len(lines)
@@ -51,9 +49,9 @@ def map_regions(
                 halos[axis] = replace(cut, payloads=rows)
         lengths[axis] = halos[axis].longest
         chunks[axis] = chunks[axis] if size == shape[axis] else (size,)
-    if costly and first and isinstance(arrays[0], dsa.Array):
+    if together > 1 and first and isinstance(arrays[0], dsa.Array):
         room = parse_bytes(dask.config.get("array.chunk-size")) // arrays[0].dtype.itemsize
-        wanted = min(room // (2 * math.prod(lengths.values())), _SERIES_PER_SEARCH)
+        wanted = min(room // (2 * math.prod(lengths.values())), together)
         axis = int(np.argmax(shape[:first]))
         others = math.prod(max(chunks[other]) for other in range(first) if other != axis)
         merged = {axis: merge_chunks(chunks[axis], wanted // others)}

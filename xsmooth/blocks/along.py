@@ -67,14 +67,14 @@ def map_windows(
     """Call `function(*blocks, part_of_line)` on blocks with halos, for an ordered line."""
     chunks = list(leading_chunks(arrays))
     wanted = chunks[axis] if line.at is None else _target_chunks(line, chunks[axis])
-    halos = plan_halos(line, fit, wanted)
-    gathered = regroup(arrays, {axis: halos.longest})
-    result = map_halos(function, gathered, {axis: halos}, name=name, dtype=dtype, leading=leading)
+    halos = {axis: plan_halos(line, fit, wanted)}
     if line.at is not None:
         chunks[axis] = dsa.core.normalize_chunks(max(wanted), (line.size,))[0]  # Zarr needs even.
-        if (np.diff(line.outputs) < 0).any():
-            result = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
-    return rechunk(result, (*leading, *chunks), locally=True)
+    result = map_halos(function, arrays, halos, chunks, name=name, dtype=dtype, leading=leading)
+    if line.at is not None and (np.diff(line.outputs) < 0).any():
+        unsorted = dsa.take(result, np.argsort(line.outputs), axis=axis + len(leading))
+        return rechunk(unsorted, result.chunks, locally=True)
+    return result
 
 
 def plan_halos(line: Line, fit: Fit, wanted: tuple[int, ...]) -> Halos:

@@ -1,13 +1,15 @@
 """Bring arrays into blocks that suit a window, of bounded size, and back."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dask
 import dask.array as dsa
+import numpy as np
 from dask.utils import parse_bytes
 
-from .halos import split_chunks
+from .halos import merge_chunks, split_chunks
 
 Chunks = tuple[tuple[int, ...], ...]
 
@@ -21,25 +23,20 @@ def leading_chunks(arrays: Sequence[Any]) -> Chunks:
     )
 
 
-def regroup(
-    arrays: Sequence[Any], lengths: Mapping[int, int], whole: bool = False
-) -> list[dsa.Array | None]:
+def regroup(arrays: Sequence[Any], lengths: Mapping[int, int], whole: bool = False) -> list[Any]:
     """Chunk the arrays alike, so that blocks of `lengths` along some axes fit `array.chunk-size`.
 
     Chunks are split along the other axes only as far as that needs, and no smaller than they came.
     With `whole`, the given axes become single chunks; otherwise they are left to the halos.
     """
     first, chunks = arrays[0], leading_chunks(arrays)
-    cells = parse_bytes(dask.config.get("array.chunk-size")) // first.dtype.itemsize
-    given = 1
-    for sizes in chunks:
-        given *= max(sizes)
-    cells = max(cells, given if whole else 2 * given)
+    given = math.prod(map(max, chunks))
+    cells = max(cells_in_a_chunk(first.dtype), given if whole else 2 * given)
     for length in lengths.values():
         cells //= max(length, 1)
     others = [axis for axis in range(first.ndim) if axis not in lengths]
     wanted: dict[int, Any] = dict(enumerate(chunks)) | split_chunks(chunks, others, cells)
-    regrouped: list[dsa.Array | None] = []
+    regrouped: list[Any] = []
     for array in arrays:
         if array is None:
             regrouped.append(None)
@@ -48,17 +45,45 @@ def regroup(
             axis: -1 if size != first.shape[axis] or (whole and axis in lengths) else wanted[axis]
             for axis, size in enumerate(array.shape)
         }
-        if isinstance(array, dsa.Array):
-            regrouped.append(rechunk(array, own, locally=not whole))
-        else:
+        if not isinstance(array, dsa.Array):
             regrouped.append(dsa.from_array(array, tuple(own.values())))
+            continue
+        if not whole and any(wanted[axis] != chunks[axis] for axis in others):
+            # Splitting joined chunks takes far fewer tasks than splitting each short one.
+            array = _joined(array, lengths)
+            own |= {axis: array.chunks[axis] for axis in lengths}
+        regrouped.append(rechunk(array, own, locally=not whole))
     return regrouped
+
+
+def cells_in_a_chunk(dtype: np.dtype) -> int:
+    return parse_bytes(dask.config.get("array.chunk-size")) // dtype.itemsize
+
+
+def _join_short(chunks: Chunks, lengths: Mapping[int, int], dtype: np.dtype) -> Chunks:
+    """Join chunks along some axes, up to `lengths` and to half of `array.chunk-size`."""
+    joined = list(chunks)
+    for axis, length in lengths.items():
+        across = math.prod(map(max, joined)) // max(*joined[axis], 1)
+        shortest = min(cells_in_a_chunk(dtype) // (2 * max(across, 1)), length // 2)
+        joined[axis] = merge_chunks(joined[axis], shortest) or joined[axis]
+    return tuple(joined)
+
+
+def _joined(array: dsa.Array, lengths: Mapping[int, int]) -> dsa.Array:
+    return rechunk(array, _join_short(array.chunks, lengths, array.dtype), locally=True)
+
+
+def restore(array: dsa.Array, chunks: Chunks) -> dsa.Array:
+    """Rechunk what `regroup` and halos have made, by way of joined chunks if that saves tasks."""
+    pairs = list(enumerate(zip(array.chunks, chunks, strict=True)))
+    if any(len(now) > len(wanted) for _, (now, wanted) in pairs):
+        lengths = {axis: max(now) for axis, (now, wanted) in pairs if len(now) < len(wanted)}
+        array = rechunk(array, _join_short(chunks, lengths, array.dtype), locally=True)
+    return rechunk(array, chunks, locally=True)
 
 
 def rechunk(array: dsa.Array, chunks: Any, locally: bool) -> dsa.Array:
     """Rechunk; `locally` in one step of plain tasks, which stream and which slicing can cull."""
-    return (
-        array.rechunk(chunks, method="tasks", threshold=1 << 40)
-        if locally
-        else array.rechunk(chunks)
-    )
+    options: dict[str, Any] = {"method": "tasks", "threshold": 1 << 40} if locally else {}
+    return array.rechunk(chunks, **options)

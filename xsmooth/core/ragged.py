@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .line import Layout, Line, Tracks, count_cycles, merge_ties
+from .line import Layout, Line, Tracks, count_cycles, merge_ties, rounding
 from .serial import fit_serially
 from .spec import Fit
 from .views import View
@@ -60,6 +60,7 @@ def lay_out(
     else:
         assert isinstance(layout, Tracks) and positions is not None
         tolerance = layout.tolerance.reshape(-1)[series]
+        tolerance = np.maximum(tolerance, rounding(2 * layout.period))
         x, rows, original, copies = _sort(positions.pick(series).read(), tolerance, layout, fit)
         at, at_rows = _sort_targets(layout, series)
     starts = np.arange(count + 1)

@@ -8,6 +8,8 @@ from .line import Layout, Line, nearest, span_start
 from .simd import LANES, compiled, inline, leading, load_lanes, where
 from .spec import NOISE_LIMIT, Fit
 
+_FOUR_ULP = 2.0**-51
+
 
 class Windows(NamedTuple):
     """For each target, ranges of the samples that `find_windows` kept."""
@@ -214,14 +216,15 @@ def _sweep(
             own_start = _first_past(x, low, high, own_start, target, -tolerance)
             own_stop = _first_past(x, low, high, own_stop, target, tolerance)
             inverse = 1.0 / reach if reach > 2 * tolerance else 0.0
-            limit = reach + tolerance if closed and not side else max(reach - tolerance, tolerance)
+            slack = max(tolerance, _FOUR_ULP * radius)  # A far target rounds more than the samples.
+            limit = reach + slack if closed and not side else max(reach - slack, tolerance)
             start = _first_past(x, low, high, start, target, -tolerance if side > 0 else -limit)
             stop = _first_past(x, low, high, stop, target, tolerance if side < 0 else limit)
             if k and start == stop:  # All the neighbours are on the edge.
                 inverse = 0.0
-                start = _first_past(x, low, high, start, target, -reach - tolerance)
-                stop = _first_past(x, low, high, stop, target, reach + tolerance)
-            windows.inverse[j], windows.edge[j] = inverse, 1.0 - tolerance * inverse
+                start = _first_past(x, low, high, start, target, -reach - slack)
+                stop = _first_past(x, low, high, stop, target, reach + slack)
+            windows.inverse[j], windows.edge[j] = inverse, 1.0 - slack * inverse
             windows.start[j], windows.stop[j] = start, stop
             windows.own_start[j], windows.own_stop[j] = own_start, own_stop
 
