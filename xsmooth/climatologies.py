@@ -48,7 +48,7 @@ def climatology(
 ) -> Data:
     """Pool all years by time of year, and take the smooth mean or quantiles.
 
-    Windows wrap round New Year. Sub-daily samples are pooled by day, so the daily cycle averages out.
+    Windows wrap round New Year. Sub-daily samples are pooled by day: the daily cycle averages out.
 
     Parameters
     ----------

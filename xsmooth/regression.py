@@ -142,7 +142,8 @@ def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> No
         )
     if len(given) + len(waves) > MOST_TERMS:
         raise ValueError(
-            f"terms and harmonics make {len(given) + len(waves)} regressors; {MOST_TERMS} is the most"
+            f"terms and harmonics make {len(given) + len(waves)} regressors; "
+            f"give {MOST_TERMS} or fewer"
         )
     names = {"term", "estimate", "trend", "coefficients"}
     if taken := names & {*array.dims, *array.coords} or set(given) & set(waves):

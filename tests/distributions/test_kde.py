@@ -181,6 +181,8 @@ def test_pint(rng):
     result = series(x * units.km).smooth.kde("time", 500 * units.m, at=GRID)
     assert result.data.units == units("1/km").units
     assert_near_peak(result.data.magnitude, parzen(x, GRID, 0.5).sum(0))
+    celsius = series(units.Quantity(x, "degC")).smooth.kde("time")
+    assert celsius.data.units == units.delta_degC**-1
 
 
 def test_no_samples():

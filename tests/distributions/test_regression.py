@@ -118,6 +118,15 @@ def test_no_terms_is_local_poly(rng, stored, options):
     np.testing.assert_allclose(result.trend, data.smooth.local_poly("x", 5, **options), atol=1e-9)
 
 
+def test_gaps_are_filled_where_the_terms_are_known(rng, stored):
+    z = line(rng.normal(size=(4, 100)), name="z")
+    truth = 0.1 * np.arange(100) + 2 * z
+    data = stored(truth.where(truth.x % 5 != 2), 30)
+    result = data.smooth.local_regression("x", 20, terms=z.where(z.x != 42), fill_gaps=True)
+    np.testing.assert_allclose(result.estimate, truth.where(z.x != 42), atol=1e-10)
+    np.testing.assert_allclose(result.trend, truth - 2 * z, atol=1e-10)
+
+
 def test_slowly_varying_coefficients_are_recovered_despite_spikes(rng):
     t, index = np.linspace(0, 1, 3000), line(rng.normal(size=3000), name="index")
     data = t**2 + (1 + np.sin(3 * t)) * index + rng.normal(0, 0.05, 3000)

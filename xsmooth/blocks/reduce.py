@@ -1,5 +1,6 @@
 """Reduce the last axes of arrays, in memory or by a tree of Dask tasks."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -52,7 +53,7 @@ def reduce_cells(
 
     pairs = [paired(per_cell, [*cells, -2]), *(paired(array, axes) for array in arrays)]
     parts = dsa.blockwise(
-        partial(_run, function, reduced, 1), [*axes, -1], *(item for pair in pairs for item in pair),
+        partial(_run, function, reduced, 1), [*axes, -1], *itertools.chain(*pairs),
         token=name, align_arrays=False, concatenate=True, new_axes={-1: size},
         adjust_chunks=dict.fromkeys(axes[-reduced:], 1), meta=np.empty((0,) * (len(axes) + 1)),
     )  # fmt: skip

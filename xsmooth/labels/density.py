@@ -22,7 +22,7 @@ from ..core.distributions.support import (
 )
 from ..core.kernels import Kernel
 from ..core.spec import result_dtype
-from .metadata import bare, circular_period, is_quantity, result_attrs, units_of, with_units
+from .metadata import bare, circular_period, is_quantity, result_attrs, units_of
 from .problem import broadcastable, prepare_weights
 from .request import check_circular, check_weights_type
 from .variables import without
@@ -30,6 +30,8 @@ from .variables import without
 _RULES = ("scott", "silverman")
 # The fewest and most default targets along each of one, two, and more variables.
 _GRID_SIZES = ((256, 4096), (64, 256), (16, 48))
+# With many cells, the default grid stays nearer the fewest, to keep to this many results.
+_DEFAULT_RESULT = 1 << 25
 _MOST_TURNS = 100
 
 
@@ -183,7 +185,7 @@ class Density:
         first = self.marginals[0].array
         is_joint = len(self.marginals) > 1
         per: dict[str | None, int] = {}
-        coords, single = {}, {}
+        coords, single = {}, dict[Hashable, int]()
         for one, at in zip(self.marginals, targets, strict=True):
             units = units_of(one.array)
             per[units] = per.get(units, 0) + 1
@@ -195,12 +197,15 @@ class Density:
         # A density is the derivative of a probability, which has no units.
         probability = xr.DataArray(0.0, attrs={} if is_joint else first.attrs)
         if is_quantity(first.data):
-            data = with_units(data, probability.copy(data=type(first.data)(0.0)), per)
+            ones = [type(first.data)(1.0, units_of(one.array) or "") for one in self.marginals]
+            # The difference of two temperatures has a unit of its own.
+            volume: Any = math.prod(one - one for one in ones)
+            data = type(first.data)(data, volume.units**-1)
         else:
             probability.attrs["units"] = "1"
-        attrs = result_attrs(probability, per) if self.keep_attrs else {}
+        kept = result_attrs(probability, per) if self.keep_attrs else {}
         name = "density" if is_joint else first.name
-        result = xr.DataArray(data, self.coords, (*self.cells, *coords), name, attrs)
+        result = xr.DataArray(data, self.coords, (*self.cells, *coords), name, kept)
         return result.assign_coords(coords).isel(single)
 
 
@@ -210,7 +215,7 @@ def shared_targets(densities: Sequence[Density]) -> list[np.ndarray]:
     count = len(densities[0].marginals)
     for v, marginals in enumerate(zip(*(one.marginals for one in densities), strict=True)):
         at = marginals[0].at
-        if any(not np.array_equal(one.at, at) for one in marginals):  # type: ignore[arg-type]
+        if any(not np.array_equal(one.at, at) for one in marginals):
             raise ValueError(
                 "at differs between variables, but they share the dimension 'value'; give one "
                 "list, or name them in variables=[...] for their joint density"
@@ -238,6 +243,7 @@ def _default_targets(density: Density, v: int, fewest: int, most: int) -> np.nda
     known = known if known.size else np.ones(1)
     reach, step = known.max() * density.kernel.support, known.min() * density.spread / 8
     values = values if values.size else np.zeros(1)
+    most = max(min(most, _DEFAULT_RESULT // max(bandwidths.size, 1)), fewest)
     return cover(values, density.supports[v], reach, step, fewest, most)
 
 
@@ -251,8 +257,8 @@ def _per_block(function: Any, array: Any, size: int) -> Any:
 def _check_bandwidths(turn: float, bandwidths: np.ndarray) -> np.ndarray:
     if (_positive(bandwidths) > _MOST_TURNS * turn).any():
         raise ValueError(
-            f"bandwidth={np.nanmax(bandwidths):g} reaches over {_MOST_TURNS} times across the bounds "
-            f"or round the circle; give one below {_MOST_TURNS * turn:g}"
+            f"bandwidth={np.nanmax(bandwidths):g} reaches over {_MOST_TURNS} times across the "
+            f"bounds or round the circle; give one below {_MOST_TURNS * turn:g}"
         )
     return bandwidths
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class Seasons:
             )
         else:
             dates = pd.Index(stamps.values, dtype=object)
-        monthly = Ruler.read(stamps, name, by_month=True)[0].anchors is not None
+        monthly = _is_monthly(stamps, name)
         if stamps.calendar is None:
             steps = np.asarray(dates.month if monthly else dates.day_of_year, float)
         else:
@@ -76,7 +77,9 @@ class Seasons:
 
     def _in_steps(self, length: Any, argument: str) -> Any:
         if isinstance(length, xr.DataArray):
-            return length.copy(data=self._in_steps(length.values, argument))
+            in_seconds = partial(self.ruler.length, argument=argument)
+            seconds = xr.apply_ufunc(in_seconds, length, dask="parallelized", output_dtypes=[float])
+            return seconds / self.step
         return None if length is None else self.ruler.length(length, argument) / self.step
 
     def _select(self, base: slice | None) -> slice | np.ndarray:
@@ -101,3 +104,11 @@ class Seasons:
             span = f"runs from {dates[0]} to {dates[-1]}" if len(dates) else "has no dates"
             raise ValueError(f"base={base!r} is empty, for the data {span}; choose dates within it")
         return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+
+
+def _is_monthly(stamps: Stamps, name: str) -> bool:
+    # Two early dates in one month settle it, which spares most axes the calendar arithmetic.
+    months, fractions = replace(stamps, values=stamps.values[:8]).calendar_months()
+    if ((np.diff(months) == 0) & (np.diff(fractions) != 0)).any():
+        return False
+    return Ruler.read(stamps, name, by_month=True)[0].anchors is not None

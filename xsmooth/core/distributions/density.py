@@ -121,7 +121,7 @@ def kernel_sums(
             f"at, with its reflections and turns, makes a grid of {points:,} points, and "
             f"{MOST_POINTS:,} is the most; give fewer targets or a smaller bandwidth"
         )
-    targets = np.zeros((len(at), sizes.max() + LANES))
+    targets = np.full((len(at), sizes.max() + LANES), np.nan)
     for row, image in zip(targets, images, strict=True):
         row[: len(image)] = image
     places = np.ravel_multi_index(np.ix_(*owners), shape).ravel() if points else owners[0][:0]
@@ -138,7 +138,7 @@ def kernel_sums(
         if in_order:
             out[part, :-1] += sums[:, :points]
         else:
-            np.add.at(out[part], (slice(None), places), sums[:, :points])
+            np.add.at(out[part].T, places, sums[:, :points].T)
         out[part, -1] += w.sum(axis=1)
 
     _for_each_piece(work, variables, weights, supports, points + 1, threads)
@@ -153,7 +153,7 @@ def _add_users_kernels(
     images: Sequence[np.ndarray],
     kernel: Kernel,
 ) -> None:
-    """The plain sum: a Python function may have jumps anywhere, and compiled code cannot call it."""
+    """The plain sum: a Python function may jump anywhere, and compiled code cannot call it."""
     valid = np.flatnonzero(weights)
     step = max(_SAMPLES // max(len(images[-1]), len(out) // len(images[-1])), 1)
     for first in range(0, len(valid), step):

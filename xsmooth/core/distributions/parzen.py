@@ -8,7 +8,7 @@ from ..simd import LANES, inline, inner, load, load_run, splat, store, store_run
 
 # A centroid errs by at most K'' / (8 * 128^2) of the kernel's peak: 1.2e-4 for the Gaussian.
 _STRETCHES_PER_REACH = 128
-_BUCKETS_PER_CUT = 16
+_BUCKETS_PER_CUT = 8
 _ROUNDING = 4 * np.finfo(float).eps
 
 
@@ -20,6 +20,14 @@ def _count_up_to(ascending: np.ndarray, low: int, high: int, value: float) -> in
         under = load(ascending, middle) <= value
         low, high = where(under, middle + 1, low), where(under, high, middle)
     return low
+
+
+@inline
+def _count_again(ascending: np.ndarray, size: int, last: int, value: float) -> int:
+    """`_count_up_to` for entries padded with NaN; quick if the `last` count still holds."""
+    if last and load(ascending, last - 1) > value or load(ascending, last) <= value:
+        return _count_up_to(ascending, 0, size, value)
+    return last
 
 
 def margin(targets: np.ndarray, reach: np.ndarray) -> np.ndarray:
@@ -44,10 +52,10 @@ def add_kernels(
     """Add each cell's kernels to its row of `out`: the flattened grid, and room for a vector.
 
     samples : (cells, variables, samples); those of weight zero may hold anything.
-    targets : (variables, room), ascending up to `sizes`, with room for a vector after that.
+    targets : (variables, room), ascending up to `sizes`, then a vector or more of NaN.
     """
     factors, like = np.empty_like(targets), np.empty((1, LANES))
-    ranges = np.empty((len(sizes), 2), np.int64)
+    ranges = np.zeros((len(sizes), 2), np.int64)
     for cell in range(len(samples)):
         reach = reaches[cell].reshape(-1, 1)
         if np.isnan(reach).any():
@@ -84,23 +92,48 @@ def _condense(
         before[int((cut - cuts[0]) * per_value) + 1] += 1
     before = np.cumsum(before)
 
-    sums, values = np.zeros(2 * firsts[-1]), samples[0]
-    lowest, highest = cuts[0], cuts[-1]
+    # Two loops: a store to a place that takes long to find holds up the loads after it.
+    places, offsets = np.empty(len(weights), np.int64), np.empty(len(weights))
+    _find_stretches(samples[0], cuts, firsts, scales, before, per_value, places, offsets)
+    sums = np.zeros(2 * firsts[-1] + 2)
     for i in range(len(weights)):
-        value, weight = load(values, i), load(weights, i)
-        if lowest <= value < highest:
-            bucket = int((value - lowest) * per_value)
-            k = _count_up_to(cuts, load(before, bucket), load(before, bucket + 1), value) - 1
-            offset = value - load(cuts, k)
-            at = 2 * (load(firsts, k) + int(offset * load(scales, k)))
-            store(sums, at, load(sums, at) + weight)
-            store(sums, at + 1, load(sums, at + 1) + weight * offset)
+        at, weight = 2 * load(places, i), load(weights, i)
+        mass, moment = load(sums, at) + weight, load(sums, at + 1) + weight * load(offsets, i)
+        store(sums, at, mass)
+        store(sums, at + 1, moment)
     centroids = np.empty((1, firsts[-1]))
     for k in range(len(widths)):
         last = np.nextafter(cuts[k + 1], -np.inf)
         for at in range(firsts[k], firsts[k + 1]):
             centroids[0, at] = min(cuts[k] + sums[2 * at + 1] / sums[2 * at], last)
-    return centroids, sums[::2].copy()
+    return centroids, sums[:-2:2].copy()
+
+
+@inner
+def _find_stretches(
+    values: np.ndarray,
+    cuts: np.ndarray,
+    firsts: np.ndarray,
+    scales: np.ndarray,
+    before: np.ndarray,
+    per_value: float,
+    places: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    """`before` counts the cuts below each of some even buckets, which shortens the search."""
+    lowest, highest = cuts[0], cuts[-1]
+    for i in range(len(values)):
+        value, place, offset = load(values, i), firsts[-1], 0.0
+        if lowest <= value < highest:
+            bucket = int((value - lowest) * per_value)
+            k = load(before, bucket) - 1
+            k += load(cuts, k + 1) <= value  # With no branch: most buckets have one cut or none.
+            if load(cuts, k + 1) <= value:
+                k = _count_up_to(cuts, k, load(before, bucket + 1), value) - 1
+            offset = value - load(cuts, k)
+            place = load(firsts, k) + int(offset * load(scales, k))
+        store(places, i, place)
+        store(offsets, i, offset)
 
 
 @inner
@@ -121,14 +154,17 @@ def _spread(
         rows = 1 if weights[i] > 0 else 0
         for v in range(len(sizes) * rows):
             value, inverse = samples[v, i], 1.0 / reaches[v]
-            start = _count_up_to(highs[v], 0, sizes[v], value)
-            count = _count_up_to(lows[v], start, sizes[v], value) - start
+            start = _count_again(highs[v], sizes[v], ranges[v, 0], value)
+            count = _count_again(lows[v], sizes[v], ranges[v, 0] + ranges[v, 1], value) - start
             ranges[v, 0], ranges[v, 1] = start, count
             rows *= count if v < last else 1
             for k in range(0, count, LANES):
-                distance = abs(load_run(targets, v * room + start + k, zero) - value) * inverse
-                store_run(factors, v * room + k, shape(code, where(distance < 1.0, distance, 1.0)))
-            store_run(factors, v * room + count, zero)
+                at = v * room + start + k
+                distance = abs(load_run(targets, at, zero) - value) * inverse
+                factor = shape(code, where(distance < 1.0, distance, 1.0))
+                store_run(
+                    factors, v * room + k, where(load_run(lows, at, zero) <= value, factor, 0)
+                )
         for row in range(rows):
             weight, to, stride = weights[i], ranges[last, 0], sizes[last]
             for v in range(last - 1, -1, -1):

@@ -63,8 +63,7 @@ def _pool(
     """The mean and the total weight of each day's valid samples; `rows` are in order of day."""
     data, count = View.of(values), int(days.max()) + 1
     mass = None if weights is None else View.of(np.broadcast_to(weights, values.shape))
-    rows, groups = (np.sort(rows), 2) if data.along_rows else (rows, _GROUPS)
-    groups = min(groups, -(-len(data.series) // LANES))
+    groups = min(1 if data.along_rows else _GROUPS, -(-len(data.series) // LANES))
     panels = new_panel(groups, _ROWS), new_panel(groups, _ROWS if mass else 0)
     sums = new_panel(groups, count), new_panel(groups, count)
     out = np.moveaxis(np.empty((2, count, *values.shape[:-1])), 1, -1)
@@ -99,14 +98,21 @@ def _add_days(
         gather(View(data.flat, data.series, data.rows[first : first + _ROWS]), values)
         if weighted:
             gather(View(mass.flat, mass.series, mass.rows[first : first + _ROWS]), weights)
-        for i in range(min(_ROWS, len(days) - first)):
-            for group in range(len(values)):
-                row, at = group * values.shape[1] + i, group * height + load(days, first + i)
+        for group in range(len(values)):
+            product = total = splat(values, 0.0)
+            last = min(first + _ROWS, len(days)) - 1
+            for i in range(first, last + 1):
+                row = group * values.shape[1] + i - first
                 value = load(values, row)
                 weight = load(weights, row) if weighted else splat(values, 1.0)
                 valid = (abs(value) < np.inf) & (weight > 0.0)
-                store(means, at, load(means, at) + where(valid, weight * value, 0.0))
-                store(totals, at, load(totals, at) + where(valid, weight, 0.0))
+                product += where(valid, weight * value, 0.0)
+                total += where(valid, weight, 0.0)
+                if i == last or load(days, i + 1) != load(days, i):
+                    at = group * height + load(days, i)
+                    store(means, at, load(means, at) + product)
+                    store(totals, at, load(totals, at) + total)
+                    product = total = splat(values, 0.0)
     for at in range(len(means) * height):
         store(means, at, load(means, at) / load(totals, at))
 

@@ -29,7 +29,7 @@ def column_lengths(squares: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def _project(wanted: np.ndarray, axes: np.ndarray, inverses: np.ndarray) -> np.ndarray:
-    """Functionals along `axes`, times `inverses`; NaN if they lean on an axis whose inverse is 0."""
+    """Functionals along `axes`, times `inverses`; NaN if they lean on one with inverse 0."""
     along = wanted @ axes
     leaning = np.abs(along * (inverses == 0)[:, None]).max(axis=2)
     undetermined = ~(leaning <= _UNDETERMINED * np.abs(along).max(axis=2))

@@ -125,7 +125,7 @@ class Designs:
             fitted[:, side] = self._lanes(equations.right)
         out = self._outputs(fitted)
         if len(failed):
-            place = np.unravel_index(failed, self.allowed.shape)
+            place: tuple = np.unravel_index(failed, self.allowed.shape)
             inverse = self._pseudo_inverse(failed, place)
             out[:, :, *place] = np.einsum("foc,csf->osf", inverse, right[:, :, *place])
         hard = np.isnan(out[0, 0]) & ~np.isnan(self.allowed)

@@ -1,6 +1,7 @@
 """Regression on further terms over one block, whose last axis is smoothed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,16 +9,31 @@ from ..engine import as_floats, cut_layout
 from ..groups import Group, allowances, for_each_group, new_outputs, read_valid
 from ..line import Layout, Line, at_samples
 from ..robust import robustness_weights
+from ..simd import LANES
 from ..slabs import Slab, cut_series, run_jobs, take_slab
 from ..spec import Fit
 from ..terms import batches
 from ..views import View
+from ..windows import Rules
 from .design import Designs
+from .shared import fit_shared
 from .sums import Sums
 
 _TARGETS = 2048
-_SAMPLES = 1 << 16
+_MOMENTS = 1 << 21
 _ROBUST_SAMPLES = 1 << 19
+_FEWEST_SHARING = 3
+
+
+class _Views(NamedTuple):
+    """A group's part of each array."""
+
+    values: View
+    weights: View | None
+    robustness: View | None
+    terms: list[View]
+    terms_at: list[View]
+    results: list[View]
 
 
 def regress(
@@ -40,8 +56,8 @@ def regress(
         if not np.isfinite(term).all():
             values = np.where(np.isfinite(term), values, np.nan)
     if terms_at is None:
-        is_part = isinstance(layout, Line) and layout.size != values.shape[-1]
-        own = layout.originals if isinstance(layout, Line) and is_part else slice(None)
+        has_halos = layout.size != values.shape[-1]
+        own = layout.originals if isinstance(layout, Line) and has_halos else slice(None)
         terms_at = [term[..., own] if term.shape[-1] > 1 else term for term in terms]
     if not fit.iterations:
         _fit(values, weights, None, terms, terms_at, layout, fit, threads, out)
@@ -103,61 +119,60 @@ def _fit(
     out: np.ndarray,
 ) -> None:
     def work(group: Group) -> None:
-        data = group.samples(values)
-        mass, robust = (
-            None if one is None else group.samples(one) for one in (weights, robustness)
+        views = _Views(
+            group.samples(values),
+            None if weights is None else group.samples(weights),
+            None if robustness is None else group.samples(robustness),
+            terms=[group.samples(term) for term in terms],
+            terms_at=[group.targets(np.broadcast_to(term, out.shape[1:])) for term in terms_at],
+            results=[group.targets(one) for one in out],
         )
-        sources = list(map(group.samples, terms))
-        own = [group.targets(np.broadcast_to(term, out.shape[1:])) for term in terms_at]
-        results = list(map(group.targets, out))
-        alike = all(not np.ptp(one.series) for one in filter(None, (mass, robust, *sources, *own)))
         size = max(_TARGETS, 4 * group.windows.widest())
         for first, batch in batches(group.windows, fit.kernel, size):
             windows, rows = batch.localised()
-            if rows.start == rows.stop:
-                continue
-            targets = slice(first, first + len(windows.start))
-            sums = Sums(group.positions[rows], windows, fit)
-            step = max(_SAMPLES // len(sums.positions) // 8, 1) * 8
+            if rows.start < rows.stop:
+                sums = Sums(group.positions[rows], windows, fit, 2 * fit.degree)
+                with np.errstate(all="ignore"):
+                    _fit_batch(
+                        views, sums, group.rules, rows, slice(first, first + len(batch.start))
+                    )
 
-            def designs(series: np.ndarray) -> tuple[Designs, np.ndarray]:
-                y, w = read_valid(_across(data, series, rows), mass and _across(mass, series, rows))
-                z = _read_terms(sources, series, rows, len(y))
-                allowed = allowances(np.ascontiguousarray(w.T), windows, group.rules).T
-                allowed = np.broadcast_to(allowed, (len(allowed), len(series)))
-                w = w if robust is None else w * _across(robust, series, rows).read()
-                z_at = _read_terms(own, series, targets, len(allowed))
-                return Designs(sums, group.rules, w, z, z_at, allowed), np.where(w > 0, y, 0)
-
-            counts, per_row = data.pick(rows=rows).count_finite()
-            regular = alike & (counts == np.count_nonzero(per_row)) & (counts > 0)
-            regular &= regular.sum() > 2
-            sharing, others = np.flatnonzero(regular), np.flatnonzero(~regular & (counts > 0))
-            if len(sharing):
-                views = [result.pick(sharing, targets) for result in results]
-                _fit_shared(designs(sharing[:1])[0], data.pick(sharing, rows), views, step)
-            for series in _runs(others, step):
-                for result, found in zip(results, _fit_each(*designs(series)), strict=True):
-                    _across(result, series, targets).write(found)
-
-    def quietly(group: Group) -> None:
-        with np.errstate(all="ignore"):
-            work(group)
-
-    for_each_group(quietly, values, weights, layout, fit, threads)
+    for_each_group(work, values, weights, layout, fit, threads)
 
 
-def _runs(series: np.ndarray, step: int) -> Iterator[np.ndarray]:
-    return (series[first : first + step] for first in range(0, len(series), step))
+def _fit_batch(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: slice) -> None:
+    data, mass, robust, terms, terms_at, results = views
+
+    def read(series: np.ndarray) -> tuple[Designs, np.ndarray]:
+        y, w = read_valid(_across(data, series, rows), mass and _across(mass, series, rows))
+        allowed = allowances(np.ascontiguousarray(w.T), sums.windows, rules).T
+        allowed = np.broadcast_to(allowed, (len(allowed), len(series)))
+        w = w if robust is None else w * _across(robust, series, rows).read()
+        z, z_at = _read_terms(terms, series, rows), _read_terms(terms_at, series, targets)
+        return Designs(sums, rules, w, z, z_at, allowed), np.where(w > 0, y, 0)
+
+    alike = not any(np.ptp(one.series) for one in filter(None, (mass, robust, *terms, *terms_at)))
+    counts, per_row = data.pick(rows=rows).count_finite()
+    regular = alike & (counts == np.count_nonzero(per_row)) & (counts > 0)
+    regular &= regular.sum() >= _FEWEST_SHARING
+    sharing, others = np.flatnonzero(regular), np.flatnonzero(~regular & (counts > 0))
+    if len(sharing):
+        parts = [result.pick(sharing, targets) for result in results]
+        fit_shared(read(sharing[:1])[0], data.pick(sharing, rows), parts)
+    step = max(_MOMENTS // max(len(results) ** 2, 32) // len(sums.positions) // LANES, 1) * LANES
+    for first in range(0, len(others), step):
+        series = others[first : first + step]
+        for result, found in zip(results, _fit_each(*read(series)), strict=True):
+            _across(result, series, targets).write(found)
 
 
-def _across(view: View, series: np.ndarray, rows: slice = slice(None)) -> View:
+def _across(view: View, series: np.ndarray, rows: slice) -> View:
     """Part of a view, transposed so that it reads as (rows, series)."""
     return View(view.flat, view.rows[rows], view.series[series])
 
 
-def _read_terms(views: Sequence[View], series: np.ndarray, rows: slice, length: int) -> np.ndarray:
-    out = np.empty((len(views), length, len(series)))
+def _read_terms(views: Sequence[View], series: np.ndarray, rows: slice) -> np.ndarray:
+    out = np.empty((len(views), rows.stop - rows.start, len(series)))
     for view, term in zip(views, out, strict=True):
         term[:] = _across(view, series, rows).read()
     return np.moveaxis(out, 0, 2)
@@ -171,29 +186,3 @@ def _fit_each(designs: Designs, values: np.ndarray) -> np.ndarray:
             "wos,ws->ow", shares, values[rows, series[:, None]]
         )
     return found[:, 0]
-
-
-def _fit_shared(design: Designs, data: View, results: Sequence[View], step: int) -> None:
-    """Series with one design: invert its equations once, then multiply."""
-    unit = np.eye(design.size)[:, :, None, None]
-    inverse, hard = design.solve(np.broadcast_to(unit, (*unit.shape[:2], *design.allowed.shape)))
-    inverse = np.ascontiguousarray(np.moveaxis(inverse[..., 0], 2, 0))
-    invalid, everything = design.weights[:, 0] == 0, np.arange(len(data.series))
-    for series in _runs(everything, step):
-        values = _across(data, series).read()
-        values[invalid] = 0
-        found = np.empty((len(results), len(inverse), len(series)))
-        np.matmul(inverse, design.right_sides(values).swapaxes(0, 1), out=found.swapaxes(0, 1))
-        for result, one in zip(results, found, strict=True):
-            _across(result, series).write(one)
-    for targets, _, rows, shares in design.sample_weights(hard):
-        used, places = np.unique(rows, return_inverse=True)
-        matrix = np.zeros((len(results), len(targets), len(used)))
-        np.add.at(
-            matrix, (slice(None), np.arange(len(targets))[:, None], places), shares.swapaxes(0, 1)
-        )
-        for series in _runs(everything, 8 * step):
-            values = _across(data.pick(rows=used), series).read()
-            values[invalid[used]] = 0
-            for result, one in zip(results, matrix @ values, strict=True):
-                _across(result.pick(rows=targets), series).write(one)

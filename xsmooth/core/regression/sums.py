@@ -13,9 +13,11 @@ from ..windows import Windows
 
 
 class Sums:
-    def __init__(self, positions: np.ndarray, windows: Windows, fit: Fit) -> None:
+    """For the powers up to `highest`."""
+
+    def __init__(self, positions: np.ndarray, windows: Windows, fit: Fit, highest: int) -> None:
         self.positions, self.windows, self.fit = positions, windows, fit
-        tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost_per_rank=3.0)
+        tree = plan_tree(positions, fit, highest, windows.widest(), cost_per_rank=3.0)
         terms = new_terms(windows, tree, fit.kernel)
         outputs = np.append(np.arange(0, len(windows.start), LANES), len(windows.start))
         starts = np.zeros_like(outputs)
@@ -27,17 +29,17 @@ class Sums:
         _keep_terms(windows, tree, terms, Operator(starts, outputs, rows, weights), offsets)
         summarise = summariser(tree)
         self.summarised, self.peak = summarise is not None, abs(terms.peak)
-        self._smoothers = []
-        for _ in range(2 * fit.degree + 1):
+        self.smoothers = []
+        for _ in range(highest + 1):
             operator = Operator(starts, outputs, rows, weights)
-            self._smoothers.append(Smoother(summarise, operator, tree.rows))
+            self.smoothers.append(Smoother(summarise, operator, tree.rows))
             weights = np.multiply(weights, offsets, out=vectors(len(rows)))
 
     def __call__(self, columns: np.ndarray, power: int, out: np.ndarray) -> None:
         """Sum (samples, ...) into (targets, ...)."""
         source, target = View.of(np.moveaxis(columns, 0, -1)), np.moveaxis(out, 0, -1)
         blanks = np.zeros(len(source.series))
-        multiply(self._smoothers[power], source, blanks, None, View.of(target, writeable=True))
+        multiply(self.smoothers[power], source, blanks, None, View.of(target, writeable=True))
 
 
 @compiled
