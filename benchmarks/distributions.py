@@ -85,15 +85,19 @@ def kernel_by_day(cube: xr.DataArray, day: int) -> np.ndarray:
 
 @row
 def climatology_mean(scale: float) -> None:
-    for name, missing in (("complete", 0.0), ("5% gaps", 0.05)):
-        cube = thirty_years(scale, missing)
+    complete, gappy = thirty_years(scale), thirty_years(scale, missing=0.05)
+    for name, cube in {
+        "complete": complete,
+        "5% gaps": gappy,
+        "time last": time_last(complete),
+    }.items():
         times = race(
             repeats=7,
             ours=lambda cube=cube: cube.smooth.climatology(),
             peer=lambda cube=cube: cube.groupby("time.dayofyear").mean(),
         )
         exact = cube.weighted(xr.DataArray(kernel_by_day(cube, 1), dims="time")).mean("time")
-        check(times["ours"].result[0], exact, TOLERANCE)
+        check(times["ours"].result.sel(dayofyear=1), exact, TOLERANCE)
         ours, peer = (each.seconds / cube.size for each in times.values())
         faster(f"{name}, against groupby with flox", 2, ours, peer)
 

@@ -35,6 +35,10 @@ def test_mean_is_the_pooled_kernel_average(rng, calendar, gaps):
     assert result.dims == ("dayofyear", "x")
     expected = kernel @ (mass * data.fillna(0).values) / (kernel @ mass)
     np.testing.assert_allclose(result, expected, atol=1e-9)
+    for given in (None, w):
+        time_last = data.T.copy(data=np.ascontiguousarray(data.T))
+        by_series = time_last.smooth.climatology(weights=given)
+        np.testing.assert_allclose(by_series.T, data.smooth.climatology(weights=given), atol=1e-9)
 
 
 def test_quantiles_are_about_the_mean_and_clipped(rng):

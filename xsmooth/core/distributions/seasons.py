@@ -63,7 +63,15 @@ def _pool(
     """The mean and the total weight of each day's valid samples; `rows` are in order of day."""
     data, count = View.of(values), int(days.max()) + 1
     mass = None if weights is None else View.of(np.broadcast_to(weights, values.shape))
-    groups = min(1 if data.along_rows else _GROUPS, -(-len(data.series) // LANES))
+    if data.along_rows and mass is None:
+        rows = np.sort(rows)
+        joined = (np.diff(data.rows[rows]) == 1) & (np.diff(days[rows]) == 1)
+        runs = np.flatnonzero(np.r_[True, ~joined, True])
+        means, totals = np.zeros((2, len(data.series), count))
+        _add_runs(data.pick(rows=rows), days[rows], runs, means, totals)
+        return means.reshape(*values.shape[:-1], count), totals.reshape(*values.shape[:-1], count)
+    rows, groups = (np.sort(rows), 1) if data.along_rows else (rows, _GROUPS)
+    groups = min(groups, -(-len(data.series) // LANES))
     panels = new_panel(groups, _ROWS), new_panel(groups, _ROWS if mass else 0)
     sums = new_panel(groups, count), new_panel(groups, count)
     out = np.moveaxis(np.empty((2, count, *values.shape[:-1])), 1, -1)
@@ -77,6 +85,25 @@ def _pool(
         for total, result in zip(sums, results, strict=True):
             scatter(total[:used], blanks, result.pick(series))
     return out[0], out[1]
+
+
+@compiled
+def _add_runs(
+    data: View, days: np.ndarray, runs: np.ndarray, means: np.ndarray, totals: np.ndarray
+) -> None:
+    """For series that lie along memory: add each run of consecutive days as vectors."""
+    for s in range(len(means)):
+        for run in range(len(runs) - 1):
+            first = runs[run]
+            source = data.flat[data.series[s] + data.rows[first] :]
+            sums, counts = means[s, days[first] :], totals[s, days[first] :]
+            for i in range(runs[run + 1] - first):
+                value = load(source, i)
+                valid = abs(value) < np.inf
+                store(sums, i, load(sums, i) + (value if valid else 0.0))
+                store(counts, i, load(counts, i) + valid)
+        for day in range(means.shape[1]):
+            means[s, day] /= totals[s, day]
 
 
 @compiled
