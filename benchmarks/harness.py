@@ -42,8 +42,17 @@ def row(function: Row) -> Row:
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """Give xsmooth and Dask `count` threads. `main` holds every other library to one."""
+    """Give xsmooth and Dask `count` threads. `one_core` holds every other library to one."""
     with dask.config.set(num_workers=count):
+        yield
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    os.environ["RAYON_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    cv2.setNumThreads(1)
+    numba.set_num_threads(1)
+    with threadpool_limits(1), threads(1):
         yield
 
 
@@ -128,11 +137,8 @@ def main() -> None:
     if not chosen:
         parser.error(f"no row matches {options.rows}; the rows are {', '.join(names)}")
 
-    os.environ["RAYON_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    cv2.setNumThreads(1)
-    numba.set_num_threads(1)
     print(f"  {'':<48} {'target':>10} {'measured':>10}")
-    with threadpool_limits(1), threads(1):
+    with one_core():
         for function in chosen:
             print(function.__name__, flush=True)
             function(options.scale)

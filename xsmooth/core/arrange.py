@@ -15,21 +15,17 @@ def arrange(track: Tracks, fit: Fit) -> Line:
     finite = np.isfinite(positions)
     if not finite.all():
         rows, positions = rows[finite], positions[finite]
-    steps = np.diff(positions)
     ordered = len(rows) == length > 0
-    # Turning the axis round, rather than the data, keeps descending chunks in order.
-    descending = len(steps) and np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0)
-    direction = -1 if descending else 1
     tolerance = float(track.tolerance.max(initial=0))
     origin = positions[0] if len(rows) else 0.0
-    step, even = 1.0, False
-    if len(steps) and (mean := abs(positions[-1] - origin) / len(steps)) > 0:
-        grid = np.linspace(origin, positions[-1], len(rows))
-        if np.abs(positions - grid).max() <= min(tolerance, mean / 2):
-            step, even = mean, True
-            tolerance = min(tolerance / step, 0.25)
+    grid = np.arange(len(rows), dtype=float)
+    slope = (positions[-1] - origin) / (len(rows) - 1) if len(rows) > 1 else 0.0
+    even = bool(slope) and _misfit(positions, grid, slope) <= min(tolerance, abs(slope) / 2)
+    # Turning the axis round, rather than the data, keeps descending chunks in order.
+    direction = -1 if (slope if even else np.sign(np.diff(positions)).sum()) < 0 else 1
+    step = abs(slope) if even else 1.0
     if even:
-        positions = np.arange(len(rows), dtype=float)
+        positions, tolerance = grid, min(tolerance / step, 0.25)
     elif track.period:
         positions = (positions - origin) * direction
     else:
@@ -69,6 +65,14 @@ def arrange(track: Tracks, fit: Fit) -> Line:
     if period and len(rows):
         line = replace(_with_images(line, period, fit), unwrapped=track)
     return line if line.even else replace(line, positions=merge_ties(line.positions, tolerance))
+
+
+def _misfit(positions: np.ndarray, grid: np.ndarray, slope: float) -> float:
+    """How far positions lie from the even grid that starts where they do."""
+    errors = grid * slope
+    errors += positions[0]
+    errors -= positions
+    return float(max(errors.max(), -errors.min()))
 
 
 def _with_images(line: Line, period: float, fit: Fit) -> Line:

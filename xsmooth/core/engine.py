@@ -13,8 +13,9 @@ from .slabs import Slab, cut_series, run_jobs, take_slab
 from .spec import Fit, result_dtype
 from .views import View
 
-# Samples in a slab that is copied, series in one that is not, and targets in a piece of a line.
-_COPIED_SAMPLES = 1 << 19
+# Samples in a slab, and in one whose passes want it in cache.
+_SLAB_SAMPLES, _CACHED_SAMPLES = 1 << 21, 1 << 19
+# Series in a slab that is not copied, and targets in a piece of a line.
 _VIEWED_SERIES = 1 << 13
 _LONGEST_PIECE = 1 << 19
 # Below this many samples, starting threads costs more than they save.
@@ -37,9 +38,10 @@ def smooth(
     threads = threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
     pieces = _cut_line(layout, fit)
     length = max(values.shape[-1], layout.size) // len(pieces)
-    viewed = values.dtype == out.dtype and values.dtype.kind == "f"
-    viewed &= not (fit.iterations or fit.circular or (fit.adaptive and weights is not None))
-    most = max(_COPIED_SAMPLES // length, 16 if length < _LONGEST_PIECE // 4 else 1)
+    passes = fit.iterations or fit.circular or (fit.adaptive and weights is not None)
+    viewed = values.dtype == out.dtype and values.dtype.kind == "f" and not passes
+    samples = _CACHED_SAMPLES if passes else _SLAB_SAMPLES
+    most = max(samples // length, 16 if length < _LONGEST_PIECE // 4 else 1)
     most = max(most, _VIEWED_SERIES) if viewed else most
     if len(pieces) < threads:
         most = min(most, -(-values.size // values.shape[-1] // threads))

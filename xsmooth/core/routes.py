@@ -19,7 +19,7 @@ Route = Callable[[View | None, View], None]
 # With fewer series than this, most lanes of a panel would be wasted.
 _FEWEST_SHARING = 4
 _RAGGED_SAMPLES = 1 << 15
-_FOLDS = 64
+_FOLDS = 512
 
 
 def find_routes(

@@ -15,7 +15,7 @@ from ..core.arrange import returns_its_samples
 from ..core.line import Layout, Line
 from .durations import find_unit
 from .lengths import in_units
-from .metadata import bare, units_of
+from .metadata import bare, in_coordinate_units, units_of
 from .notices import warn
 from .placing import Placing
 from .request import Request, for_dim, is_flag
@@ -41,20 +41,23 @@ class Axis:
         if not isinstance(dim, Hashable) or dim not in obj.dims:
             raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(obj.dims)}")
         coordinate = find_coordinate(obj, dim, request.use_coordinate)
-        new_dim, at = _find_targets(obj, dim, request.at)
+        new_dim, at = _find_targets(obj, dim, request.at, coordinate)
         squeeze = at is not None and not np.ndim(at)
         for_dim(request.orders, dim, "deriv")
         units = units_of(coordinate)
+        bandwidth = for_dim(request.bandwidth, dim, "bandwidth")
+        if not _has_attributes_of(bandwidth, obj):
+            bandwidth = in_coordinate_units(bandwidth, coordinate, "bandwidth")
         resolved = replace(
             request,
             at=np.reshape(at, 1) if squeeze else at,
-            bandwidth=in_units(for_dim(request.bandwidth, dim, "bandwidth"), units),
+            bandwidth=in_units(bandwidth, units),
             period=in_units(for_dim(request.period, dim, "period"), units),
             max_gap=in_units(request.max_gap, units),
         )
         return cls(dim, new_dim, resolved, coordinate, squeeze)
 
-    @property
+    @cached_property
     def is_shared(self) -> bool:
         """Whether the positions are in memory and the same for all series."""
         return self.coordinate.ndim == 1 and self.coordinate.chunks is None
@@ -179,7 +182,18 @@ def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) 
     return coordinate
 
 
-def _find_targets(obj: xr.DataArray | xr.Dataset, dim: Hashable, at: Any) -> tuple[Hashable, Any]:
+def _has_attributes_of(array: Any, obj: xr.DataArray | xr.Dataset) -> bool:
+    """Whether an array was made from the data, as by `full_like`: its units are not its own."""
+    variables = [obj] if isinstance(obj, xr.DataArray) else obj.data_vars.values()
+    return isinstance(array, xr.DataArray) and any(
+        array.attrs and str(array.attrs) == str(variable.attrs) and array.name == variable.name
+        for variable in variables
+    )
+
+
+def _find_targets(
+    obj: xr.DataArray | xr.Dataset, dim: Hashable, at: Any, coordinate: xr.DataArray
+) -> tuple[Hashable, Any]:
     new_dim = dim
     if isinstance(at, Mapping):
         if len(at) != 1 or (dim not in at and next(iter(at)) in obj.dims):
@@ -187,6 +201,7 @@ def _find_targets(obj: xr.DataArray | xr.Dataset, dim: Hashable, at: Any) -> tup
                 f"at has the keys {list(at)}; it takes one, {dim!r} or a new name for it"
             )
         ((new_dim, at),) = at.items()
+    at = in_coordinate_units(at, coordinate, "at")
     if np.ndim(at) > 1:
         raise ValueError(f"at has shape {np.shape(at)}; it must be one list of targets")
     if isinstance(at, xr.DataArray):

@@ -1,11 +1,14 @@
 """What a variable's attributes and units say, and what they should say of the result."""
 
 import math
+import re
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import xarray as xr
 
+from .lengths import as_metres
 from .request import is_flag
 
 _PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
@@ -14,6 +17,8 @@ _OF_THE_VALUE_ALONE = _RANGES | {
     "standard_name", "long_name", "units", "units_metadata", "unpacked_valid_range",
     "flag_values", "flag_masks", "flag_meanings", "positive",
 }  # fmt: skip
+# To pint, a decade is a factor of ten and a quarter is a mass.
+_IN_PINT = {"decade": "decayear", "quarter": "3 month"}
 
 
 def is_quantity(data: Any) -> bool:
@@ -90,6 +95,39 @@ def with_units(data: Any, like: xr.DataArray, per: Mapping[str | None, int]) -> 
     if per:
         one = one - one  # The difference of two temperatures has a unit of its own.
     for units, order in per.items():
-        is_angle = units is not None and units.lower().startswith("degree")
-        one = one / quantity(1.0, "degree" if is_angle else units or "") ** order
-    return quantity(data, one.units)
+        step = _one_of(quantity, units)
+        one = one / (step - quantity(0, step.units)) ** order
+    return quantity(data if one.magnitude == 1 else data * float(one.magnitude), one.units)
+
+
+def _one_of(quantity: Any, units: str | None) -> Any:
+    """One of a coordinate's `units`, which may be spelt as in CF, as a pint `quantity`."""
+    text = re.sub(r"(?<=[A-Za-z])(-?\d)\b", r"**\1", _IN_PINT.get(units or "", units or "1"))
+    if re.fullmatch(r"degrees?[_ ]?(n|north|e|east|t|true)", text, re.IGNORECASE):
+        text = "degree"
+    try:
+        return quantity(text) if text[0].isdigit() else quantity(1.0, text)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"pint does not know the coordinate's units, {units!r}; respell its units attribute, "
+            "or strip pint's units first with .pint.dequantify()"
+        ) from error
+
+
+def in_coordinate_units(value: Any, coordinate: xr.DataArray, name: str) -> Any:
+    """An array that has units of its own, in those of a numeric coordinate; all else as it is."""
+    units = units_of(coordinate)
+    labelled = isinstance(value, xr.DataArray)
+    data = value.data if labelled else value
+    if units is None or coordinate.dtype.kind not in "iuf":
+        return value
+    if is_quantity(data):
+        one = _one_of(type(data), units)
+        if not data.is_compatible_with(one):
+            raise ValueError(f"{name} is in {data.units}, but the coordinate is in {units}")
+        data = data.m_as(one.units) / one.magnitude
+    elif labelled and (given := as_metres(units_of(value))) and (own := as_metres(units)):
+        data = bare(value).data * (given / own)
+    else:
+        return value
+    return xr.DataArray(data, value.coords, value.dims) if labelled else data

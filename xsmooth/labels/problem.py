@@ -145,10 +145,14 @@ class Problem:
         self, data: Any, leading: Sequence[Hashable] = (), squeeze: bool = True
     ) -> xr.DataArray:
         """`variable`, with the name and coordinates too."""
-        axis, array = self.axis, self.array
+        axis, array, variable = self.axis, self.array, self.variable(data, leading)
+        if axis.request.at is None and not leading:  # Much quicker than building one anew.
+            result = array.copy(deep=False, data=variable.data)
+            result.attrs, result.encoding = variable.attrs, {}
+            return result
         if axis.request.at is not None:
             array = without(array, [axis.dim], axis.new_dim)
-        result = xr.DataArray(self.variable(data, leading), array.coords, name=array.name)
+        result = xr.DataArray(variable, array.coords, name=array.name)
         return axis.relabel(result, squeeze)
 
 

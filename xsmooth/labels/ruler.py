@@ -53,8 +53,9 @@ class Ruler:
 
     def tolerance(self, positions: np.ndarray) -> np.ndarray:
         """For each series (last axis), the distance within which positions are equal."""
-        sizes = np.abs(positions)
-        largest = np.max(sizes, axis=-1, keepdims=True, initial=0, where=sizes < np.inf)
+        each: dict[str, Any] = {"axis": -1, "keepdims": True, "initial": 0}
+        finite = positions if self.is_time else np.where(np.isinf(positions), 0, positions)
+        largest = np.maximum(np.fmax.reduce(finite, **each), -np.fmin.reduce(finite, **each))
         stored = self.origin.values.dtype
         tolerance = rounding(largest, stored if stored.kind == "f" else np.float64)
         if self.is_time and self.anchors is None:
@@ -117,7 +118,13 @@ class Ruler:
 
     def label_length(self, length: np.ndarray) -> np.ndarray:
         """The inverse of `length`: timedeltas on a time axis."""
-        return (length * (self.seconds * 1e6)).round().astype("m8[us]") if self.is_time else length
+        if not self.is_time:
+            return length
+        seconds = length * self.seconds
+        for unit, per_second, longest in (("ns", 1e9, 1e6), ("us", 1e6, 9e12), ("s", 1, 9e18)):
+            if seconds.max(initial=0) < longest:
+                return (seconds * per_second).round().astype(f"m8[{unit}]")
+        raise ValueError(f"a length of {seconds.max():g} s fits no timedelta; give a shorter one")
 
 
 def _is_numeric(value: Any) -> bool:

@@ -94,9 +94,7 @@ class Stamps:
             offsets[present] = [delta.total_seconds() for delta in values[present] - zero[0]]
             return offsets
         if self.is_time:
-            # Whole seconds apart from the rest: 293 years of nanoseconds would overflow.
-            (seconds, rest), (zero_seconds, zero_rest) = _split(values), _split(zero[0])
-            return (seconds - zero_seconds) / np.timedelta64(1, "s") + (rest - zero_rest)
+            return _seconds_since(values, zero[0])
         if values.dtype.kind == "f":
             return values.astype(float) - float(zero[0])
         return (values.astype(np.int64) - zero.astype(np.int64)[0]).astype(float)
@@ -137,6 +135,20 @@ class Stamps:
         return dates.tz_localize(self.zone) if dates.tz is None else dates
 
 
-def _split(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    seconds = times.astype(f"{times.dtype.kind}8[s]")
-    return seconds, (times - seconds) / np.timedelta64(1, "s")
+def _seconds_since(times: np.ndarray, zero: Any) -> np.ndarray:
+    second, whole = np.timedelta64(1, "s"), np.dtype(f"{times.dtype.kind}8[s]")
+    times = times.astype(np.result_type(times.dtype, whole), copy=False)
+    per_second = int(second / np.timedelta64(1, np.datetime_data(times.dtype)))
+    ticks, missing = times.view(np.int64), np.isnat(times)
+    known = ticks[~missing] if missing.any() else ticks
+    start = zero.astype(whole)
+    anchor = int(start.astype(np.int64))
+    if known.size:  # 293 years of nanoseconds would overflow, so count from nearer if need be.
+        low, high = int(known.min()) // per_second, int(known.max()) // per_second
+        room = (1 << 63) // per_second - 2
+        anchor = min(max(anchor, high - room, -room), low + room, room)
+    seconds = np.subtract(ticks, anchor * per_second, out=np.empty(ticks.shape))
+    seconds /= per_second
+    seconds += anchor - int(start.astype(np.int64)) - (zero - start) / second
+    seconds[missing] = np.nan
+    return seconds

@@ -1,0 +1,151 @@
+"""Every method through every interface, beside its fastest peer, worst ratio first.
+
+    python benchmarks/sweep.py --chart docs/images/sweep.png
+    python benchmarks/sweep.py gaps --scale 10
+
+Prints a Markdown table of nanoseconds per input sample. The DataArray, the Dataset and the peers
+have one core; Dask has two threads, and the cluster two workers. Each interface must give the
+DataArray's result, and that the peer's wherever the two compute the same thing.
+"""
+
+import argparse
+import math
+import tracemalloc
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from dask.graph_manipulation import clone
+from distributed import Client, wait
+
+import xsmooth  # noqa: F401  (registers .smooth)
+
+from harness import check, one_core, race, threads
+from sweep_cases import CASES, Case
+
+TURNS = 3
+
+
+class Row(NamedTuple):
+    name: str
+    #: Nanoseconds per sample, by interface.
+    times: dict[str, float]
+    peer: str
+    speed_up: float
+    #: Peak allocation, in sizes of the input.
+    memory: float
+
+
+def agree(actual: Any, expected: Any) -> None:
+    if isinstance(actual, xr.Dataset):
+        for name in ("estimate", *({"stderr", "trend"} & set(actual))):
+            agree(actual[name], expected[name])
+    else:
+        check(actual, expected, 1e-4 * float(np.nanmax(np.abs(expected))))
+
+
+def away_from_ends(values: Any, like: xr.DataArray) -> np.ndarray:
+    margins = [0 if size < 20 else min(size // 4, 40) for size in like.shape]
+    return np.asarray(values)[tuple(slice(m, -m or None) for m in margins)]
+
+
+def peak_memory(case: Case, data: xr.DataArray) -> float:
+    tracemalloc.start()
+    case.call(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / data.nbytes
+
+
+def measure(name: str, case: Case, scale: float) -> Row:
+    data = case.data(scale)
+    pair = xr.Dataset({"a": data, "b": data})
+    longest = max(data.dims, key=data.sizes.__getitem__)
+    chunked = data.chunk({longest: math.ceil(data.sizes[longest] / 4)})
+    # Each turn gets its own copy, or the cluster would recognise the last turn's result.
+    copies = iter([on_workers(clone(chunked)) for _ in range(TURNS)])
+
+    def on_threads() -> Any:
+        with threads(2):
+            return case.call(chunked).compute(scheduler="threads")
+
+    calls = {
+        "DataArray": partial(case.call, data),
+        "Dask": on_threads,
+        "cluster": lambda: on_workers(case.call(next(copies))),
+    }
+    if case.takes_datasets:
+        calls["Dataset"] = lambda: case.call(pair)["b"]
+    timed = race(
+        repeats=TURNS, **calls, **{peer: partial(run, data) for peer, run in case.peers.items()}
+    )
+    ours = timed["DataArray"].result
+    for interface in calls:
+        agree(timed[interface].result.compute(), ours)
+    for peer in case.peers if case.agrees else ():
+        # Float32 FFTs are far off beside a long gap, so the bulk has to agree.
+        errors = np.abs(away_from_ends(ours, data) - away_from_ends(timed[peer].result, data))
+        assert np.nanquantile(errors, 0.99) < 1e-3, f"{name} differs from {peer}"
+    times = {key: 1e9 * each.seconds / data.size for key, each in timed.items()}
+    times["Dataset"] = times.get("Dataset", math.nan) / 2
+    peer = min(case.peers, key=times.__getitem__, default="")
+    speed_up = times.get(peer, math.nan) / times["DataArray"]
+    return Row(name, times, peer, speed_up, peak_memory(case, data))
+
+
+def on_workers(lazy: Any) -> Any:
+    held = lazy.persist()
+    wait(held)
+    return held
+
+
+def figure(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.1f}" if value < 100 else f"{value:.0f}"
+
+
+def print_table(rows: list[Row]) -> None:
+    interfaces = ["DataArray", "Dataset", "Dask", "cluster"]
+    print("| Case |", " | ".join(interfaces), "| Fastest peer | Speed-up | Peak memory |")
+    print("| --- |", "---: | " * len(interfaces) + "--- | ---: | ---: |")
+    for row in rows:
+        cells = [figure(row.times[interface]) for interface in interfaces]
+        peer = row.peer and f"{row.peer} {figure(row.times[row.peer])}"
+        speed_up = row.peer and f"{row.speed_up:.2g}x"
+        print("|", " | ".join([row.name, *cells, peer, speed_up, f"{row.memory:.1f}x"]), "|")
+
+
+def draw(rows: list[Row], path: str) -> None:
+    rows = [row for row in rows if row.peer]
+    ratios = np.array([row.speed_up for row in rows])
+    _, axes = plt.subplots(figsize=(7, 1 + 0.25 * len(rows)), layout="constrained")
+    labels = [f"{row.name} ({row.peer})" for row in rows]
+    axes.barh(labels, ratios - 1, left=1, color=np.where(ratios < 1, "C1", "C0"))
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xscale="log", xlabel="Speed-up on the fastest peer, one core")
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.margins(y=0.01)
+    plt.savefig(path, dpi=90)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(epilog="cases: " + ", ".join(CASES))
+    parser.add_argument("cases", nargs="*", help="run only cases whose name contains one of these")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the amount of data")
+    parser.add_argument("--chart", help="where to save the picture")
+    options = parser.parse_args()
+    chosen = [name for name in CASES if any(part in name for part in options.cases or [""])]
+    warnings.simplefilter("ignore", UserWarning)  # Pure noise has no best bandwidth.
+    workers = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with Client(**workers), one_core():
+        rows = [measure(name, CASES[name], options.scale) for name in chosen]
+    rows.sort(key=lambda row: row.speed_up if row.peer else math.inf)
+    print_table(rows)
+    if options.chart:
+        draw(rows, options.chart)
+
+
+if __name__ == "__main__":
+    main()
