@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import dask.array
 import numpy as np
 import pytest
 import xarray as xr
@@ -120,6 +121,22 @@ def test_a_window_of_one_sample_warns(projected):
 def test_refusals(cube, dim, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cube.smooth.local_poly(dim, **options)
+
+
+def test_a_window_too_large_for_memory_is_refused_at_the_call():
+    image = xr.DataArray(dask.array.zeros((20_000, 20_000)), dims=YX)
+    with pytest.raises(ValueError, match="the limit is 2 GiB"):
+        image.smooth.local_poly(YX, 5000)
+
+
+def test_the_scale_of_weights_or_of_a_wide_window_does_not_matter(cube):
+    weights = xr.DataArray([1e-200, 1e200, 1, 1e-305], dims="time")
+    expected = cube.smooth.local_poly(GLOBE, 3)
+    xr.testing.assert_allclose(cube.smooth.local_poly(GLOBE, 3, weights=weights), expected)
+    options = {"kernel": "uniform", "fill_gaps": True, "period": False}
+    cut = cube.where(cube.lat + cube.lon > 2)
+    expected = cut.smooth.local_poly(GLOBE, 50, **options)
+    xr.testing.assert_allclose(cut.smooth.local_poly(GLOBE, 1e12, **options), expected)
 
 
 def test_lengths_need_somewhere_to_be_measured(projected):

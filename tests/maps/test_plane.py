@@ -133,6 +133,19 @@ def test_time_and_space_together(rng, kernel):
     assert_within_bound(result.values.ravel(), exact)
 
 
+@pytest.mark.parametrize("missing", [0, 0.4])
+@pytest.mark.parametrize("weighted", [[], YX, ["t"]])
+def test_a_gaussian_mean_of_a_volume(rng, stored, missing, weighted):
+    data = grid(rng, (9, 5, 6), missing, uneven="t").where(grid(rng, (5, 6)).notnull().values)
+    weights = xr.DataArray(
+        rng.integers(1 - bool(weighted), 4, [data.sizes[d] for d in weighted]), dims=weighted
+    )
+    result = stored(data, 4).smooth.gaussian(data.dims, 0.6, weights=weights)
+    options = {"degree": 0, "kernel": "gaussian", "weights": weights.broadcast_like(data).values}
+    exact = brute_force(mesh(data, data.dims), data.values, 0.6, **options)
+    assert_within_bound(result.values.ravel(), exact)
+
+
 @pytest.mark.parametrize("kernel", ["uniform", "tricube", "gaussian"])
 @pytest.mark.parametrize(("neighbors", "bandwidth"), [(4, None), (11, None), (9, 2.2), (500, None)])
 def test_neighbors_with_ties(rng, kernel, neighbors, bandwidth):

@@ -128,11 +128,11 @@ def test_a_regional_network_does_not_enclose_its_antipodes(rng):
 
 
 @pytest.mark.parametrize(("kernel", "steps"), [("gaussian", 4), ("gaussian", 25), ("biweight", 9)])
-@pytest.mark.parametrize("neighbors", [None, 30])
-def test_with_time(rng, kernel, steps, neighbors):
+@pytest.mark.parametrize(("neighbors", "degree"), [(None, 0), (None, 1), (30, 1)])
+def test_with_time(rng, kernel, steps, neighbors, degree):
     days = xr.date_range("2001-01-01", periods=steps)
     data = xr.concat([globe(rng, range(75, 0, -15), range(0, 360, 40)) for _ in days], "time")
-    options = {"kernel": kernel, "neighbors": neighbors}
+    options = {"kernel": kernel, "neighbors": neighbors, "degree": degree}
     result = data.assign_coords(time=days).smooth.local_poly(
         ["time", *GLOBE], {("lat", "lon"): "2500km", "time": "36h"}, **options
     )

@@ -174,7 +174,7 @@ def _names(key: Hashable) -> tuple[Hashable, ...]:
 def _by_coordinate(
     bandwidth: Mapping[Any, Any], coordinates: dict[Hashable, xr.DataArray]
 ) -> dict[Hashable, Any]:
-    widths = {}
+    widths: dict[Hashable, Any] = {}
     for key, given in bandwidth.items():
         value = plain_length(given)
         if isinstance(value, xr.DataArray) or value is None:

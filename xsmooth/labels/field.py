@@ -23,6 +23,9 @@ from .region import Region
 from .request import Request
 from .variables import Data, map_nodes, replace_variables, smoothable, without
 
+# Finding the windows costs about as much as smoothing this many irregular maps, or regular globes.
+_MAPS_PER_SEARCH, _GLOBES_PER_SEARCH = 64, 8
+
 
 @dataclass(frozen=True)
 class Field(Problem):
@@ -96,9 +99,10 @@ class Field(Problem):
                 else None
                 for axis in range(len(sizes))
             ]
+            together = _MAPS_PER_SEARCH if positions else _GLOBES_PER_SEARCH**chart.outline.sphere
             result = map_regions(
                 partial(_run_block, function, self.fit, chart, 1), arrays, lines, shape or sizes,
-                self.fit, name=name, dtype=dtype, leading=leading, costly=bool(positions),
+                self.fit, name=name, dtype=dtype, leading=leading, together=together,
             )  # fmt: skip
         if shape is not None:
             return result

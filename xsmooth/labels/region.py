@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..core.space.geometry import Coordinate, Space, monomials
+from ..core.space.geometry import Coordinate, Space, monomials, refuse_large_windows
 from .axis import Axis
 from .chart import Chart, Reading
 from .choice import Choice, Node, choose, smoothed_dims
@@ -164,6 +164,10 @@ class Region:
             needed=float(request.min_periods or 1),
             radius=float(request.bandwidth is not None),
         )
+        if not (request.bandwidth is None or isinstance(request.bandwidth, xr.DataArray)):
+            # On the sphere, longitudes have no images.
+            flat = [one and replace(one, period=0.0) for one in known[: 2 * outline.sphere]]
+            refuse_large_windows(list(filter(None, flat + known[len(flat) :])), request.fit)
         if _returns_its_samples(known, request):
             outcome = "be NaN" if request.fit.deriv else "return its own sample"
             warn(

@@ -154,7 +154,7 @@ def select(
             part = field.run(function, name="score", dtype=np.dtype(float), shape=shape)
             parts.append(part[(..., *[0] * (len(shape) - 1), slice(None))])
             progress(1)
-        found = np.stack([part[..., 0] for part in parts] + [parts[-1][..., 1]], axis=-1)
+        found: Any = np.stack([part[..., 0] for part in parts] + [parts[-1][..., 1]], axis=-1)
         return found.rechunk({-1: -1}) if is_lazy(found) else found
 
     found = choosing.with_progress(run, len(fields))
@@ -165,7 +165,8 @@ def select(
             look_up, result["bandwidth"], dask="parallelized", output_dtypes=[object]
         )
     elif units is None and labels.dtype.kind == "f":
-        units = as_metres(own := units_of(next(iter(region.choice.coordinates.values())))) and own
+        own = units_of(next(iter(region.choice.coordinates.values())))
+        units = own if as_metres(own) else None
     for name in ("bandwidth", "candidate"):
         result[name].attrs = {"long_name": "bandwidth"} | ({"units": units} if units else {})
     return result.assign_coords(without(array, region.dims).coords) if per_series else result
@@ -174,7 +175,7 @@ def select(
 def _score_block(criterion: str, *arguments: Any) -> np.ndarray:
     from ..core.space.diagnose import score
 
-    return score(*arguments, criterion)
+    return score(criterion, *arguments)
 
 
 def _read_candidates(given: list[Any]) -> tuple[list[Any], np.ndarray, str | None]:

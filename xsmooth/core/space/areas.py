@@ -14,7 +14,7 @@ def cell_areas(longitude: Coordinate, latitude: Coordinate) -> np.ndarray | None
         return None
     points = np.stack(unit_vectors(longitude.values, latitude.values), axis=-1)
     sides = [_sides(points, axis) for axis in axes[-2:]]
-    areas = np.linalg.norm(np.cross(*sides), axis=-1)
+    areas = np.linalg.norm(np.cross(sides[0], sides[1]), axis=-1)
     known = areas[areas > 0]
     typical = np.median(known) if known.size else 1.0
     # A point whose cell is unknown or has collapsed must still count.

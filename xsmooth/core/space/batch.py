@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,19 +29,13 @@ class Stack:
     """Series of samples, one to a row, and the rows that their results go in."""
 
     values: np.ndarray
-    #: Rows of float64 weights, and which of them each series has.
+    #: Rows of float64 weights, none above 1, and which of them each series has.
     weights: np.ndarray | None
     weight_rows: np.ndarray
     #: A sample of weight zero is still valid.
     robust: bool
     out: np.ndarray
     measure: int = ESTIMATE
-
-    @cached_property
-    def scale(self) -> float:
-        """A factor for the weights, exact in binary, that keeps huge values' sums finite."""
-        largest = 1 if self.weights is None else np.fmax.reduce(self.weights, None, initial=0)
-        return 2.0 ** min(-20 - math.frexp(largest)[1], 1000)
 
 
 class Polynomial(NamedTuple):
@@ -183,9 +176,9 @@ class Batch:
                 stack.weights, stack.weight_rows[series], alike
             )
             panels.gather(flat, bases[0], rows, columns, _NONE, self.weights)
-        panels.mark_valid(self.values, stack.robust, stack.scale, self.weights, self.valid)
-        columns = self.lattice.output_columns
-        count = len(columns) if columns is not None else 1 if alike else len(series)
+        panels.mark_valid(self.values, stack.robust, self.weights, self.valid)
+        along = self.lattice.output_columns
+        count = len(along) if along is not None else 1 if alike else len(series)
         needed = float(self.lattice.space.needed)
         return Mask(
             self.weights, self.valid, count, stack.robust, needed, self.tolerance, self.blur

@@ -103,12 +103,12 @@ def judge(
 
 @np.errstate(all="ignore")
 def score(
+    criterion: str,
     values: np.ndarray,
     weights: np.ndarray | None,
     space: Space,
     fit: Fit,
     threads: int,
-    criterion: str,
 ) -> np.ndarray:
     """Along the last axis, each map's score and its number of valid samples."""
     maps = _Maps.of(values, weights, space, threads)

@@ -12,6 +12,7 @@ from ..spec import Fit, result_dtype
 from .batch import Stack
 from .exact import ESTIMATE, ROWS
 from .geometry import Space
+from .peel import axis_to_peel, peel
 from .sweep import sweep
 
 # Below this many samples, starting threads costs more than they save.
@@ -30,6 +31,12 @@ def smooth(
     dtype, robustness = result_dtype(values.dtype), None
     if fit.iterations:
         values, robustness = weigh_robustly(values, weights, space, fit, threads)
+    elif values.size and (axis := axis_to_peel(space, fit)) is not None:
+        rest = peel(values, _multiply(weights, space.area), space, fit, axis, threads)
+        out = smooth(rest.values, rest.weights, rest.space, fit, threads)
+        out = np.moveaxis(out, -len(space.own), axis - len(space.own))
+        out[rest.invalid] = np.nan
+        return out
     return apply(values, weights, robustness, space, fit, threads, dtype=dtype)
 
 
@@ -95,11 +102,13 @@ def apply(
     if not values.size or not math.prod(shape):
         return np.full(shape, np.nan, dtype)
     out = np.empty(shape, dtype) if measure == ESTIMATE else np.full(shape, np.nan)
-    factors = [factor for factor in (weights, space.area, robustness) if factor is not None]
+    product = _multiply(weights, space.area, robustness)
     table, weight_rows = None, np.zeros(math.prod(series), np.int64)
-    if factors:
-        product = math.prod(factors[1:], start=factors[0].astype(float, copy=False))
+    if product is not None:
         table, weight_rows = _as_rows(product, series, space.shape)
+        largest = np.fmax.reduce(table, axis=1, keepdims=True, initial=1e-300)
+        table = table * np.ldexp(1.0, -np.frexp(largest)[1])
+        table.flags.writeable = False
     radius = np.asarray(space.radius, float)
     per_target = math.prod(radius.shape[-len(targets) :]) > 1
     radii, radius_rows = _as_rows(radius, series, targets if per_target else (1,) * len(targets))
@@ -115,11 +124,15 @@ def apply(
     return out
 
 
+def _multiply(*arrays: np.ndarray | None) -> np.ndarray | None:
+    factors = [array.astype(float, copy=False) for array in arrays if array is not None]
+    return math.prod(factors[1:], start=factors[0]) if factors else None
+
+
 def _as_rows(
     array: np.ndarray, series: tuple[int, ...], inner: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """An array that broadcasts against (series, inner) as rows, and the row of each series."""
     own = ((1,) * (len(series) + len(inner) - array.ndim) + array.shape)[: len(series)]
     rows = np.ascontiguousarray(np.broadcast_to(array, (*own, *inner))).reshape(math.prod(own), -1)
-    rows.flags.writeable = False
     return rows, np.broadcast_to(np.arange(len(rows)).reshape(own), series).flatten()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd import allocating, element, reassociating
+from ..simd import allocating, element, inner, reassociating
 from ..windows import Rules
 from .hull import ROUNDING
 from .sums import Stencil
@@ -38,7 +38,8 @@ def _orthonormal_fit(
         centre[axis], spread = offsets[heaviest, axis], 0.0
         for i in range(size):
             spread = max(spread, abs(offsets[i, axis] - centre[axis]))
-        inverse[axis], narrowest = 1 / spread if spread > 1e-13 else 0.0, min(narrowest, spread)
+        inverse[axis] = 1 / spread if spread > 1e-13 * abs(centre[axis]) + 1e-300 else 0.0
+        narrowest = min(narrowest, spread)
     flat = ROUNDING + blur / narrowest
     degree = 0
     for j in range(len(exponents)):
@@ -83,6 +84,19 @@ def _orthonormal_fit(
     return degree
 
 
+@inner
+def _sort(keys: np.ndarray, carried: np.ndarray, size: int) -> None:
+    """Shell's sort of the first keys, which compiles seconds faster than NumPy's."""
+    gap = size
+    while gap > 1:
+        gap = max(gap * 5 // 11, 1)
+        for i in range(gap, size):
+            while i >= gap and keys[i - gap] > keys[i]:
+                keys[i - gap], keys[i] = keys[i], keys[i - gap]
+                carried[i - gap], carried[i] = carried[i], carried[i - gap]
+                i -= gap
+
+
 class Places(NamedTuple):
     """Element (row, column) of a panel is `flat[base + rows[row] + columns[column]]`."""
 
@@ -114,7 +128,7 @@ def repair(
     weights, shares = samples[_WEIGHT], samples[_ROW]
     for target in failed:
         row, x = divmod(target, stencil.columns)
-        size, _ = collect(stencil, mask.valid, row, x, rules.degree * 0, window)
+        size = collect(stencil, mask.valid, row, x, room, window)
         own, used = stencil.own[row] + x, 0
         owned = element(mask.valid, own) > 0
         for i in range(size):
@@ -138,11 +152,10 @@ def repair(
                 window.offsets, used, exponents, orders, limit, mask.blur[row], samples, work
             )
         if measure == SQUARES:  # Periodic images of a sample have one entry of L between them.
-            order = np.argsort(sources[:used])
+            _sort(sources, shares, used)
             for i in range(1, used):
-                if sources[order[i]] == sources[order[i - 1]]:
-                    shares[order[i]] += shares[order[i - 1]]
-                    shares[order[i - 1]] = 0.0
+                if sources[i] == sources[i - 1]:
+                    shares[i], shares[i - 1] = shares[i] + shares[i - 1], 0.0
         own_source = -1
         if element(mask.valid, own) > 0:
             own_source = values.rows[own // stencil.width] + values.columns[own % stencil.width]
@@ -150,7 +163,8 @@ def repair(
             base, to = values.bases[series], out.bases[series] + out.rows[row] + out.columns[x]
             total, low, high = 0.0 if degree >= rules.deriv else np.nan, np.inf, -np.inf
             if measure == ROWS:
-                out.flat[to : to + length] = total
+                for i in range(length):
+                    out.flat[to + i] = total
             for i in range(used):
                 share, value = shares[i] * scales[row], values.flat[base + sources[i]]
                 low, high = min(low, value), max(high, value)
@@ -164,7 +178,8 @@ def repair(
                 if not used:
                     for i in range(size):
                         shares[i] = values.flat[base + sources[i]]
-                    total = np.median(shares[:size])
+                    _sort(shares, weights, size)
+                    total = shares[(size - 1) // 2] / 2 + shares[size // 2] / 2
                 elif not degree:
                     total = min(max(total, low), high)
             if measure != ROWS:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..kernels import GAUSSIAN
+from ..spec import Fit
+
 EARTH_RADIUS = 6_371_000.0
 #: The most memory that one window, or the periodic images of the samples, may take.
 MOST_BYTES = 1 << 31
@@ -172,6 +175,19 @@ def monomials(dimensions: int, degree: int) -> np.ndarray:
         for factors in itertools.combinations_with_replacement(range(dimensions), total)
     ]
     return np.array(terms, np.int64)
+
+
+def refuse_large_windows(coordinates: list[Coordinate], fit: Fit) -> None:
+    """Refuse at once what the spacing of some 1-D coordinates shows to be too large."""
+    reach, widths = fit.kernel.support / math.sqrt(max(len(coordinates), 1)), [1.0]
+    for one in coordinates:
+        size = np.count_nonzero(np.isfinite(one.values))
+        span = one.period or (np.nanmax(one.values) - np.nanmin(one.values) if size else 0)
+        share = reach * one.scale / span if span else 1.0
+        widths.append(max(size * (share if one.period else min(share, 1)), 1))
+    count = max(widths) if fit.kernel.code == GAUSSIAN else math.prod(widths)
+    moments = math.comb(len(coordinates) + 2 * fit.degree, len(coordinates))
+    refuse_if_large(64 * count * (moments + 1), f"a window of over {count:.3g} samples")
 
 
 def refuse_if_large(size: float, what: str) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from ..simd import compiled, inner
+from ..simd import compiled, element, inner, store_run
 
 #: Distances to a hull below this, in units of the samples' spread, are rounding.
 ROUNDING = 1e-10
@@ -119,6 +119,18 @@ def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarra
         if lowest >= min(distance - 1e-13, enough):
             break
     return distance
+
+
+@inner
+def in_hull(points: np.ndarray, count: int, tolerance: float, work: np.ndarray) -> bool:
+    """Whether the hull of the first points holds the origin. They are scaled in place."""
+    largest = 1e-300
+    for i in range(count * points.shape[1]):
+        largest = max(largest, abs(element(points, i)))
+    for i in range(count * points.shape[1]):
+        store_run(points, i, element(points, i) * (1 / largest))
+    near = tolerance / largest + ROUNDING
+    return hull_distance(points, count, near, work) <= near
 
 
 @compiled

@@ -1,8 +1,13 @@
 """Move rows between flat arrays and panels, which are float64 and of shape (rows, width)."""
 
+from typing import Any
+
 import numpy as np
 
 from ..simd import LANES, compiled, element, inline, load, load_run, splat, store, store_run, where
+
+# A factor for all weights, exact in binary, that keeps the sums of huge values finite.
+_SMALL = 2.0**-20
 
 
 @inline
@@ -36,20 +41,24 @@ def gather(
                     store_run(panel, at * LANES + lane, value)
                 values = load(panel, at)
             if len(weights):
-                values = where(load(weights, at) > 0.0, load(weights, at) * values, 0.0)
+                weight = load(weights, at)
+                values = where(weight > 0.0, weight * values, 0.0)
             store(panel, at, values)
 
 
 @compiled
-def mark_valid(
-    values: np.ndarray, robust: bool, scale: float, weights: np.ndarray, valid: np.ndarray
-) -> None:
+def mark_valid(values: np.ndarray, robust: bool, weights: np.ndarray, valid: np.ndarray) -> None:
     """Clear and scale the weights. With `robust`, a sample of weight zero is still valid."""
     for at in range(len(values)):
         weight = load(weights, at)
         counts = (abs(load(values, at)) < np.inf) & ((weight > 0.0) | robust)
-        store(weights, at, where(counts, weight * scale, 0.0))
+        store(weights, at, where(counts, weight * _SMALL, 0.0))
         store(valid, at, where(counts, 1.0, 0.0))
+
+
+@inline
+def _snap(mean: Any, sample: Any) -> Any:
+    return where(abs(mean - sample) < abs(sample) * 2e-13, sample, mean)
 
 
 @compiled
@@ -78,14 +87,18 @@ def scatter(
             for term in range(1, len(coefficients)):
                 coefficient = load(coefficients, term * coefficients.shape[1] + at)
                 total += coefficient * load(sums, term * sums.shape[1] + at)
-            if _adjacent(columns, x) and not len(witnesses):
+            whole = _adjacent(columns, x)
+            for lane in range(1, LANES if len(witnesses) else 0):
+                whole &= load(witnesses, at * LANES + lane) == load(witnesses, at * LANES) + lane
+            if whole:
+                if len(witnesses):
+                    total = _snap(total, load_run(values, load(witnesses, at * LANES), total))
                 store_run(flat, start + load(columns, x), total)
                 continue
             store(spare, 0, total)
             for lane in range(LANES):
                 result, column = element(spare, lane), load(columns, x + lane)
                 if len(witnesses):
-                    sample = element(values, load(witnesses, at * LANES + lane))
-                    result = sample if abs(result - sample) < 2e-13 * abs(sample) else result
+                    result = _snap(result, element(values, load(witnesses, at * LANES + lane)))
                 if column >= 0:
                     store(flat, start + column, result)

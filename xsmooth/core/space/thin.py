@@ -20,7 +20,7 @@ from ..simd import (
     where,
 )
 from ..windows import Rules, noise_allowed
-from .hull import ROUNDING, hull_distance, hull_workspace
+from .hull import hull_workspace, in_hull
 from .sums import Stencil
 
 
@@ -48,67 +48,81 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, stencil: Stencil) -> "Window":
-        size = int(np.diff(stencil.starts).max()) * max(stencil.taps.shape[1], 2) + 1
+        size = int(np.diff(stencil.starts).max()) * max(stencil.taps.shape[1], 2) + 2
         dimensions = len(stencil.offsets)
         offsets = np.empty((size, dimensions))
         return cls(np.empty(size, np.int64), np.empty(size), offsets, hull_workspace(dimensions))
 
 
 @inline
-def _orthants(point: np.ndarray) -> int:
-    """A bit for each closed orthant that holds the point."""
-    held = 1
+def _place(stencil: Stencil, term: int, image: int) -> int:
+    """Where one of a term's images is: its mirror image, or a tap along the row."""
+    if stencil.taps.shape[1]:
+        return element(stencil.terms, 3 * term + 1) + image - stencil.margin
+    return element(stencil.terms, 3 * term + 1 + image)
+
+
+@inline
+def _describe(stencil: Stencil, row: int, term: int, image: int, point: np.ndarray) -> float:
+    """Return that image's kernel weight for a row of targets, and put its offsets in `point`."""
+    pair, taps = element(stencil.terms, 3 * term) + row % STRIP, stencil.taps.shape[1]
     for axis in range(len(point)):
-        held = held * (point[axis] <= 0) | (held << (1 << axis)) * (point[axis] >= 0)
-    return held
+        store(point, axis, element(stencil.offsets, axis * stencil.offsets.shape[1] * LANES + pair))
+    if len(point) and (taps or image):
+        along = element(stencil.taps, image) if taps else -load(point, stencil.along)
+        store(point, stencil.along, along)
+    return element(stencil.weights, pair) * (element(stencil.taps, taps + image) if taps else 1)
 
 
 @inner
 def collect(
-    stencil: Stencil, valid: np.ndarray, row: int, x: int, enough: int, window: Window
-) -> tuple[int, bool]:
-    """List a window's valid samples; say if every orthant has one.
+    stencil: Stencil, valid: np.ndarray, row: int, x: int, most: int, window: Window
+) -> int:
+    """List up to `most` valid samples of a window, and return their number."""
+    size = 0
+    for term in range(stencil.starts[row // STRIP], stencil.starts[row // STRIP + 1]):
+        for image in range(max(stencil.taps.shape[1], 1 + stencil.folded)):
+            place = _place(stencil, term, image) + x
+            if element(valid, place) > 0:
+                kernel = _describe(stencil, row, term, image, window.offsets[size])
+                store(window.places, size, place)
+                store(window.kernel, size, kernel)
+                size += kernel > 0
+                if size == most:
+                    return size
+    return size
 
-    Stops at the first sample if `enough` is 1, and at the last orthant if it is 2.
-    """
-    first, size = stencil.starts[row // STRIP], 0
-    terms, taps = stencil.starts[row // STRIP + 1] - first, stencil.taps.shape[1]
-    dimensions, room = len(stencil.offsets), stencil.offsets.shape[1] * LANES
-    images, held = max(taps, 1 + stencil.folded), 0
-    everywhere = (1 << (1 << dimensions)) - 1 if dimensions < 6 else 0
+
+@inner
+def _surrounded(
+    stencil: Stencil, valid: np.ndarray, row: int, x: int, lanes: int, point: np.ndarray
+) -> int:
+    """Which `lanes` of a vector of targets have a sample in each closed orthant: a quick proof."""
+    if len(point) > 3:
+        return 0
+    first, like = stencil.starts[row // STRIP], splat(valid, 0.0)
+    terms = stencil.starts[row // STRIP + 1] - first
+    images = max(stencil.taps.shape[1], 1 + stencil.folded)
     # Strides that are prime visit everything, and reach all sides of the window early.
-    term_stride = 1_000_000_007 % max(terms, 1) if enough else 1
-    image_stride = 1_000_000_007 % images if enough else 1
-    term = start = 0
-    for _ in range(images):
-        image = start = start + 1 if start + 1 < images else 0
+    term_stride, image_stride = 1_000_000_007 % max(terms, 1), 1_000_000_007 % images
+    held = term = found = 0  # `held` has a byte of lanes for each orthant.
+    for image in range(images):
         for _ in range(terms):
             term += term_stride - (terms if term + term_stride >= terms else 0)
             image += image_stride - (images if image + image_stride >= images else 0)
-            at = 3 * (first + term)
-            place = element(stencil.terms, at + 1 + (0 if taps else image)) + x
-            place += image - stencil.margin if taps else 0
-            pair = element(stencil.terms, at) + row % STRIP
-            kernel = element(stencil.weights, pair)
-            if not (element(valid, place) > 0 and kernel > 0):
-                continue
-            point = window.offsets[size]
-            for axis in range(dimensions):
-                store(point, axis, element(stencil.offsets, axis * room + pair))
-            if dimensions and taps:
-                point[stencil.along] = element(stencil.taps, image)
-            elif dimensions and image:
-                point[stencil.along] = -point[stencil.along]
-            store(window.places, size, place)
-            store(
-                window.kernel, size, kernel * (element(stencil.taps, taps + image) if taps else 1)
+            seen = lanes & bits(
+                load_run(valid, _place(stencil, first + term, image) + x, like) > 0.0
             )
-            size += 1
-            if enough:
-                held |= _orthants(point)
-                if enough == 1 or held == everywhere:
-                    return size, True
-    return size, False
+            if seen and _describe(stencil, row, first + term, image, point) > 0:
+                for axis in range(len(point)):
+                    along = load(point, axis)
+                    seen = seen * (along <= 0) | (seen << (LANES << axis)) * (along >= 0)
+                found = held = held | seen
+                for axis in range(len(point)):
+                    found &= found >> (LANES << axis)
+                if found & lanes == lanes:
+                    return lanes
+    return found & lanes
 
 
 @compiled
@@ -143,24 +157,25 @@ def judge(
             own, total = load_run(mask.valid, stencil.own[row] + x, like), load(totals, at)
             if mask.needed <= 1:
                 total = where((total > 0.0) | mask.robust, 1.0, 0.0)
-            allowed = noise_allowed(own, 0.5, total, mask.needed, rules)
+            # Whether a target is enclosed is settled below; rows that pad a tile have no samples.
+            needed = mask.needed if row < len(mask.tolerance) else np.inf
+            allowed = noise_allowed(own, 0.5, total, needed, rules)
             store(limit, at, allowed * (1 / heaviest) if rules.degree else allowed + np.inf)
-            filled = bits(allowed < np.inf)
+            filled = bits(allowed < np.inf) & (1 << min(mask.columns - x, LANES)) - 1
             if not (filled or len(witnesses) or x + LANES > mask.columns):
                 continue
+            doubtful = filled * rules.enclose
+            if doubtful:
+                doubtful ^= _surrounded(stencil, mask.valid, row, x, doubtful, window.offsets[0])
             for lane in range(LANES):
-                witness = stencil.own[row] + x + lane
-                if x + lane >= mask.columns or row >= len(mask.tolerance):
+                witness, absent = stencil.own[row] + x + lane, x + lane >= mask.columns
+                if not absent and (filled if len(witnesses) else doubtful) >> lane & 1:
+                    most = len(window.places) if doubtful >> lane & 1 else 1
+                    size = collect(stencil, mask.valid, row, x + lane, most, window)
+                    witness, absent = window.places[0] if size else witness, not size
+                    if size and most > 1:
+                        absent = not in_hull(window.offsets, size, mask.tolerance[row], window.hull)
+                if absent:
                     store_run(limit, at * LANES + lane, np.nan)
-                elif filled >> lane & 1 and (rules.enclose or len(witnesses)):
-                    enough = 1 + rules.enclose
-                    size, enclosed = collect(stencil, mask.valid, row, x + lane, enough, window)
-                    if size and not enclosed:
-                        near = mask.tolerance[row] + ROUNDING
-                        enclosed = hull_distance(window.offsets, size, near, window.hull) <= near
-                    if enclosed:
-                        witness = window.places[0]
-                    else:
-                        store_run(limit, at * LANES + lane, np.nan)
                 if len(witnesses):
                     store(witnesses, at * LANES + lane, witness)

@@ -1,0 +1,65 @@
+"""Ocean temperature smoothed over true distances, and a cloudy scene filled in space and time."""
+
+import argparse
+from pathlib import Path
+
+import iris_sample_data
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+
+import xsmooth  # noqa: F401  (registers .smooth)
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--output", type=Path, default=Path("output"), help="folder for the pictures")
+output = parser.parse_args().output.resolve()
+output.mkdir(parents=True, exist_ok=True)
+
+# An ocean model's curvilinear grid. Its land is missing, and stays so.
+orca = xr.load_dataset(Path(iris_sample_data.path, "orca2_votemper.nc"), decode_times=False)
+sst = orca["votemper"].squeeze()
+large_scale = sst.smooth.gaussian(sst.dims, "400km")
+northward = sst.smooth.local_poly(sst.dims, "700km", deriv={"north": 1}) * 1e6
+
+figure, axes = plt.subplots(2, 2, figsize=(10, 6), sharex=True, sharey=True, layout="constrained")
+panels = {
+    "Surface temperature (°C)": (sst, "viridis", -2, 30),
+    "Gaussian mean, σ = 400 km (°C)": (large_scale, "viridis", -2, 30),
+    "What the mean leaves out (°C)": (sst - large_scale, "RdBu_r", -2, 2),
+    "Northward gradient (°C per 1000 km)": (northward, "RdBu_r", -12, 12),
+}
+for ax, (title, (field, colours, low, high)) in zip(axes.flat, panels.items(), strict=True):
+    figure.colorbar(ax.pcolormesh(field, cmap=colours, vmin=low, vmax=high), ax=ax)
+    ax.set(title=title, facecolor="0.75", xlabel="Grid column", ylabel="Grid row")
+    ax.label_outer()
+figure.savefig(output / "ocean_temperature.png", dpi=100)
+
+# A drifting front, seen each day through noise and different clouds.
+rng = np.random.default_rng(0)
+coords = {
+    "time": xr.date_range("2024-05-01", periods=9),
+    "lat": np.linspace(35, 38, 76),
+    "lon": np.linspace(-6, -1, 126),
+}
+scene = xr.DataArray(rng.normal(size=(9, 76, 126)), coords)
+day = (scene.time - scene.time[0]) / np.timedelta64(1, "D")
+truth = 18 + 2 * np.tanh(3 * (36.5 - scene.lat + 0.5 * np.sin(2 * scene.lon - 0.1 * day)))
+clouds = scene.smooth.gaussian(["lat", "lon"], "15km")
+seen = 0.3 * scene.copy(data=rng.normal(size=scene.shape)) + truth
+seen = seen.where(clouds < clouds.quantile(0.55))
+
+bandwidth = {("lat", "lon"): "35km", "time": "3D"}
+filled = seen.smooth.local_poly(["time", "lat", "lon"], bandwidth, fill_gaps=True)
+error = (filled - truth).where(seen.isnull())
+share = float(error.count() / seen.isnull().sum())
+print(f"Filled {share:.0%} of the cloudy cells, to within {float(error.std()):.2f} °C")
+
+figure, axes = plt.subplots(1, 3, figsize=(10, 2.9), sharey=True, layout="constrained")
+for ax, title, field in zip(axes, ("Seen", "Filled", "Truth"), (seen, filled, truth), strict=True):
+    shown = field.sel(time="2024-05-05").transpose("lat", "lon")
+    mesh = ax.pcolormesh(shown.lon, shown.lat, shown, vmin=15.5, vmax=20.5)
+    ax.set(title=title, facecolor="0.85", xlabel="Longitude (°E)", ylabel="Latitude (°N)")
+    ax.label_outer()
+figure.colorbar(mesh, label="Temperature (°C)")
+figure.savefig(output / "cloudy_scene.png", dpi=100)
+print(f"Pictures: {output / 'ocean_temperature.png'}, {output / 'cloudy_scene.png'}")
