@@ -134,6 +134,10 @@ class ClusterRun(NamedTuple):
     peak_megabytes: float
     spills: int
     restarts: int
+    idle_megabytes: float
+    gigabytes_read: float
+    gigabytes_moved: float
+    tasks: int
 
 
 def watch_memory(pids: list[int], done: threading.Event) -> int:
@@ -148,10 +152,16 @@ def count_spills(dask_worker) -> int:
     return int(dask_worker.data.cumulative_metrics.get(("disk-write", "count"), 0))
 
 
-def on_cluster(years: float, y: int, x: int) -> ClusterRun:
+def traffic(dask_worker) -> tuple[int, int, int]:
+    """Bytes read from files, bytes sent to other workers and tasks run, so far."""
+    read = psutil.Process().io_counters().read_chars
+    return read, dask_worker.transfer_outgoing_bytes_total, dask_worker.state.executed_count
+
+
+def on_cluster(years: float, y: int, x: int, chunk: int = 365) -> ClusterRun:
     """Zarr to Zarr on two new workers of one thread and 1.5 GB."""
     with (
-        stored(years, y, x) as path,
+        stored(years, y, x, chunk) as path,
         LocalCluster(
             n_workers=2, threads_per_worker=1, memory_limit="1.5GB", dashboard_address="127.0.0.1:0"
         ) as cluster,
@@ -161,6 +171,8 @@ def on_cluster(years: float, y: int, x: int) -> ClusterRun:
         cube, output = open_store(path), path.with_name("output.zarr")
         client.run(ours, cube[:730, :8].compute())  # Load the compiled code before timing.
         pids, done = list(client.run(os.getpid).values()), threading.Event()
+        idle = max(psutil.Process(pid).memory_info().rss for pid in pids)
+        before = np.sum(list(client.run(traffic).values()), axis=0)
         peak = watcher.submit(watch_memory, pids, done)
         try:
             start = time.perf_counter()
@@ -168,10 +180,21 @@ def on_cluster(years: float, y: int, x: int) -> ClusterRun:
             seconds = time.perf_counter() - start
         finally:
             done.set()
+        read, moved, tasks = np.sum(list(client.run(traffic).values()), axis=0) - before
         spills = sum(client.run(count_spills).values())
         restarts = len(set(pids) - set(client.run(os.getpid).values()))
         check_fit(open_store(output), cube, HALO, 2, lambda u: 1.0 * (np.abs(u) <= 1))
-    return ClusterRun(cube.nbytes / 1e9, seconds / cube.size, peak.result() / 1e6, spills, restarts)
+    return ClusterRun(
+        cube.nbytes / 1e9,
+        seconds / cube.size,
+        peak.result() / 1e6,
+        spills,
+        restarts,
+        idle / 1e6,
+        read / 1e9,
+        moved / 1e9,
+        tasks,
+    )
 
 
 @row
@@ -210,6 +233,23 @@ def twelve_gigabytes(scale: float) -> None:
 
 
 @row
+def cost_model(scale: float) -> None:
+    """The formulas of docs/dask.md, as upper bounds."""
+    for steps in (365, 73):
+        run = on_cluster(20 * scale, 128, 256, steps)
+        chunk, halos = steps * 128 * 128 * 4 / 1e6, 2 * HALO / steps
+        chunks = 1e3 * run.gigabytes / chunk
+        working = (run.peak_megabytes - run.idle_megabytes) / (chunk * (1 + halos))
+        name = f"{steps} steps a chunk"
+        at_most(f"{name}: bytes read over stored", run.gigabytes_read / run.gigabytes, 1.05)
+        at_most(f"{name}: bytes moved over stored", run.gigabytes_moved / run.gigabytes, round(1 + halos, 2))
+        most_tasks = round(5 + (2 * chunks**0.5 + 20) / chunks, 1)
+        at_most(f"{name}: tasks a chunk", run.tasks / chunks, most_tasks, unit="")
+        detail = f"peak {run.peak_megabytes:.0f} MB, idle {run.idle_megabytes:.0f} MB"
+        at_most(f"{name}: working memory, in blocks", working, 8, detail, unit="")
+
+
+@row
 def graph(scale: float) -> None:
     shape = (365 * max(2, round(100 * scale)), 640, 640)
     zeros = dsa.zeros(shape, dtype=np.float32, chunks=(365, 64, 64))
@@ -226,7 +266,10 @@ def graph(scale: float) -> None:
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        client.persist(result.data)
+        held = client.persist(result.data)
+        while not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
+            time.sleep(0.1)
+        client.cancel(held)
     at_most(
         "large-graph warnings", sum("large graph" in str(w.message) for w in caught), 0, unit=""
     )

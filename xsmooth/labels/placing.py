@@ -142,10 +142,8 @@ def _without_jitter(tracks: Tracks, width: float) -> tuple[Tracks, float]:
         return tracks, width
     step = np.ptp(times) / whole.sum()
     shifts = times[0] + step * np.r_[0, whole.cumsum()] - times
-    positions, at = (
-        None if part is None else part + np.interp(part, times, shifts)
-        for part in (tracks.positions, tracks.at)
-    )
+    positions = tracks.positions + np.interp(tracks.positions, times, shifts)
+    at = None if tracks.at is None else tracks.at + np.interp(tracks.at, times, shifts)
     steps = round(width / step)
     width = steps * step if steps and abs(width / step - steps) < 0.1 else width
     return replace(tracks, positions=positions, at=at, tolerance=np.array([1e-6 * step])), width

@@ -47,6 +47,8 @@ class Stamps:
         calendars = {getattr(value, "calendar", None) for value in present}
         if len(calendars) == 1 and isinstance(present[0], cftime.datetime):
             return cls(index.to_numpy().reshape(shape), calendar=present[0].calendar)
+        if not len(index):  # An empty selection of cftime dates no longer shows its calendar.
+            return cls(np.empty(shape, object), calendar="standard")
         if not len(present):
             return cls(np.full(shape, np.nan))
         raise TypeError(
@@ -115,11 +117,11 @@ class Stamps:
             local = (
                 pd.DatetimeIndex(local, tz="UTC").tz_convert(self.zone).tz_localize(None).to_numpy()
             )
-        local = local.astype("M8[s]").reshape(shape)
-        month = local.astype("M8[M]")
+        clock = local.astype("M8[s]").reshape(shape)
+        month = clock.astype("M8[M]")
         start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
         count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
-        return count, (local - start) / (end - start)
+        return count, (clock - start) / (end - start)
 
     def parse(self, texts: np.ndarray) -> Any:
         """Dates or timedeltas of this kind, from their text."""
@@ -138,7 +140,7 @@ class Stamps:
 def _seconds_since(times: np.ndarray, zero: Any) -> np.ndarray:
     second, whole = np.timedelta64(1, "s"), np.dtype(f"{times.dtype.kind}8[s]")
     times = times.astype(np.result_type(times.dtype, whole), copy=False)
-    per_second = int(second / np.timedelta64(1, np.datetime_data(times.dtype)))
+    per_second = int(second / np.array(1, times.dtype.str.replace("M", "m", 1)))
     ticks, missing = times.view(np.int64), np.isnat(times)
     known = ticks[~missing] if missing.any() else ticks
     start = zero.astype(whole)
