@@ -2,7 +2,6 @@
 
 import math
 import re
-import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -92,8 +91,8 @@ def with_units(data: Any, like: xr.DataArray, per: Mapping[str | None, int]) -> 
         return data
     quantity = type(like.data)
     one = quantity(1.0, like.data.units)
-    if per:
-        one = one - one  # The difference of two temperatures has a unit of its own.
+    if per:  # The difference of two temperatures has a unit of its own.
+        one = one - quantity(0.0, one.units)
     for units, order in per.items():
         step = _one_of(quantity, units)
         one = one / (step - quantity(0, step.units)) ** order

@@ -74,6 +74,11 @@ def make_request(
             "neither bandwidth nor neighbors was given; set the window with one of them, "
             "as in bandwidth='15D' or neighbors=30"
         )
+    if isinstance(bandwidth, xr.Dataset | xr.DataTree):
+        raise TypeError(
+            f"bandwidth is a {type(bandwidth).__name__}; from the result of select_bandwidth, "
+            "pass its .bandwidth"
+        )
     degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
     orders = None
     if isinstance(deriv, Mapping):
@@ -148,7 +153,7 @@ def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) 
     message = f"{name}={value!r} must be a whole number {allowed}"
     if is_flag(value) or not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
         raise TypeError(message)
-    if not (lowest <= float(value) <= highest and float(value).is_integer()):
+    if not (lowest <= value <= min(highest, 1e300) and float(value).is_integer()):  # type: ignore[operator]
         raise ValueError(message)
     return int(value)  # type: ignore[call-overload]
 

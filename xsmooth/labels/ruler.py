@@ -75,7 +75,8 @@ class Ruler:
         if not len(values):
             return self.origin.values[:0], np.empty(0)
         stamps = Stamps.of(values, argument)
-        if stamps.kind != self.origin.kind:
+        any_calendar = stamps.calendar and self.origin.calendar and not self.origin.values.size
+        if stamps.kind != self.origin.kind and not any_calendar:
             advice = "; strings such as '2001-02-15' are read as such" * self.origin.is_date
             raise TypeError(
                 f"{argument} holds {stamps.kind}, but {self.name} holds {self.origin.kind}. "
