@@ -2,25 +2,31 @@
 
 import inspect
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from pathlib import PurePosixPath
+from typing import Any, Literal, overload
 
 import xarray as xr
 
 from .core.inference.spec import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .labels import choosing, judging, surveying
 from .labels.axis import Axis
-from .labels.choice import is_spatial
+from .labels.choice import is_spatial, smoothed_dims
 from .labels.problem import Problem
 from .labels.request import Request, flag, make_request
+from .labels.variables import Data, map_nodes, nodes_along, smoothable
 from .smoothers import Bandwidth, Dim, Length, local_poly
 
 Noise = Literal["ar1", "white"]
 
 
+@overload
+def select_bandwidth(obj: xr.DataArray, dim: Dim, **options: Any) -> xr.Dataset: ...
+@overload
+def select_bandwidth(obj: xr.Dataset | xr.DataTree, dim: Dim, **options: Any) -> xr.DataTree: ...
 def select_bandwidth(
-    obj: xr.DataArray,
+    obj: xr.DataArray | xr.Dataset | xr.DataTree,
     dim: Dim,
     *,
     candidates: Iterable[Length] | None = None,
@@ -28,7 +34,7 @@ def select_bandwidth(
     noise: Noise = "ar1",
     per_series: bool = False,
     **options: Any,
-) -> xr.Dataset:
+) -> xr.Dataset | xr.DataTree:
     """Choose the bandwidth of `local_poly` by cross-validation.
 
     The choice is the best for the curve's values, whatever `deriv` is. Lazy data stays lazy, and
@@ -36,8 +42,8 @@ def select_bandwidth(
 
     Parameters
     ----------
-    obj : DataArray
-        Real data.
+    obj : DataArray, Dataset or DataTree
+        Real data. Several variables give a DataTree, with each one's result under its name.
     dim : hashable or list of them
         The dimension to smooth along, or several, which need ``noise="white"``.
     candidates : list of numbers, durations, lengths or dicts, optional
@@ -74,16 +80,29 @@ def select_bandwidth(
             f"criterion={criterion!r} assumes independent noise; add noise='white', or use 'gcv'"
         )
     names = ("candidate", "bandwidth", "score", "at_limit")
-    request = _ask("select_bandwidth", names, obj, dim, "auto", options)
+    request = _ask("select_bandwidth", dim, "auto", options)
     per_series = flag(per_series, "per_series")
     listed = None if candidates is None else choosing.list_candidates(candidates)
-    if is_spatial(obj, replace(request, bandwidth=listed and listed[0])):
-        return surveying.select(obj, request, listed, criterion, correlated, per_series)
-    return choosing.select(_pose(obj, request), listed, criterion, correlated, per_series)
+
+    def of_array(array: xr.DataArray) -> xr.Dataset:
+        choosing.check_judgeable(array, "select_bandwidth", names)
+        if is_spatial(array, replace(request, bandwidth=listed and listed[0])):
+            return surveying.select(array, request, listed, criterion, correlated, per_series)
+        return choosing.select(_pose(array, request), listed, criterion, correlated, per_series)
+
+    return _by_variable(obj, request, of_array)
 
 
+@overload
 def fit(
-    obj: xr.DataArray,
+    obj: xr.DataArray, dim: Dim, bandwidth: Bandwidth | None = None, **options: Any
+) -> xr.Dataset: ...
+@overload
+def fit(
+    obj: xr.Dataset | xr.DataTree, dim: Dim, bandwidth: Bandwidth | None = None, **options: Any
+) -> xr.DataTree: ...
+def fit(
+    obj: xr.DataArray | xr.Dataset | xr.DataTree,
     dim: Dim,
     bandwidth: Bandwidth | None = None,
     *,
@@ -91,7 +110,7 @@ def fit(
     interval: Literal["pointwise", "simultaneous"] = "pointwise",
     noise: Noise = "ar1",
     **options: Any,
-) -> xr.Dataset:
+) -> xr.Dataset | xr.DataTree:
     """The estimate of `local_poly`, with its confidence band and diagnostics.
 
     The band is for the true curve as this window smooths it; ``bias`` estimates how far that
@@ -99,8 +118,8 @@ def fit(
 
     Parameters
     ----------
-    obj : DataArray
-        Real data.
+    obj : DataArray, Dataset or DataTree
+        Real data. Several variables give a DataTree, with each one's result under its name.
     dim : hashable or list of them
         The dimension to smooth along, or several, which need ``noise="white"``.
     bandwidth : number, duration, DataArray or "auto"
@@ -142,20 +161,25 @@ def fit(
         _one_of(noise, "noise", ("ar1", "white")) == "ar1",
     )
     names = PER_TARGET + PER_SAMPLE + PER_SERIES + FLAGS
-    request = _ask("fit", names, obj, dim, bandwidth, options)
-    if is_spatial(obj, request):
-        return surveying.judge(obj, request, band)
-    return judging.judge(choosing.settle_bandwidth(_pose(obj, request)), band)
+    request = _ask("fit", dim, bandwidth, options)
+
+    def of_array(array: xr.DataArray) -> xr.Dataset:
+        choosing.check_judgeable(array, "fit", names)
+        if is_spatial(array, request):
+            return surveying.judge(array, request, band)
+        return judging.judge(choosing.settle_bandwidth(_pose(array, request)), band)
+
+    return _by_variable(obj, request, of_array)
 
 
 def equivalent_kernel(
-    obj: xr.DataArray, dim: Dim, bandwidth: Bandwidth | None = None, *, at: Any, **options: Any
-) -> xr.DataArray:
+    obj: Data, dim: Dim, bandwidth: Bandwidth | None = None, *, at: Any, **options: Any
+) -> Data:
     """The weight that each sample has in the estimates at some targets.
 
     Parameters
     ----------
-    obj : DataArray
+    obj : DataArray, Dataset or DataTree
         Real data. Only its gaps matter, unless the fit is robust or the bandwidth is "auto".
     dim : hashable or list of them
         The dimension to smooth along, or several.
@@ -168,7 +192,7 @@ def equivalent_kernel(
 
     Returns
     -------
-    DataArray
+    DataArray, Dataset or DataTree
         Float64 weights along ``target`` and the data's dimensions: 0 at missing samples, and NaN
         throughout for a target with no estimate. Times the data, they sum to the estimate.
 
@@ -180,10 +204,47 @@ def equivalent_kernel(
     """
     if at is None:
         raise ValueError("at=None names no targets; give coordinate values, as in at=da[dim][:3]")
-    request = _ask("equivalent_kernel", ["target"], obj, dim, bandwidth, options | {"at": at})
-    if is_spatial(obj, request):
-        return surveying.kernels(obj, request)
-    return judging.kernels(choosing.settle_bandwidth(_pose(obj, request)))
+    request = _ask("equivalent_kernel", dim, bandwidth, options | {"at": at})
+
+    def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
+        if isinstance(node, xr.Dataset):
+            return xr.Dataset({name: of_node(one) for name, one in _variables(node, request)})
+        choosing.check_judgeable(node, "equivalent_kernel", ["target"])
+        if is_spatial(node, request):
+            return surveying.kernels(node, request)
+        return judging.kernels(choosing.settle_bandwidth(_pose(node, request)))
+
+    return map_nodes(obj, smoothed_dims(request), of_node)
+
+
+def _variables(ds: xr.Dataset, request: Request) -> list[tuple[Hashable, xr.DataArray]]:
+    """What `local_poly` would smooth, each with the variables that hold its positions."""
+    dims, given = smoothed_dims(request), request.use_coordinate
+    if not all(dim in tuple(ds.dims) for dim in dims):
+        raise ValueError(f"dim={request.dim!r} is not among the data's dimensions {tuple(ds.dims)}")
+    names = given if isinstance(given, list | tuple) else [getattr(given, "name", given)]
+    ds = ds.set_coords([name for name in ds.data_vars if any(name == one for one in names)])
+    return [(name, ds[name]) for name in smoothable(ds, dims)]
+
+
+def _by_variable(
+    obj: Any, request: Request, function: Callable[[xr.DataArray], xr.Dataset]
+) -> xr.Dataset | xr.DataTree:
+    """The function's result for one array, or a tree that has a node for each variable."""
+    dims = smoothed_dims(request)
+    if isinstance(obj, xr.Dataset):
+        nodes = {".": obj}
+    elif isinstance(obj, xr.DataTree):
+        nodes = nodes_along(obj, dims)
+    else:
+        return map_nodes(obj, dims, function)
+    return xr.DataTree.from_dict(
+        {
+            str(PurePosixPath(path, str(name))): function(array)
+            for path, node in nodes.items()
+            for name, array in _variables(node, request)
+        }
+    )
 
 
 def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -196,11 +257,7 @@ def _pose(obj: xr.DataArray, request: Request) -> Problem:
     return Problem(obj, Axis.of(obj, request))
 
 
-def _ask(
-    function: str, names: Collection[str], obj: Any, dim: Dim, bandwidth: Any, options: dict
-) -> Request:
-    """The checked request of a call whose result has variables or dimensions of these `names`."""
-    choosing.check_judgeable(obj, function, names)
+def _ask(function: str, dim: Dim, bandwidth: Any, options: dict) -> Request:
     known = list(inspect.signature(local_poly).parameters)[3:]
     for name in options.keys() - known:
         raise TypeError(f"{function} has no keyword {name!r}; beside its own it takes {known}")

@@ -4,17 +4,22 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from . import inference
 from .labels.axis import find_coordinate
 from .labels.choosing import check_judgeable
 from .labels.durations import in_unit, readable_unit
-from .labels.metadata import bare, units_of
+from .labels.metadata import bare, circular_period, units_of
+from .labels.stamps import Stamps
 from .smoothers import Bandwidth, Dim
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: More kernels than this repeat their colours, so a legend could not tell them apart.
+_LEGEND_ENTRIES = 10
 
 
 def fit(
@@ -59,16 +64,22 @@ def fit(
     order = np.argsort(x, kind="stable")
     x = x[order]
     estimate, lower, upper = (_numbers(result[k])[order] for k in ("estimate", "lower", "upper"))
-    if options.get("deriv"):
+    if deriv := options.get("deriv"):
         ax.axhline(0, color="0.6", linewidth=0.8)
     else:
+        if turn := circular_period(series, options.get("circular")):
+            wraps = np.flatnonzero(np.abs(np.diff(estimate)) > turn / 2) + 1
+            x = np.insert(x, wraps, x[wraps])
+            estimate, lower, upper = (np.insert(y, wraps, np.nan) for y in (estimate, lower, upper))
         ax.plot(positions, _numbers(series).reshape(-1), ".", color="0.6", markersize=3, zorder=1)
     (curve,) = ax.plot(x, estimate, color=color, label=label, zorder=3)
     ax.fill_between(x, lower, upper, color=curve.get_color(), alpha=0.3, linewidth=0, zorder=2)
     shown = result.estimate.rename(obj.name)
-    if options.get("deriv"):
+    if deriv:
         name = obj.attrs.get("long_name", obj.name) or "the data"
-        shown = shown.assign_attrs(long_name=f"derivative of {name}")
+        rank = sum(deriv.values()) if isinstance(deriv, dict) else deriv
+        what = "derivative" if rank == 1 else f"derivative {rank}"
+        shown = shown.assign_attrs(long_name=f"{what} of {name}")
     ax.set_ylabel(_label(shown), parse_math=False)
     return ax
 
@@ -96,6 +107,7 @@ def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **option
     """
     import matplotlib.pyplot as plt
 
+    check_judgeable(obj, "plot.selection", ())
     if options.get("per_series"):
         raise ValueError("per_series=True gives many curves of scores; select one series instead")
     choice = inference.select_bandwidth(obj, dim, **options).compute()
@@ -104,6 +116,8 @@ def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **option
         choice.bandwidth.values,
         _label(choice.candidate),
     )
+    if candidates.dtype.kind not in "fm":
+        raise ValueError("plot.selection needs candidates that are single lengths, not dicts")
     if candidates.dtype.kind == "m":
         unit = readable_unit(chosen)
         candidates, chosen, label = (
@@ -156,10 +170,10 @@ def kernel(
     order = np.argsort(x, kind="stable")
     ax.axhline(0, color="0.6", linewidth=0.8)
     for target, row in zip(rows.target.to_index(), rows.values, strict=True):
-        name = f"{target:g}" if isinstance(target, float) else str(target).removesuffix(" 00:00:00")
-        ax.plot(x[order], row.reshape(-1)[order], ".-", markersize=3, label=f"at {name}")
+        ax.plot(x[order], row.reshape(-1)[order], ".-", markersize=3, label=f"at {_brief(target)}")
     ax.set_ylabel(_label(rows), parse_math=False)
-    ax.legend()
+    if 0 < len(rows) <= _LEGEND_ENTRIES:
+        ax.legend()
     return ax
 
 
@@ -186,7 +200,7 @@ def _prepare(
 
     ax, label = plt.gca() if ax is None else ax, _label(coordinates[0])
     arrays = [_numbers(coordinate) for coordinate in coordinates]
-    if isinstance(coordinates[0].variable.to_index(), xr.CFTimeIndex):
+    if arrays[0].dtype == object:
         import nc_time_axis  # noqa: F401  (it teaches matplotlib the calendars)
     elif arrays[0].dtype.kind == "M":
         dates = matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7)
@@ -197,17 +211,27 @@ def _prepare(
         arrays, label = [in_unit(array, unit) for array in arrays], f"{label} [{unit}]"
     ax.set_xlabel(label, parse_math=False)
     scalars = (
-        f"{name} = {value.values}" for name, value in series.coords.items() if not value.ndim
+        f"{name} = {_brief(value.values[()])}"
+        for name, value in series.coords.items()
+        if not value.ndim
     )
     ax.set_title(textwrap.shorten(", ".join(scalars), 60) or ax.get_title(), parse_math=False)
     return ax, arrays
 
 
 def _numbers(array: xr.DataArray) -> np.ndarray:
-    """The values without units; dates in a time zone as its clocks show them."""
+    """The values as the fit reads them; dates in a time zone as its clocks show them."""
     if getattr(array.dtype, "tz", None):
-        return array.variable.to_index().tz_localize(None).values
-    return bare(array).values
+        return array.variable.to_index().tz_localize(None).to_numpy()
+    values = bare(array).values
+    return Stamps.of(values, str(array.name)).values if values.dtype == object else values
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:g}"
+    value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value
+    return str(value).removesuffix(" 00:00:00")
 
 
 def _label(array: xr.DataArray) -> str:
@@ -217,4 +241,5 @@ def _label(array: xr.DataArray) -> str:
         "" if array.name is None else array.name,
     )
     units = units_of(array)
-    return f"{name} [{units}]".strip() if units not in (None, "", "1") else str(name)
+    text = f"{name} [{units}]".strip() if units not in (None, "", "1") else str(name)
+    return textwrap.fill(text, 36, break_long_words=False)

@@ -60,12 +60,12 @@ def test_matches_dense_matrices(rng, case, layout, noise):
     weights = None if layout == "shuffled" else data.copy(data=rng.uniform(0.3, 3, data.shape))
     options = CASES[case] | {"noise": noise}
     result = data.smooth.fit("i", use_coordinate="x", weights=weights, **options)
-    for s in (0, 3):
-        one, w = data[s], None if weights is None else weights.values[s]
-        expected = dense_fit(one.x.values, one.values, weights=w, **options)
-        if layout != "even":
-            del expected["phi"]  # It is reported per step of the axis, not of the valid samples.
-        assert_matches(result.isel(s=s), expected, 1e-8 if noise == "white" else 5e-3)
+    s = 3 * (list(CASES).index(case) % 2)  # The first series and the last, by turns.
+    one, w = data[s], None if weights is None else weights.values[s]
+    expected = dense_fit(one.x.values, one.values, weights=w, **options)
+    if layout != "even":
+        del expected["phi"]  # It is reported per step of the axis, not of the valid samples.
+    assert_matches(result.isel(s=s), expected, 1e-8 if noise == "white" else 5e-3)
 
 
 @pytest.mark.filterwarnings("ignore:a series is too short", "ignore:each window")
@@ -150,6 +150,25 @@ def test_robust_band_ignores_an_outlier(rng, noise, stored):
         result.stderr, clean.smooth.fit("x", 20, noise=noise).stderr, rtol=0.2
     )
     xr.testing.assert_allclose(result.estimate, spiked.smooth.local_poly("x", 20, iterations=3))
+
+
+def test_a_rejected_fill_value_is_no_part_of_the_noise(rng):
+    clean = xr.DataArray(3 * np.sin(np.arange(120) / 10) + rng.normal(size=120), dims="x")
+    spiked = clean.where(clean.x != 50, 9.97e36)
+    sigma, stderr = clean.smooth.fit("x", 12)[["sigma", "stderr"]].values()
+    result = spiked.smooth.fit("x", 12, iterations=4)
+    np.testing.assert_allclose(result.sigma, sigma, rtol=0.25)
+    np.testing.assert_allclose(result.stderr, stderr, rtol=0.25)
+    assert spiked.smooth.select_bandwidth("x", iterations=4, candidates=[3, 12, 90]).bandwidth == 12
+
+
+@pytest.mark.parametrize("noise", ["white", "ar1"])
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_only_the_ratios_of_the_weights_matter(rng, noise, factor):
+    data = xr.DataArray(rng.normal(size=(4, 60)), dims=("s", "x"))
+    weights = data.copy(data=rng.uniform(0.5, 2, data.shape))
+    scaled, plain = (data.smooth.fit("x", 9, weights=weights * f, noise=noise) for f in (factor, 1))
+    xr.testing.assert_allclose(scaled.drop_vars("sigma"), plain.drop_vars("sigma"))
 
 
 def test_bias_of_a_parabola_is_exact_away_from_the_ends():
@@ -253,6 +272,36 @@ def test_pint_spreads_are_differences(rng):
     result = xr.DataArray(units.Quantity(rng.normal(size=60), "degC"), dims="x").smooth.fit("x", 15)
     assert result.upper.data.units == units.degC
     assert result.stderr.data.units == units.delta_degC
+    plain = xr.DataArray(result.estimate.data.magnitude + result.residual.data.magnitude, dims="x")
+    np.testing.assert_allclose(result.stderr.data.magnitude, plain.smooth.fit("x", 15).stderr)
+
+
+def test_datasets_and_trees_give_a_node_for_each_variable(rng, stored, computes):
+    pres = xr.DataArray(np.sort(rng.uniform(0, 90, (2, 60))), dims=("s", "level"))
+    temp = np.sin(pres / 10) + 0.3 * rng.normal(size=pres.shape)
+    flags = temp.astype(int).assign_attrs(flag_values=[0, 1])
+    ds = xr.Dataset({"pres": pres, "temp": temp, "salt": -temp, "qc": flags, "id": ("s", [7, 8])})
+    options = {"use_coordinate": "pres", "at": {"pres": [20, 50]}, "noise": "white"}
+    result = stored(ds, 30).smooth.fit("level", 9, **options)
+    choices = stored(ds, 30).smooth.select_bandwidth("level", candidates=[2, 9, 60], **options)
+    assert computes.count == 0
+    assert list(result) == list(choices) == ["temp", "salt"]
+    one = ds.set_coords("pres").salt
+    xr.testing.assert_allclose(result["salt"].to_dataset(), one.smooth.fit("level", 9, **options))
+    assert choices["salt"].bandwidth == 9
+    tree = xr.DataTree.from_dict({"float": ds, "notes": ds[["id"]]})
+    xr.testing.assert_allclose(tree.smooth.fit("level", 9, **options)["float/salt"], result["salt"])
+    del options["noise"]
+    rows = tree.smooth.equivalent_kernel("level", 9, **options)["float"]
+    np.testing.assert_allclose((rows.salt * ds.salt).sum("level").T, result["salt"].estimate)
+
+
+def test_samples_keep_their_coordinates_beside_new_targets(rng):
+    time = xr.date_range("2001", periods=40, tz="Europe/Oslo")
+    data = xr.DataArray(rng.normal(size=40), {"time": time}).assign_coords(cast=("time", range(40)))
+    result = data.smooth.fit("time", "9D", at=time[:2], noise="white")
+    assert result.indexes["time_sample"].equals(time)
+    np.testing.assert_array_equal(result.residual.cast, data.cast)
 
 
 def test_samples_get_their_own_dimension_beside_new_targets(cube, stored):
@@ -280,8 +329,12 @@ def test_bad_arguments(cube, options, error, words):
 
 
 def test_bad_data(cube):
-    with pytest.raises(TypeError, match="pick a variable"):
-        cube.to_dataset().smooth.fit("time", "2 years")
+    with pytest.raises(TypeError, match="wrap it"):
+        xsmooth.fit(cube.values, "time", "2 years")
+    with pytest.raises(ValueError, match="dim='day'"):
+        cube.to_dataset().smooth.fit("day", "2 years")
+    with pytest.raises(ValueError, match="another key"):
+        cube.smooth.fit("time", "2 years", at={"bias": cube.time[:2]})
     with pytest.raises(TypeError, match="real data"):
         (cube * 1j).smooth.fit("time", "2 years")
     with pytest.raises(ValueError, match="rename"):

@@ -1,6 +1,8 @@
 """`equivalent_kernel`, and the plots."""
 
+import dask
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -29,6 +31,14 @@ def test_rows_match_the_reference(rng, stored, options):
         exact = reference(x, y[:, s], at=at, weights=w, **options)
         expected = np.where(np.isnan(exact.values)[:, None], np.nan, exact.rows)
         np.testing.assert_allclose(rows[..., s], expected, atol=1e-9)
+
+
+def test_lazy_rows_come_in_chunks_of_bounded_size(rng):
+    data = xr.DataArray(rng.normal(size=(40, 30)), dims=("x", "s"))
+    with dask.config.set({"array.chunk-size": "64kB"}):
+        rows = data.chunk(x=20).smooth.equivalent_kernel("x", 5, at=data.x)
+    assert 8 * np.prod(rows.data.chunksize) <= 64_000
+    xr.testing.assert_allclose(rows, data.smooth.equivalent_kernel("x", 5, at=data.x))
 
 
 def test_too_many_weights_are_refused():
@@ -63,7 +73,7 @@ def test_plot_of_a_fit(series, ax, stored):
     data, bandwidth = series
     assert stored(data, 30).smooth.plot.fit("t", bandwidth, ax=ax) is ax
     ax.figure.draw_without_rendering()
-    result = data.smooth.fit("t", bandwidth).sortby("t")
+    result = data.smooth.fit("t", bandwidth).isel(t=data.indexes["t"].argsort())
     points, curve = ax.lines
     np.testing.assert_array_equal(points.get_ydata(), data)
     np.testing.assert_allclose(curve.get_ydata(), result.estimate)
@@ -96,6 +106,29 @@ def test_plot_of_kernels(series, ax):
     np.testing.assert_allclose([line.get_ydata().sum() for line in ax.lines[1:]], [1, 1])
 
 
+@pytest.mark.parametrize(
+    ("index", "bandwidth"),
+    [(pd.period_range("2001", periods=60, freq="M"), "1 year"), (pd.interval_range(0, 60), 12)],
+)
+def test_plots_along_periods_and_intervals(rng, ax, index, bandwidth):
+    data = xr.DataArray(rng.normal(size=60), {"t": index})
+    data.smooth.plot.fit("t", bandwidth, ax=ax)
+    data.smooth.plot.kernel("t", bandwidth, at=data.t, ax=ax)
+    ax.figure.draw_without_rendering()
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), data.smooth.local_poly("t", bandwidth))
+    assert ax.get_legend() is None  # Sixty entries would cover the plot.
+
+
+def test_a_curve_of_angles_breaks_where_it_wraps(rng, ax):
+    data = xr.DataArray((300 + 2 * np.arange(60) + rng.normal(size=60)) % 360, dims="t")
+    data = data.assign_coords(day=np.datetime64("2001-02-03", "ns"))
+    curve = data.smooth.plot.fit("t", 9, circular=360, ax=ax).lines[-1].get_ydata()
+    assert np.nanmax(np.abs(np.diff(curve))) < 10 and np.isfinite(curve).sum() == 60
+    assert ax.get_title() == "day = 2001-02-03"
+
+
 def test_a_cube_is_refused(ax):
+    with pytest.raises(TypeError, match="pick a variable"):
+        xr.Dataset({"a": ("t", np.zeros(9))}).smooth.plot.selection("t", ax=ax)
     with pytest.raises(ValueError, match="select one"):
         xr.DataArray(np.zeros((2, 9)), dims=("s", "t")).smooth.plot.fit("t", 3, ax=ax)

@@ -139,6 +139,41 @@ def test_positions_per_series_and_any_order(sines, rng):
     )
 
 
+@pytest.mark.parametrize("per_series", [False, True])
+@pytest.mark.parametrize("dates", [False, True])
+def test_auto_on_lazy_positions(sines, computes, per_series, dates):
+    when = sines.time if dates else sines.time.dt.dayofyear**1.2
+    data = sines.assign_coords(when=when.broadcast_like(sines) if per_series else when)
+    result = data.chunk(s=4, time=70).smooth.local_poly("time", "auto", use_coordinate="when")
+    assert computes.count == 0
+    expected = data.smooth.local_poly("time", "auto", use_coordinate="when")
+    xr.testing.assert_allclose(result, expected)
+
+
+def test_candidates_rest_on_a_bounded_number_of_positions(sines, monkeypatch):
+    positions = sines.time.broadcast_like(sines)
+    expected = sines.smooth.select_bandwidth("time")
+    monkeypatch.setattr(choosing, "_MOST_POSITIONS", 100)
+    found = sines.smooth.select_bandwidth("time", use_coordinate=positions)
+    xr.testing.assert_allclose(found, expected)
+
+
+def test_the_choice_is_the_same_in_nanoseconds(sines):
+    fast = sines.assign_coords(time=np.arange(200).astype("m8[ns]") * 100)
+    steps = fast.smooth.select_bandwidth("time").bandwidth / np.timedelta64(100, "ns")
+    assert steps == sines.smooth.select_bandwidth("time").bandwidth / np.timedelta64(1, "D")
+
+
+def test_no_series_at_all(sines, stored):
+    with pytest.warns(UserWarning, match="too short"):
+        assert stored(sines[:0], 70).smooth.local_poly("time", "auto").values.shape == (0, 200)
+
+
+def test_the_whole_choice_is_no_bandwidth(sines):
+    with pytest.raises(TypeError, match=r"pass its \.bandwidth"):
+        sines.smooth.local_poly("time", sines.smooth.select_bandwidth("time"))
+
+
 def test_short_sines_each_get_a_candidate(rng):
     data = xr.DataArray(np.sin(np.arange(25) / 3) + rng.normal(size=(200, 25)), dims=("s", "x"))
     choice = data.smooth.select_bandwidth("x", per_series=True)
@@ -159,7 +194,8 @@ def test_empty_constant_and_sparse_series_do_not_decide(sines, stored):
 
 
 @pytest.mark.parametrize(
-    ("candidates", "words"), [(["3D", "4D"], "largest"), (["1D", "40D", "60D"], "smallest")]
+    ("candidates", "words"),
+    [(["3D", "4D"], "largest.*noise='white'"), (["1D", "40D", "60D"], "smallest")],
 )
 def test_a_choice_at_an_end_is_told(sines, candidates, words):
     with pytest.warns(UserWarning, match=words):
@@ -191,6 +227,7 @@ def test_a_long_search_shows_progress(sines, monkeypatch, capsys):
         ({"candidates": "5D"}, TypeError, "list"),
         ({"candidates": [5, 10]}, TypeError, "duration"),
         ({"candidates": ["-5D"]}, ValueError, "positive"),
+        ({"candidates": ["1e30 years"]}, ValueError, "shorter"),
         ({"criterion": "loo"}, ValueError, "noise='white'"),
         ({"criterion": "bic"}, ValueError, "gcv"),
         ({"per_series": "yes"}, TypeError, "per_series"),

@@ -54,6 +54,10 @@ def judge(problem: Problem, band: Band) -> xr.Dataset:
             "residuals need a bandwidth at the samples, but with at it is given at the targets; "
             "give one bandwidth per series"
         )
+    if axis.new_dim in ("estimate", *_LONG_NAMES):
+        raise ValueError(
+            f"the result of fit has a {axis.new_dim!r} of its own; give at another key"
+        )
     dtype = record(problem.fit, problem.values.dtype, targets, samples)
     with smaller_blocks(dtype.itemsize / max(samples * array.dtype.itemsize, 1)):
         records = problem.run(partial(_judge_block, band), name="fit", dtype=dtype, size=1)
@@ -119,9 +123,13 @@ def label_fit(problem: Problem, found: Mapping[str, Any], band: Band) -> xr.Data
             dims = tuple(new for dim in array.dims for new in (along if dim == axis.dim else [dim]))
         variables[name] = label_field(name, dims, found[name], array, problem.per)
     result = xr.Dataset(variables, estimate.coords, describe(band))
-    if axis.request.at is not None and axis.dim in array.coords:
-        samples = array[axis.dim].variable
-        result = result.assign_coords({sample_dim: (sample_dim, samples.data, samples.attrs)})
+    if axis.request.at is not None:
+        samples = array.coords.to_dataset().drop_vars(
+            [axis.new_dim] * (not renamed), errors="ignore"
+        )
+        if renamed and axis.dim in samples.dims:
+            samples = samples.rename({axis.dim: sample_dim})
+        result = result.assign_coords(samples.coords)
     return result.isel({axis.new_dim: 0}) if axis.squeeze else result
 
 
@@ -155,11 +163,20 @@ def kernels(problem: Problem) -> xr.DataArray:
     targets, samples = len(axis.request.at), array.sizes[axis.dim]
     check_kernel_size(targets, samples if is_lazy(problem.values) else array.size)
     with smaller_blocks(targets * 8 / array.dtype.itemsize):
+        if is_lazy(problem.values) and _outgrows_a_chunk(problem.values):
+            # The result has the data's chunks times the targets, which would fit no worker.
+            pieces = {dim: -1 if dim == axis.dim else "auto" for dim in array.dims}
+            problem = Problem(array.chunk(pieces), axis)
         rows = problem.run(
             _kernel_block, name="kernel", dtype=np.dtype(float), leading=(targets,), size=samples
         )
     result = label_kernels(rows, array, problem.per)
     return result.assign_coords(target=("target", axis.placing.labels))
+
+
+def _outgrows_a_chunk(values: Any) -> bool:
+    largest = np.prod(values.chunksize, dtype=float) * values.dtype.itemsize
+    return bool(largest > parse_bytes(dask.config.get("array.chunk-size")))
 
 
 def check_kernel_size(targets: int, samples: int) -> None:

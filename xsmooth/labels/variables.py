@@ -18,11 +18,21 @@ def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], A
             "wrap it, as in xr.DataArray(values, dims='time')"
         )
     nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
-    chosen = [path for path, node in nodes.items() if all(dim in tuple(node.dims) for dim in dims)]
+    results = {path: function(node) for path, node in nodes_along(obj, dims).items()}
+    return xr.DataTree.from_dict(nodes | results, name=obj.name)
+
+
+def nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.Dataset]:
+    """The nodes that have the `dims`, by path."""
+    chosen = {
+        path: node.to_dataset()
+        for path, node in tree.subtree_with_keys
+        if all(dim in tuple(node.dims) for dim in dims)
+    }
     if not chosen:
-        known = {dim for node in nodes.values() for dim in node.dims}
+        known = {dim for node in tree.subtree for dim in node.dims}
         raise ValueError(f"no node of the tree has dim={list(dims)}; its dimensions are {known}")
-    return xr.DataTree.from_dict(nodes | {p: function(nodes[p]) for p in chosen}, name=obj.name)
+    return chosen
 
 
 def is_numeric(array: xr.DataArray | xr.Variable) -> bool:

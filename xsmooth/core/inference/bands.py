@@ -41,9 +41,12 @@ def sum_of_squares(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray
     return total(values * values if weights is None else values * values * weights)
 
 
-def rounding_level(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """The sum of squared residuals that a series may owe to rounding alone."""
-    return _ROUNDING**2 * sum_of_squares(values, weights)
+def rounding_level(
+    values: np.ndarray, weights: np.ndarray | None, robustness: np.ndarray | None = None
+) -> np.ndarray:
+    """The sum of squared residuals that a series may owe to rounding alone, outliers aside."""
+    kept = values if robustness is None else values * robustness
+    return _ROUNDING**2 * sum_of_squares(kept, weights)
 
 
 def pseudo_residuals(residuals: np.ndarray, robustness: np.ndarray) -> np.ndarray:

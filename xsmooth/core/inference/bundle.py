@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from ..arrange import arrange
@@ -13,6 +12,7 @@ from ..engine import cut_layout, smooth, weigh_robustly
 from ..kernels import KERNELS
 from ..line import Layout, Line, Tracks, at_samples
 from ..ragged import Ragged, lay_out
+from ..simd import allocating
 from ..slabs import Slab, cut_series, run_jobs, take_slab
 from ..spec import Fit
 from ..views import View
@@ -171,7 +171,7 @@ def for_each_bundle(
         run_jobs(job, cut_series(values, most), threads)
 
 
-@numba.njit(cache=True, nogil=True)
+@allocating
 def measure_steps(positions: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`Sequence.steps` and `Sequence.typical`."""
     steps, typical = np.ones(len(positions)), np.ones(len(bounds) - 1)

@@ -49,8 +49,14 @@ def find_leverage(bundle: Bundle, layout: Layout, fit: Fit) -> np.ndarray:
 
 def find_influence(bundle: Bundle, layout: Layout, fit: Fit) -> Influence:
     """Each periodic image of a sample counts as a sample of its own."""
-    found = _measure(bundle, layout, fit, 2 if bundle.weights is None else 3)
-    return Influence(found[0], found[1], found[-1])
+    if bundle.weights is None:
+        leverage, squares = _measure(bundle, layout, fit, 2)
+        return Influence(leverage, squares, squares)
+    # The squares of very light or very heavy weights would leave the range of floats.
+    heaviest = np.fmax.reduce(bundle.weights, axis=-1, keepdims=True, initial=1e-308)
+    scaled = replace(bundle, weights=bundle.weights / heaviest)
+    leverage, variance, squares = _measure(scaled, layout, fit, 3)
+    return Influence(leverage, variance / heaviest, squares)
 
 
 def _measure(bundle: Bundle, layout: Layout, fit: Fit, count: int) -> np.ndarray:

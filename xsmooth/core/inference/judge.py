@@ -57,7 +57,7 @@ def _judge_bundle(bundle: Bundle, fit: Fit, band: Band) -> dict[str, np.ndarray]
         np.isnan(estimate), np.nan, -smooth(residuals, bundle.weights, layout, linear)
     )
 
-    rounding = bands.rounding_level(bundle.values, bundle.weights)
+    rounding = bands.rounding_level(bundle.values, bundle.weights, found.get("robustness_weight"))
     if band.correlated or band.simultaneous or _repeats_samples(layout, fit):
         noise, leverage, variance, correlations = _by_rows(
             bundle, linear, band, residuals, rounding, estimate == estimate

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numba
 import numpy as np
 
 from ..line import Layout
+from ..simd import allocating
 from ..slabs import Slab
 from ..spec import Fit
 from . import bands, criteria
@@ -51,17 +51,24 @@ def _score_bundle(
     few = bundle.pick(firsts)
     likelihood = _Likelihood(bundle.sequence(), bundle.weights) if search.correlated else None
 
+    robustness = None
+
     def diagnose(bandwidth: float, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """The residuals of every series, and the leverage of the few."""
+        nonlocal robustness
         layout = replace(bundle.own_layout, bandwidth=bandwidth)
         residuals = bundle.less(bundle.smooth(layout, fit), fit)
         if fit.iterations:
-            residuals = bands.pseudo_residuals(residuals, bundle.robustness(layout, fit))
+            robustness = bundle.robustness(layout, fit)
+            residuals = bands.pseudo_residuals(residuals, robustness)
         return residuals, find_leverage(few, replace(few.own_layout, bandwidth=bandwidth), fit)
 
     scores = np.empty((len(count), len(search.shares)))
     for column, share in enumerate(search.shares):
-        bandwidth = share * float(bundle.layout.bandwidth)
+        if share in search.shares[column + 1 :]:  # Only the last of a repeated candidate counts.
+            scores[:, column] = np.inf
+            continue
+        bandwidth = share * float(np.max(bundle.layout.bandwidth))
         residuals, leverage = diagnose(bandwidth, fit)
         if likelihood is not None:
             innovation = likelihood.innovation(residuals)
@@ -78,7 +85,7 @@ def _score_bundle(
             )
         progress(len(count))
     # What even the widest window fits to rounding has no noise to choose by.
-    rounding = bands.rounding_level(bundle.values, bundle.weights)
+    rounding = bands.rounding_level(bundle.values, bundle.weights, robustness)
     scores[bands.sum_of_squares(residuals, bundle.weights) <= rounding] = np.nan
     return np.column_stack([scores, count])
 
@@ -113,7 +120,7 @@ class _Likelihood:
         return np.exp(least)
 
 
-@numba.njit(cache=True, nogil=True)
+@allocating
 def _sum_innovations(
     residuals: np.ndarray,
     places: np.ndarray,
