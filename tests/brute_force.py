@@ -92,6 +92,7 @@ def brute_force(
         offsets = x - target
         if sphere:
             offsets[:, :2] = azimuthal_offsets(x[:, 0], x[:, 1], *target[:2])
+            offsets[np.hypot(*offsets[:, :2].T) < 1e-6, :2] = 0  # A pole is one point.
         around = (offsets + (turns * periods)[:, None]).reshape(-1, count) / scales
         index, distance = np.tile(np.arange(len(x)), len(turns)), np.linalg.norm(around, axis=1)
         tie, k = TIE * distance.max(), neighbors

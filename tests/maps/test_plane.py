@@ -1,5 +1,6 @@
 """Grids and scattered points on the plane, against the brute-force fit and SciPy."""
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -241,6 +242,21 @@ def test_a_mean_stays_in_the_range_of_its_window(rng, dtype, uneven):
     result = ice.smooth.gaussian(YX, 1.3, fill_gaps=True)
     assert set(np.unique(result[:, 2:-2, 2:13])) == {ice.max().item()}
     assert result.max() == ice.max() and result.min() == 0
+
+
+def test_threads_change_nothing(rng):
+    data = grid(rng, (2, 130, 140))
+    with dask.config.set(num_workers=1):
+        expected = data.smooth.local_poly(YX, 4, fill_gaps=True)
+    with dask.config.set(num_workers=3):
+        xr.testing.assert_allclose(data.smooth.local_poly(YX, 4, fill_gaps=True), expected, 1e-12)
+
+
+def test_many_scattered_points_in_many_batches(rng):
+    data, some = points(rng, 30_000), np.s_[::1500]
+    result = data.smooth.local_poly("point", neighbors=30, degree=2, use_coordinate=YX)
+    exact = brute_force(mesh(data), data.values, neighbors=30, degree=2, only=some)
+    assert_within_bound(result[some], exact)
 
 
 def test_float32_coordinates_are_an_even_grid(rng):

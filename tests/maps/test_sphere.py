@@ -40,6 +40,12 @@ def test_poles_and_seam(rng, degree, kernel, km, lon):
     assert_within_bound(result.values.ravel(), on_sphere(data, 1e3 * km, **options))
 
 
+def test_the_points_of_a_pole_are_one_position(rng):
+    data = globe(rng, missing=0)
+    result = data.smooth.local_poly(GLOBE, "1000km", degree=2)
+    np.testing.assert_allclose(result[0], data[0].mean())
+
+
 def test_a_window_wider_than_the_globe(rng):
     data = globe(rng)
     result = data.smooth.nadaraya_watson(GLOBE, "30000 km")

@@ -168,7 +168,7 @@ class Region:
             # On the sphere, longitudes have no images.
             flat = [one and replace(one, period=0.0) for one in known[: 2 * outline.sphere]]
             refuse_large_windows(list(filter(None, flat + known[len(flat) :])), request.fit)
-        if _returns_its_samples(known, request):
+        if _returns_its_samples(known, outline.sphere, request):
             outcome = "be NaN" if request.fit.deriv else "return its own sample"
             warn(
                 f"each window across {list(self.dims)} holds so few samples that every fit will "
@@ -247,7 +247,9 @@ def _find_targets(
     return targets
 
 
-def _returns_its_samples(coordinates: list[Coordinate | None], request: Request) -> bool:
+def _returns_its_samples(
+    coordinates: list[Coordinate | None], sphere: bool, request: Request
+) -> bool:
     """Whether it is plain that no window holds a second position."""
     fit = request.fit
     if fit.fill or fit.fraction or isinstance(request.bandwidth, xr.DataArray):
@@ -256,9 +258,13 @@ def _returns_its_samples(coordinates: list[Coordinate | None], request: Request)
         return request.enclosing or fit.neighbors + fit.kernel.closed <= 2
     if fit.neighbors or None in coordinates:
         return False
-    for one in filter(None, coordinates):
+    lines = list(filter(None, coordinates))
+    for one in lines:
         gap = np.diff(np.sort(one.values, axis=None)).min(initial=np.inf)
+        if sphere and one is lines[0]:  # Meridians are closest in the last row before a pole.
+            heights = np.abs(lines[1].values)
+            gap *= math.cos(math.radians(heights.max(initial=0, where=heights < 90)))
         slack = one.tolerance if fit.kernel.closed else -one.tolerance
         if not gap > one.scale * fit.kernel.support + slack:
             return False
-    return any(one.values.size > 1 for one in filter(None, coordinates))
+    return any(one.values.size > 1 for one in lines)

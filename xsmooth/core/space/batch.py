@@ -119,7 +119,8 @@ class Batch:
         self.equations = Equations(polynomial.gram, self.count)
         self.equations.noise[:] = 0
         size = (len(rows) + 1) * stencil.width // LANES
-        self.values, self.weights, self.valid, self.products = (vectors(size) for _ in range(4))
+        # One large allocation gets huge pages, which spares most page faults.
+        self.values, self.weights, self.valid, self.products = np.split(vectors(4 * size), 4)
         self.values[-stencil.width // LANES :] = np.nan
         self.products[-stencil.width // LANES :] = 0
         lines = STRIP + stencil.margin * lattice.mirrored

@@ -15,7 +15,7 @@ from .nearest import cloud_of_neighbors, enclosed_by_series, find_radii
 from .search import Cloud, Search, Targets, spatial_order
 
 # What a batch's tables of weights, and its sums, may take: about what the caches hold.
-_TABLE_BYTES, _SUM_BYTES = 1 << 24, 1 << 23
+_TABLE_BYTES, _SUM_BYTES = 1 << 24, 1 << 22
 # With fewer series alike than this, lanes are better filled with any series.
 _FEWEST_ALIKE = 4
 
