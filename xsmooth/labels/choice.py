@@ -29,6 +29,18 @@ def smoothed_dims(request: Request) -> list[Hashable]:
     return list(request.dim) if isinstance(request.dim, list | tuple) else [request.dim]
 
 
+def check_one_line(request: Request, method: str) -> None:
+    """For the methods that have no form in several dimensions."""
+    several = {"dim": request.dim, "use_coordinate": request.use_coordinate}
+    given = [f"{key}={one!r:.60}" for key, one in several.items() if isinstance(one, list | tuple)]
+    if given or request.enclosing:
+        raise ValueError(
+            f"{method} runs along one dimension and one coordinate, so it takes no "
+            f"{given[0] if given else 'enclosing neighbors'}; give one name, and a bandwidth or a "
+            "number of neighbors"
+        )
+
+
 def is_spatial(obj: Any, request: Request) -> bool:
     """Whether a request needs more than positions along one line."""
     bandwidth, choice = request.bandwidth, request.use_coordinate
