@@ -2,9 +2,8 @@
 
 import inspect
 import numbers
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import Any, Literal, overload
 
 import xarray as xr
@@ -15,7 +14,8 @@ from .labels.axis import Axis
 from .labels.choice import is_spatial, smoothed_dims
 from .labels.problem import Problem
 from .labels.request import Request, flag, make_request
-from .labels.variables import Data, map_nodes, nodes_along, smoothable
+from .labels.trees import by_variable, variables_of
+from .labels.variables import Data, map_nodes
 from .smoothers import Bandwidth, Dim, Length, local_poly
 
 Noise = Literal["ar1", "white"]
@@ -90,7 +90,7 @@ def select_bandwidth(
             return surveying.select(array, request, listed, criterion, correlated, per_series)
         return choosing.select(_pose(array, request), listed, criterion, correlated, per_series)
 
-    return _by_variable(obj, request, of_array)
+    return by_variable(obj, request, of_array)
 
 
 @overload
@@ -169,7 +169,7 @@ def fit(
             return surveying.judge(array, request, band)
         return judging.judge(choosing.settle_bandwidth(_pose(array, request)), band)
 
-    return _by_variable(obj, request, of_array)
+    return by_variable(obj, request, of_array)
 
 
 def equivalent_kernel(
@@ -208,43 +208,13 @@ def equivalent_kernel(
 
     def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
         if isinstance(node, xr.Dataset):
-            return xr.Dataset({name: of_node(one) for name, one in _variables(node, request)})
+            return xr.Dataset({name: of_node(one) for name, one in variables_of(node, request)})
         choosing.check_judgeable(node, "equivalent_kernel", ["target"])
         if is_spatial(node, request):
             return surveying.kernels(node, request)
         return judging.kernels(choosing.settle_bandwidth(_pose(node, request)))
 
     return map_nodes(obj, smoothed_dims(request), of_node)
-
-
-def _variables(ds: xr.Dataset, request: Request) -> list[tuple[Hashable, xr.DataArray]]:
-    """What `local_poly` would smooth, each with the variables that hold its positions."""
-    dims, given = smoothed_dims(request), request.use_coordinate
-    if not all(dim in tuple(ds.dims) for dim in dims):
-        raise ValueError(f"dim={request.dim!r} is not among the data's dimensions {tuple(ds.dims)}")
-    names = given if isinstance(given, list | tuple) else [getattr(given, "name", given)]
-    ds = ds.set_coords([name for name in ds.data_vars if any(name == one for one in names)])
-    return [(name, ds[name]) for name in smoothable(ds, dims)]
-
-
-def _by_variable(
-    obj: Any, request: Request, function: Callable[[xr.DataArray], xr.Dataset]
-) -> xr.Dataset | xr.DataTree:
-    """The function's result for one array, or a tree that has a node for each variable."""
-    dims = smoothed_dims(request)
-    if isinstance(obj, xr.Dataset):
-        nodes = {".": obj}
-    elif isinstance(obj, xr.DataTree):
-        nodes = nodes_along(obj, dims)
-    else:
-        return map_nodes(obj, dims, function)
-    return xr.DataTree.from_dict(
-        {
-            str(PurePosixPath(path, str(name))): function(array)
-            for path, node in nodes.items()
-            for name, array in _variables(node, request)
-        }
-    )
 
 
 def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
