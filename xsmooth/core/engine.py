@@ -13,8 +13,8 @@ from .slabs import Slab, cut_series, run_jobs, take_slab
 from .spec import Fit, result_dtype
 from .views import View
 
-# Samples in a slab, and in one whose passes want it in cache.
-_SLAB_SAMPLES, _CACHED_SAMPLES = 1 << 21, 1 << 19
+# Samples in a slab, and in one that is copied several times over.
+_SLAB_SAMPLES, _REWORKED_SAMPLES = 1 << 21, 1 << 20
 # Series in a slab that is not copied, and targets in a piece of a line.
 _VIEWED_SERIES = 1 << 13
 _LONGEST_PIECE = 1 << 19
@@ -40,7 +40,7 @@ def smooth(
     length = max(values.shape[-1], layout.size) // len(pieces)
     passes = fit.iterations or fit.circular or (fit.adaptive and weights is not None)
     viewed = values.dtype == out.dtype and values.dtype.kind == "f" and not passes
-    samples = _CACHED_SAMPLES if passes else _SLAB_SAMPLES
+    samples = _REWORKED_SAMPLES if passes else _SLAB_SAMPLES
     most = max(samples // length, 16 if length < _LONGEST_PIECE // 4 else 1)
     most = max(most, _VIEWED_SERIES) if viewed else most
     if len(pieces) < threads:

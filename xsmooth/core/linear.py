@@ -6,7 +6,7 @@ import numpy as np
 
 from .clamp import clamp
 from .exact import Series, Workspace, exact_row, weight_of
-from .operator import Operator, apply, new_panel
+from .operator import Operator, Shelf, apply
 from .serial import derivative_scale, form_equations, with_summaries
 from .simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from .spec import Fit
@@ -88,6 +88,7 @@ def fit_linearly(
     terms = min(width + LANES, summarised_terms(fit, 2 * fit.degree, width))
     size = min(max(512, 4 * width), max(int(_OPERATOR_BYTES / (terms * 9)), width // 8))
     formed: list[np.ndarray] = []
+    shelves = Shelf(), Shelf()
     for first, batch in batches(windows, fit.kernel, size):
         batch, rows = batch.localised()
         targets = out.pick(rows=slice(first, first + len(batch.start)))
@@ -106,17 +107,27 @@ def fit_linearly(
             )
             smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
             formed = shape
-        multiply(smoother, values.pick(rows=rows), blanks, None if fit.degree else batch, targets)
+        bounds = None if fit.degree else batch
+        multiply(smoother, values.pick(rows=rows), blanks, bounds, targets, shelves)
 
 
 def multiply(
-    smoother: Smoother, values: View, blanks: np.ndarray, bounds: Windows | None, out: View
+    smoother: Smoother,
+    values: View,
+    blanks: np.ndarray,
+    bounds: Windows | None,
+    out: View,
+    shelves: tuple[Shelf, Shelf] | None = None,
 ) -> None:
     dtype = smoother.operator.weights.dtype
     lanes = VECTOR_BYTES // dtype.itemsize
     fitting = _PANEL_BYTES // (VECTOR_BYTES * smoother.rows)
     groups = min(max(fitting, 1 if values.along_rows else 8), -(-len(values.series) // lanes))
-    panel, result = new_panel(groups, smoother.rows, dtype), new_panel(groups, len(out.rows), dtype)
+    sources, sums = shelves or (Shelf(), Shelf())
+    panel, result = (
+        sources.panel(groups, smoother.rows, dtype),
+        sums.panel(groups, len(out.rows), dtype),
+    )
     for first in range(0, len(values.series), groups * lanes):
         series = slice(first, first + groups * lanes)
         used = -(-len(blanks[series]) // lanes)

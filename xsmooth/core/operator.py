@@ -38,10 +38,22 @@ class Operator(NamedTuple):
     weights: np.ndarray
 
 
+class Shelf:
+    """Memory for one panel after another: fresh pages would cost as much as the work on them."""
+
+    def __init__(self) -> None:
+        self._space = vectors(0)
+
+    def panel(self, groups: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """Space for `rows` rows and a tile's overhang, odd so groups use different cache sets."""
+        rows = (rows + LANES) | 1
+        if len(self._space) < groups * rows:
+            self._space = vectors(groups * rows * 9 // 8)
+        return self._space[: groups * rows].view(dtype).reshape(groups, rows, -1)
+
+
 def new_panel(groups: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-    """Space for `rows` rows and a tile's overhang, odd so that groups use different cache sets."""
-    rows = (rows + LANES) | 1
-    return vectors(groups * rows, dtype).reshape(groups, rows, -1)
+    return Shelf().panel(groups, rows, dtype)
 
 
 @inline

@@ -66,7 +66,10 @@ def lay_out(
     starts = np.arange(count + 1)
     sources = (starts[:-1, None] * length + rows).reshape(-1)
     bounds = starts * x.shape[1]
-    x, original = x.reshape(-1), np.broadcast_to(original, x.shape).reshape(-1)
+    original = (
+        np.ones(x.size, bool) if original.all() else np.broadcast_to(original, x.shape).ravel()
+    )
+    x = x.reshape(-1)
     if isinstance(layout, Tracks) and not (finite := np.isfinite(x)).all():
         placed = np.flatnonzero(finite)
         x, original, sources = x[placed], original[placed], sources[placed]

@@ -14,7 +14,7 @@ from .summaries import Tree, plan_tree, summariser
 from .terms import Terms, batches, list_terms, new_terms
 from .windows import Rules, Windows, leverage_limit, noise_allowed
 
-_TARGETS = 8192
+_TARGETS = 1 << 15
 
 
 def with_summaries(tree: Tree, *series: np.ndarray) -> list[np.ndarray]:
@@ -105,11 +105,11 @@ def _sum_moments(
             for term in range(count):
                 keep_rolled()
                 offset, kernel = load(terms.offsets, term), load(terms.weights, term)
-                weight, product = load(weights, load(rows, term)), load(products, load(rows, term))
-                m0, b0 = m0 + kernel * weight, b0 + kernel * product
-                kernel *= offset
-                m1, b1 = m1 + kernel * weight, b1 + kernel * product
-                m2 += kernel * offset * weight
+                weight = kernel * load(weights, load(rows, term))
+                product = kernel * load(products, load(rows, term))
+                moment = weight * offset
+                m0, m1, m2 = m0 + weight, m1 + moment, m2 + moment * offset
+                b0, b1 = b0 + product, b1 + product * offset
             at = power * stride + tile
             store(moments, at, m0)
             if len(moments) > 1:

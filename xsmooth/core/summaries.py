@@ -70,7 +70,7 @@ def plan_tree(
             levels.append(levels[-1] + len(positions) // size * rank)
             size *= 2
     points = (1 - np.cos(np.pi * (np.arange(rank) + 0.5) / max(rank, 1))) / 2
-    positions = np.require(positions, None, "CW")
+    positions = np.require(positions, None, ["C", "W"])
     return Tree(positions, np.array(levels), shift, points, kernel.smooth_width, kernel.kinked)
 
 

@@ -72,7 +72,7 @@ def leverage_limit(allowed: Any, needed: Any, heaviest: Any, peak: float) -> Any
     A negative `peak` says that the counts may be too high, and sends what rests on them to `exact`.
     """
     doubtful = (allowed < np.inf) | (needed > 1)
-    return where(doubtful, allowed / ((heaviest + 1e-300) * peak), allowed)
+    return where(doubtful, allowed * (1.0 / ((heaviest + 1e-300) * peak)), allowed)
 
 
 class Batch(NamedTuple):
@@ -129,7 +129,9 @@ def find_windows(batch: Batch, layout: Layout, fit: Fit) -> Windows:
     floats[0], floats[1], floats[3] = batch.targets, batch.bandwidth, batch.needed
     windows = Windows(*floats, *indices)
     complete = len(batch.kept) == len(batch.positions)
-    positions = np.require(batch.positions if complete else batch.positions[batch.kept], None, "CW")
+    positions = np.require(
+        batch.positions if complete else batch.positions[batch.kept], None, ["C", "W"]
+    )
     bounds = _kept_before(batch, batch.bounds)
     valid = np.diff(bounds) // batch.copies
     wanted = np.maximum(fit.fraction * valid + 1e-7, 2) if fit.fraction else fit.neighbors
@@ -142,7 +144,7 @@ def find_windows(batch: Batch, layout: Layout, fit: Fit) -> Windows:
         _count_positions(batch, fit.span, windows)
     if fit.fill and (layout.max_gap < np.inf or (fit.adaptive and fit.enclose)):
         _refuse_gaps(
-            np.require(batch.positions, None, "CW"), batch.bounds, positions, bounds,
+            np.require(batch.positions, None, ["C", "W"]), batch.bounds, positions, bounds,
             batch.target_bounds, layout.max_gap + batch.tolerance, fit.adaptive and fit.enclose,
             windows,
         )  # fmt: skip

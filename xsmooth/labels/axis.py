@@ -83,10 +83,9 @@ class Axis:
         """One value of the coordinate's kind, found without computing anything."""
         coordinate = bare(self.coordinate)
         if coordinate.chunks is None:
-            flat = coordinate.values.reshape(-1)
-            return Stamps.of(
-                flat[~pd.isna(flat)][:1] if flat.dtype == object else flat[:1], self._name
-            )
+            values = coordinate.values
+            present = values[~pd.isna(values)] if values.dtype == object else values
+            return Stamps.of(present.flat[:1], self._name)
         if coordinate.dtype != object:
             return Stamps.of(np.zeros(1, coordinate.dtype), self._name)
         at = self.request.at

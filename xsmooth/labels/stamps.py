@@ -81,8 +81,9 @@ class Stamps:
 
     def first(self) -> "Stamps":
         """The first value that is not missing, if any, in an array of its own."""
-        flat = self.values.reshape(-1)
-        first = flat[:1] if not pd.isna(flat[:1]).any() else flat[~pd.isna(flat)][:1]
+        first = self.values.flat[:1]
+        if pd.isna(first).any():
+            first = self.values[~pd.isna(self.values)][:1]
         return Stamps(first.copy(), self.calendar, self.zone)
 
     def since(self, origin: "Stamps") -> np.ndarray:
