@@ -78,8 +78,8 @@ def fit(
     if deriv:
         name = obj.attrs.get("long_name", obj.name) or "the data"
         rank = sum(deriv.values()) if isinstance(deriv, dict) else deriv
-        what = "derivative" if rank == 1 else f"derivative {rank}"
-        shown = shown.assign_attrs(long_name=f"{what} of {name}")
+        ordinal = {1: "", 2: "2nd ", 3: "3rd "}.get(rank, f"{rank}th ")
+        shown = shown.assign_attrs(long_name=f"{ordinal}derivative of {name}")
     ax.set_ylabel(_label(shown), parse_math=False)
     return ax
 

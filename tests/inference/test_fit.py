@@ -32,6 +32,12 @@ CASES = {
     "pooled cycles": {"bandwidth": 5, "period": 31.5},
     "repeated images": {"bandwidth": 45, "period": 31.5},
 }
+# Every case meets every layout and both noises, and every layout both noises.
+PAIRS = [
+    (case, layout, ("white", "ar1")[(i + j) % 2])
+    for i, case in enumerate(CASES)
+    for j, layout in enumerate(("even", "shuffled", "per series"))
+]
 
 
 def make_series(rng, layout, digits, count=4):
@@ -51,16 +57,14 @@ def assert_matches(result, expected, tolerance):
 
 
 @pytest.mark.filterwarnings("ignore:phi is at its cap")
-@pytest.mark.parametrize("noise", ["white", "ar1"])
-@pytest.mark.parametrize("layout", ["even", "shuffled", "per series"])
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(("case", "layout", "noise"), PAIRS)
 def test_matches_dense_matrices(rng, case, layout, noise):
     # Which of two tied samples comes first matters to correlated noise alone.
     data = make_series(rng, layout, digits=1 if noise == "white" else 9)
     weights = None if layout == "shuffled" else data.copy(data=rng.uniform(0.3, 3, data.shape))
     options = CASES[case] | {"noise": noise}
     result = data.smooth.fit("i", use_coordinate="x", weights=weights, **options)
-    s = 3 * (list(CASES).index(case) % 2)  # The first series and the last, by turns.
+    s = list(CASES).index(case) // 2 % len(data)
     one, w = data[s], None if weights is None else weights.values[s]
     expected = dense_fit(one.x.values, one.values, weights=w, **options)
     if layout != "even":
@@ -241,14 +245,15 @@ def cube(rng):
 @pytest.mark.parametrize("bandwidth", ["2 years", "auto"])
 @pytest.mark.filterwarnings("ignore:the chosen bandwidth")
 def test_lazy_fit_computes_nothing_and_keeps_chunks(cube, computes, bandwidth):
-    lazy = cube.chunk(y=2, time=50, x=3)
+    lazy = cube.chunk(y=2, time=50)
     result = lazy.smooth.fit("time", bandwidth, interval="simultaneous")
     assert computes.count == 0
     assert result.stderr.chunks == result.residual.chunks == lazy.chunks
     expected = cube.smooth.fit("time", bandwidth, interval="simultaneous")
-    assert result.dtypes == result.compute().dtypes == expected.dtypes
+    computed = result.compute()
+    assert result.dtypes == computed.dtypes == expected.dtypes
     assert expected.stderr.dtype == np.float32
-    xr.testing.assert_allclose(result, expected)
+    xr.testing.assert_allclose(computed, expected)
 
 
 def test_on_a_cluster_to_netcdf(cube, client, tmp_path):

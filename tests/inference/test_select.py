@@ -98,7 +98,7 @@ def test_local_poly_takes_the_choice(sines, stored, per_series):
 )  # fmt: skip
 def test_auto_is_the_default_choice(sines, stored, options):
     chosen = sines.smooth.select_bandwidth("time", **options).bandwidth
-    result = stored(sines, 70).smooth.local_poly("time", "auto", **options)
+    result = stored(sines, 120).smooth.local_poly("time", "auto", **options)
     xr.testing.assert_allclose(result, sines.smooth.local_poly("time", chosen, **options))
 
 

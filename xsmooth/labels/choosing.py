@@ -242,11 +242,11 @@ def _choose(
     elif at_limit:
         widest = best == len(candidates) - 1
         end = "largest" if widest else "smallest usable"
+        advice = _CYCLES if widest and correlated else ""
         warn(
             f"the chosen bandwidth, {chosen}, is the {end} candidate, so the best may lie beyond "
             "that limit; look at .smooth.plot.selection, or give select_bandwidth other candidates"
-            + _CYCLES
-            * bool(widest and correlated)
+            + advice
         )
     return np.asarray(candidates[best]), np.asarray(at_limit | (counts == 0))
 
