@@ -1,5 +1,7 @@
 """Densities, quantiles, climatologies and regression, on 30 years of days in 512 cells."""
 
+from functools import partial
+
 import bottleneck
 import numpy as np
 import xarray as xr
@@ -7,7 +9,7 @@ from KDEpy import FFTKDE
 from scipy.stats import gaussian_kde
 from xclim.core.calendar import percentile_doy
 
-import xsmooth  # noqa: F401  (registers .smooth)
+import xsmooth
 
 from cubes import TOLERANCE, make_cube, time_last
 from harness import at_least, at_most, check, main, per_sample, race, row
@@ -117,6 +119,19 @@ def climatology_quantile(scale: float) -> None:
     faster("q=0.9, against percentile_doy", 5, ours, peer)
 
 
+def check_first_fit(
+    fit: xr.Dataset, cube: xr.DataArray, index: xr.DataArray, days: int, harmonics: int
+) -> None:
+    values = cube.values[:, 0, 0]
+    first = np.isfinite(values).argmax()
+    t = np.flatnonzero(np.isfinite(values[: first + days]))
+    angles = 2 * np.pi * t / 365.2425 * np.arange(1, harmonics + 1)[:, None]
+    columns = np.vstack([t**0, t, index[t], np.sin(angles), np.cos(angles)]).T
+    roots = np.sqrt(1 - ((t - first) / days) ** 2)
+    fitted = np.linalg.lstsq(columns * roots[:, None], values[t] * roots)[0]
+    check(fit.estimate[first, 0, 0], columns[0] @ fitted, TOLERANCE)
+
+
 @row
 def regression(scale: float) -> None:
     cube = thirty_years(scale)
@@ -128,16 +143,27 @@ def regression(scale: float) -> None:
             ),
             peer=lambda days=days: cube.smooth.local_poly("time", f"{days}D"),
         )
-        t = np.arange(days)
-        angles = 2 * np.pi * t / 365.2425 * np.arange(1, harmonics + 1)[:, None]
-        columns = np.vstack([t**0, t, index[:days], np.sin(angles), np.cos(angles)]).T
-        roots = np.sqrt(1 - (t / days) ** 2)[:, None]
-        fitted = np.linalg.lstsq(columns * roots, cube.values[:days, 0] * roots)[0]
-        check(times["ours"].result.estimate[0, 0], columns[0] @ fitted, TOLERANCE)
+        check_first_fit(times["ours"].result, cube, index, days, harmonics)
         outputs = 3 + 2 * harmonics
         ours, peer = times["ours"].seconds / cube.size / outputs, times["peer"].seconds / cube.size
         detail = per_sample(output=ours, local_poly=peer)
         at_most(f"{outputs} outputs, {days} days, time over local_poly's", ours / peer, 2, detail)
+
+
+@row
+def regression_with_gaps(scale: float) -> None:
+    complete, gappy = thirty_years(scale / 2), thirty_years(scale / 2, missing=0.05)
+    index = xr.DataArray(np.random.default_rng(1).standard_normal(DAYS), {"time": gappy.time})
+    step = index.copy(data=np.arange(DAYS) > 100)
+    for name, term, harmonics in (("a term", index, 0), ("a term", index, 2), ("a step", step, 2)):
+        fit = partial(
+            xsmooth.local_regression, dim="time", bandwidth="730D", terms=term, harmonics=harmonics
+        )
+        times = race(gaps=partial(fit, gappy), complete=partial(fit, complete))
+        check_first_fit(times["gaps"].result, gappy, term, 730, harmonics)
+        gaps, none = (each.seconds / gappy.size for each in times.values())
+        what = f"{name}, {harmonics} harmonics, time over that of complete data"
+        at_most(what, gaps / none, 10, per_sample(gaps=gaps, complete=none))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import xarray as xr
 from .blocks.lookup import subtract_rows
 from .core.line import Layout
 from .core.spec import Fit, result_dtype
+from .labels.choice import check_one_line
 from .labels.levels import Levels
 from .labels.metadata import anomaly_attrs, bare, circular_period, with_units
 from .labels.problem import Problem, solve
@@ -149,10 +150,13 @@ def _request(dim: Hashable, bandwidth: Any, options: Options) -> Request:
     if unknown := sorted(set(options) - set(Options.__annotations__)):
         raise TypeError(
             f"a climatology takes no {unknown}; its keywords are q, base and "
-            f"{list(Options.__annotations__)}"
+            f"{list(Options.__annotations__)}. It gives every day of the year: select from the "
+            "result, or pass it on to local_poly(..., period=365.25) for a derivative"
         )
     keywords: dict[str, Any] = {"degree": 0, **options}
-    return make_request(dim, bandwidth, fill_gaps=True, **keywords)
+    request = make_request(dim, bandwidth, fill_gaps=True, **keywords)
+    check_one_line(request, "a climatology")
+    return request
 
 
 def _normals(

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
 from .core.line import Layout
 from .core.spec import Fit
+from .labels.choice import check_one_line
 from .labels.levels import Levels
 from .labels.problem import Problem, solve
 from .labels.request import make_request
@@ -23,8 +24,12 @@ def quantile(
     *,
     q: float | Sequence[float] | np.ndarray,
     neighbors: int | None = None,
+    degree: Literal[0] = 0,
     kernel: KernelLike = "epanechnikov",
+    deriv: Literal[0] = 0,
+    datetime_unit: str = "D",
     weights: xr.DataArray | None = None,
+    iterations: Literal[0] = 0,
     period: Length | bool | None = None,
     circular: float | bool | None = None,
     at: Any = None,
@@ -50,11 +55,13 @@ def quantile(
         The half-width of the window, or sigma of the Gaussian kernel.
     q : number or list of them
         From 0 to 1. A list gives a new first dimension, ``quantile``.
+    degree, deriv, iterations : 0
+        A quantile has no polynomial, and needs no robust passes.
     circular : False, optional
         Angles have no order, so CF directions are refused unless this is False.
     neighbors, kernel, weights, period, at, fill_gaps, max_gap, extrapolate : optional
         As in `local_poly`.
-    min_periods, use_coordinate, keep_attrs : optional
+    min_periods, use_coordinate, keep_attrs, datetime_unit : optional
         As in `local_poly`.
 
     Returns
@@ -70,12 +77,19 @@ def quantile(
     [1.5, 2.0, 4.0, 5.0, 4.5]
     """
     levels = Levels.of(q)
+    for name, value in {"degree": degree, "deriv": deriv, "iterations": iterations}.items():
+        if value != 0:
+            raise ValueError(
+                f"{name}={value!r} must be 0, since a quantile fits no polynomial; leave it out, "
+                "or pass the result on to local_poly"
+            )
     request = make_request(
-        dim, bandwidth, neighbors=neighbors, degree=0, kernel=kernel, weights=weights,
-        period=period, circular=circular, at=at, fill_gaps=fill_gaps, max_gap=max_gap,
-        extrapolate=extrapolate, min_periods=min_periods, use_coordinate=use_coordinate,
-        keep_attrs=keep_attrs,
+        dim, bandwidth, neighbors=neighbors, degree=0, kernel=kernel, datetime_unit=datetime_unit,
+        weights=weights, period=period, circular=circular, at=at, fill_gaps=fill_gaps,
+        max_gap=max_gap, extrapolate=extrapolate, min_periods=min_periods,
+        use_coordinate=use_coordinate, keep_attrs=keep_attrs,
     )  # fmt: skip
+    check_one_line(request, "quantile")
 
     def estimate(problem: Problem) -> Any:
         return levels.run(problem, partial(_quantile_block, levels.values), "quantile")

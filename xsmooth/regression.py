@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import xarray as xr
@@ -10,17 +10,27 @@ import xarray as xr
 from .core.line import Layout
 from .core.spec import Fit, result_dtype
 from .labels.axis import Axis
+from .labels.choice import check_one_line
 from .labels.metadata import result_attrs, with_units
 from .labels.problem import Problem
 from .labels.regressors import annual_harmonics, users_terms
-from .labels.request import make_request, whole_number
+from .labels.request import Request, make_request, whole_number
+from .labels.trees import by_variable
 from .smoothers import Bandwidth, KernelLike, Length
 
 MOST_TERMS = 64
 
 
+@overload
 def local_regression(
-    obj: xr.DataArray,
+    obj: xr.DataArray, dim: Hashable, bandwidth: Bandwidth | None = None, **options: Any
+) -> xr.Dataset: ...
+@overload
+def local_regression(
+    obj: xr.Dataset | xr.DataTree, dim: Hashable, bandwidth: Bandwidth | None = None, **options: Any
+) -> xr.DataTree: ...
+def local_regression(
+    obj: xr.DataArray | xr.Dataset | xr.DataTree,
     dim: Hashable,
     bandwidth: Bandwidth | None = None,
     *,
@@ -42,7 +52,7 @@ def local_regression(
     min_periods: int = 1,
     use_coordinate: bool | Hashable | xr.DataArray = True,
     keep_attrs: bool | None = None,
-) -> xr.Dataset:
+) -> xr.Dataset | xr.DataTree:
     """Fit further regressors beside the polynomial, with coefficients that vary along `dim`.
 
     Each window has its own weighted least-squares fit. A sample is valid only where all terms are
@@ -50,8 +60,8 @@ def local_regression(
 
     Parameters
     ----------
-    obj : DataArray
-        The data.
+    obj : DataArray, Dataset or DataTree
+        The data. Several variables give a DataTree, with each one's result under its name.
     dim : hashable
         The dimension to smooth along.
     bandwidth : number, duration or DataArray
@@ -74,7 +84,7 @@ def local_regression(
 
     Returns
     -------
-    Dataset
+    Dataset or DataTree
         ``estimate``, the whole fit; ``trend``, the polynomial alone or its derivative; and
         ``coefficients``, along a new first dimension, ``term``.
 
@@ -89,20 +99,20 @@ def local_regression(
     >>> fit.coefficients.sel(term="index").values.round(6).tolist()
     [3.0, 3.0, 3.0, 3.0, 3.0, 3.0]
     """
-    if not isinstance(obj, xr.DataArray):
-        raise TypeError(
-            f"local_regression takes a DataArray, not a {type(obj).__name__}; "
-            "select one variable, as in ds['tas'], or stack them with ds.to_dataarray()"
-        )
     request = make_request(
         dim, bandwidth, neighbors=neighbors, degree=degree, kernel=kernel, deriv=deriv,
         datetime_unit=datetime_unit, weights=weights, iterations=iterations, period=period,
         circular=circular, at=at, fill_gaps=fill_gaps, max_gap=max_gap, extrapolate=extrapolate,
         min_periods=min_periods, use_coordinate=use_coordinate, keep_attrs=keep_attrs,
     )  # fmt: skip
+    check_one_line(request, "local_regression")
+    pairs = whole_number(harmonics, "harmonics", 0, MOST_TERMS // 2)
+    return by_variable(obj, request, partial(_regress, request, terms, pairs))
+
+
+def _regress(request: Request, terms: Any, pairs: int, obj: xr.DataArray) -> xr.Dataset:
     problem = Problem(obj, Axis.of(obj, request))
     given = users_terms(terms, problem)
-    pairs = whole_number(harmonics, "harmonics", 0, MOST_TERMS // 2)
     waves, waves_at = annual_harmonics(pairs, problem)
     _check(problem, list(given), list(waves))
 
@@ -113,7 +123,7 @@ def local_regression(
         dtype=result_dtype(problem.values.dtype),
         leading=(2 + len(columns),),
         extras=list(columns.values()),
-        whole=at is not None,
+        whole=request.at is not None,
     )
     trend = problem.label(data[1], squeeze=False)
     attrs = result_attrs(obj, {}) if request.keep_attrs else {}
@@ -128,8 +138,11 @@ def local_regression(
 
 def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> None:
     array = problem.array
-    if array.dtype.kind == "c":
-        raise TypeError("local_regression needs real numbers; fit .real and .imag one at a time")
+    if array.dtype.kind == "c" and problem.fit.iterations:
+        raise TypeError(
+            f"iterations={problem.fit.iterations} needs real numbers here; "
+            "fit .real and .imag one at a time"
+        )
     if problem.fit.circular:
         raise ValueError(
             f"{array.name!r} holds angles, which cannot be a sum of terms; regress their sine and "

@@ -89,6 +89,29 @@ def test_any_order_of_dates(rng, calendar):
     xr.testing.assert_allclose(data[order].smooth.anomalies(**options), expected)
 
 
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+def test_ways_to_write_a_base_period(rng, calendar):
+    data = seasonal(rng, calendar, years=3, freq="12h", cells=1)
+    year = data.sel(time="2002")
+    for base in (
+        slice(2002, 2002),
+        slice("2002-01-01", "2002-12-31"),
+        slice(year.time[0], year.time[-1]),
+        slice(np.datetime64("2002-01-01"), "2002"),
+    ):
+        result = data.smooth.climatology("time", {"time": "15D"}, base=base)
+        xr.testing.assert_identical(result, year.smooth.climatology())
+
+
+def test_lazy_dates_are_refused_with_the_way_out(rng):
+    data = seasonal(rng, years=1)
+    lazy = data.assign_coords(when=("time", data.time.values)).chunk(time=99)
+    with pytest.raises(TypeError, match=r"dates.compute\(\)"):
+        lazy.smooth.climatology(use_coordinate="when")
+    result = lazy.smooth.climatology(use_coordinate=lazy.when.compute())
+    xr.testing.assert_allclose(result, data.smooth.climatology())
+
+
 @pytest.mark.parametrize("calendar", ["standard", "360_day"])
 @pytest.mark.parametrize("freq", ["MS", "ME"])
 def test_monthly(rng, stored, calendar, freq):
@@ -148,6 +171,7 @@ def test_stations(data_folder):
         ({"bandwidth": 15}, "has no unit"),
         ({"q": 90}, "q=90"),
         ({"dim": "x"}, "needs one list of dates"),
+        ({"dim": ["time", "x"]}, "one dimension"),
         ({"deriv": 1}, "takes no"),
     ],
 )

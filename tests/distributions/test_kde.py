@@ -15,10 +15,12 @@ from reference import KERNELS
 GRID = np.linspace(-5, 5, 101)
 
 
-def parzen(x, at, h, kernel="gaussian", w=1.0):
+def parzen(x, at, h, kernel="gaussian", w=1.0, cut=False):
     """The kernel at each sample (rows) and target, times its share of the weight."""
     shape = KERNELS[kernel] if isinstance(kernel, str) else kernel
     reach = h * (4 if kernel == "gaussian" else 1)
+    if kernel == "gaussian" and not cut:
+        shape, reach = lambda u: np.exp(-32 * u**2), 8 * h
     u = np.abs(np.asarray(x, float)[:, None] - at) / reach
     area = 2 * quad(lambda u: shape(np.array(u)), 0, 1, points=[0.3])[0] * reach
     w = np.broadcast_to(w, len(x))
@@ -66,6 +68,32 @@ def test_clumps_keep_the_bound(places, repeats, h, kernel):
     at = GRID + 0.001 * np.pi
     result = series(np.repeat(places, repeats)).smooth.kde("time", h, at=at, kernel=kernel)
     assert_near_peak(result, parzen(places, at, h, kernel).sum(0))
+
+
+def test_midway_between_two_masses():
+    x, at = np.repeat([0, 8.02], 50), np.linspace(0, 4.01, 9)
+    exact = gaussian_kde(x, 1 / x.std(ddof=1))(at)
+    assert_near_peak(series(x).smooth.kde("time", 1, at=at), exact, 1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_only_the_ratios_of_weights_matter(rng, stored, size):
+    x, w = rng.normal(size=50), rng.random(50)
+    result = stored(series(x), 20).smooth.kde("time", at=GRID, weights=series(w * size))
+    assert_near_peak(result, gaussian_kde(x, weights=w)(GRID))
+
+
+def test_default_grid_suits_cells_of_any_scale(rng):
+    data = xr.DataArray(rng.normal(5, 1, (300, 4)) * [1e-6, 1e-3, 1, 1e3], dims=("time", "level"))
+    result = data.smooth.kde("time")
+    assert result.sizes["value"] <= 4096
+    np.testing.assert_allclose(result.integrate("value"), 1, atol=1e-3)
+
+
+def test_a_bound_inside_the_shared_grid(rng):
+    ds = xr.Dataset({"t": series(rng.normal(0, 90, 99)), "rain": series(rng.exponential(size=99))})
+    result = ds.smooth.kde("time", bounds={"rain": (0, None)})
+    assert result.rain.integrate("value") == pytest.approx(1, abs=1e-3)
 
 
 def test_one_sample():
@@ -129,7 +157,9 @@ def test_joint_density(rng, stored, kernel):
     h, at = {"a": 0.5, "b": 0.7, "c": 1}, {"a": GRID[::9], "b": GRID[::5], "c": GRID[::7]}
     result = ds.smooth.kde("time", h, variables=list("abc"), at=at, kernel=kernel)
     assert result.dims == ("a", "b", "c")
-    factors = [parzen(row[1:], at[k], h[k], kernel) for row, k in zip(x, "abc", strict=True)]
+    factors = [
+        parzen(row[1:], at[k], h[k], kernel, cut=True) for row, k in zip(x, "abc", strict=True)
+    ]
     assert_near_peak(result, 79**2 * np.einsum("ia,ib,ic->abc", *factors), 1e-8)
 
 
@@ -172,7 +202,7 @@ def test_labels(rng):
     ds = xr.Dataset({"a": tas, "b": tas + 100, "area": 3.0})
     each = xr.DataTree.from_dict({"run": ds}).smooth.kde("time")["run"].to_dataset()
     assert each.area == 3
-    np.testing.assert_allclose(each[["a", "b"]].integrate("value").to_array(), 1, atol=1e-3)
+    np.testing.assert_allclose(each[["a", "b"]].integrate("value").to_dataarray(), 1, atol=1e-3)
 
 
 def test_pint(rng):
@@ -183,6 +213,12 @@ def test_pint(rng):
     assert_near_peak(result.data.magnitude, parzen(x, GRID, 0.5).sum(0))
     celsius = series(units.Quantity(x, "degC")).smooth.kde("time")
     assert celsius.data.units == units.delta_degC**-1
+    for unit, width in (("K", "degC"), ("degC", "K"), ("degC", "delta_degC"), ("degC", "degC")):
+        data = series(units.Quantity(x, unit))
+        result = data.smooth.kde("time", units.Quantity(0.5, width), at=GRID)
+        assert_near_peak(result.data.magnitude, parzen(x, GRID, 0.5).sum(0))
+    with pytest.raises(ValueError, match="bandwidth is in meter"):
+        data.smooth.kde("time", 500 * units.m)
 
 
 def test_no_samples():

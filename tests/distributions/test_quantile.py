@@ -48,10 +48,10 @@ def test_pandas_median(rng, stored, half):
 )
 def test_against_sorting(seed, kernel, rule, weighted, tied):
     rng = np.random.default_rng(seed)
-    x = rng.integers(0, 300, 200).astype(float)
-    y = rng.normal(size=(2, 200)).round(0 if tied else 9)
-    y[0, rng.random(200) < 0.2] = rng.choice([np.nan, np.inf, -np.inf])
-    w = rng.integers(0, 3, 200).astype(float) if weighted else None
+    x = rng.integers(0, 300, 160).astype(float)
+    y = rng.normal(size=(2, 160)).round(0 if tied else 9)
+    y[0, rng.random(160) < 0.2] = rng.choice([np.nan, np.inf, -np.inf])
+    w = rng.integers(0, 3, 160).astype(float) if weighted else None
     result = xr.DataArray(y, {"x": x}, ("s", "x")).smooth.quantile(
         "x", rule.get("h"), q=LEVELS, kernel=kernel, neighbors=rule.get("neighbors"),
         period=rule.get("period"), weights=xr.DataArray(w, dims="x") if weighted else None,
@@ -75,7 +75,7 @@ def test_positions_per_series_and_users_kernel(rng, stored):
         np.testing.assert_allclose(result[:, s], sorted_windows(x[s], y[s], 6, kernel="triangular"))
 
 
-@pytest.mark.parametrize("kernel", ["uniform", "epanechnikov"])
+@pytest.mark.parametrize("kernel", ["uniform", "epanechnikov", lambda u: 1.0 * (abs(u) > 0.4)])
 @pytest.mark.parametrize(
     "options",
     [
@@ -113,6 +113,16 @@ def test_labels_and_laziness(rng, computes):
 def test_bad_levels(q):
     with pytest.raises((ValueError, TypeError), match="q=.*from 0 to 1"):
         xsmooth.quantile(xr.DataArray([1.0, 2], dims="x"), "x", 2, q=q)
+
+
+def test_the_polynomials_keywords_may_only_be_zero():
+    data = xr.DataArray([[1.0, 2, 9]], dims=("y", "x"))
+    median = data.smooth.quantile("x", 1, q=0.5, kernel="uniform", degree=0, deriv=0, iterations=0)
+    np.testing.assert_array_equal(median, [[1.5, 2, 5.5]])
+    with pytest.raises(ValueError, match="degree=1 must be 0"):
+        data.smooth.quantile("x", 2, q=0.5, degree=1)
+    with pytest.raises(ValueError, match="one dimension"):
+        data.smooth.quantile(["y", "x"], 2, q=0.5)
 
 
 def test_values_with_no_order_are_refused():

@@ -8,9 +8,11 @@ import numpy as np
 from .engine import cut_layout
 from .line import Layout, Line, Tracks
 from .ragged import lay_out
-from .simd import compiled, load, store
+from .simd import LANES, compiled, element, load, load_tile, splat, store, store_run, where
 from .slabs import Slab, cut_series, run_jobs, take_slab
 from .spec import Fit, result_dtype
+from .summaries import Tree
+from .terms import Terms, list_terms
 from .views import View
 from .windows import Rules, Windows, noise_allowed, shared_windows
 
@@ -114,21 +116,28 @@ def read_valid(values: View, weights: View | None) -> tuple[np.ndarray, np.ndarr
     """Values and weights, of shape (series, samples). Invalid samples are inf and weigh 0."""
     data = values.read()
     mass = np.ones_like(data) if weights is None else weights.read()
-    _clear_invalid(data.reshape(-1), mass.reshape(-1))
+    clear_invalid(data, mass)
     return data, mass
 
 
 @compiled
-def _clear_invalid(values: np.ndarray, weights: np.ndarray) -> None:
-    for i in range(len(values)):
-        valid = (abs(load(values, i)) < np.inf) & (load(weights, i) > 0)
-        store(values, i, load(values, i) if valid else np.inf)
-        store(weights, i, load(weights, i) if valid else 0.0)
+def clear_invalid(values: np.ndarray, weights: np.ndarray) -> None:
+    """For contiguous arrays."""
+    for i in range(values.size):
+        valid = (abs(element(values, i)) < np.inf) & (element(weights, i) > 0)
+        store_run(values, i, element(values, i) if valid else np.inf)
+        store_run(weights, i, element(weights, i) if valid else 0.0)
 
 
-def allowances(weights: np.ndarray, windows: Windows, rules: Rules) -> np.ndarray:
+def allowances(
+    weights: np.ndarray, windows: Windows, rules: Rules, tree: Tree, terms: Terms | None
+) -> np.ndarray:
     """`noise_allowed` for each series and target; one row for all if no sample is invalid."""
     weights = weights[:1] if weights.min() > 0 else weights
+    if terms is not None and terms.peak < 0:
+        out = np.empty((len(weights), len(windows.start) + LANES))
+        _allow_by_kernel(weights, windows, rules, tree, terms, out)
+        return out[:, : len(windows.start)]
     out = np.empty((len(weights), len(windows.start)))
     _allow(weights, windows, rules, np.zeros(weights.shape[1] + 1, np.int64), out)
     return out
@@ -149,3 +158,25 @@ def _allow(
             present = load(before, load(windows.own_stop, j)) - load(before, own)
             below = load(before, own) - start
             store(to, j, noise_allowed(present, below, total, load(windows.needed, j), rules))
+
+
+@compiled
+def _allow_by_kernel(
+    weights: np.ndarray, windows: Windows, rules: Rules, tree: Tree, terms: Terms, out: np.ndarray
+) -> None:
+    """For a user's kernel with zeros inside the window, where samples do not count."""
+    for tile in range(-(-len(windows.start) // LANES)):
+        count = list_terms(windows, tile, tree, tile < 0, terms)
+        own_start = load_tile(windows.own_start, tile, terms.lanes)
+        own_stop = load_tile(windows.own_stop, tile, terms.lanes)
+        needed = load_tile(windows.needed, tile, terms.lanes)
+        for s in range(len(weights)):
+            present = below = total = splat(terms.lanes, 0.0)
+            for term in range(count):
+                row = load(terms.rows, term)
+                if weights[s, row] > 0:
+                    counts = where(load(terms.weights, term) > 0.0, 1.0, 0.0)
+                    present += where((own_start <= float(row)) & (own_stop > float(row)), 1.0, 0.0)
+                    below += where(own_start > float(row), counts, 0.0)
+                    total += counts
+            store_run(out[s], tile * LANES, noise_allowed(present, below, total, needed, rules))

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,11 +16,11 @@ from ..core.distributions.support import (
     MOST_POINTS,
     Support,
     area_and_spread,
-    cover,
+    cover_cells,
     merge_moments,
     rule_of_thumb,
 )
-from ..core.kernels import Kernel
+from ..core.kernels import KERNELS, Kernel
 from ..core.spec import result_dtype
 from .metadata import bare, circular_period, is_quantity, result_attrs, units_of
 from .problem import broadcastable, prepare_weights
@@ -33,6 +33,9 @@ _GRID_SIZES = ((256, 4096), (64, 256), (16, 48))
 # With many cells, the default grid stays nearer the fewest, to keep to this many results.
 _DEFAULT_RESULT = 1 << 25
 _MOST_TURNS = 100
+_GAUSSIAN = KERNELS["gaussian"]
+# Two cuts at 4 sigma can add up to 7e-4 of the peak. The square falls to 1e-7, at 5.7 sigma.
+_UNCUT_GAUSSIAN = replace(_GAUSSIAN.squared(), support=_GAUSSIAN.support * math.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Marginal:
     ) -> "Marginal":
         if array.dtype.kind not in "biuf":
             raise TypeError(f"a density needs real numbers, not {array.dtype}; convert them first")
-        bandwidth = "scott" if bandwidth is None else _in_units_of(array, bandwidth)
+        bandwidth = "scott" if bandwidth is None else _in_units_of(array, bandwidth, "bandwidth")
         if isinstance(bandwidth, numbers.Real) and not isinstance(bandwidth, bool):
             bandwidth = xr.DataArray(_positive(np.asarray(bandwidth, float), allow_nan=False))
         elif not isinstance(bandwidth, xr.DataArray) and not (
@@ -63,17 +66,28 @@ class Marginal:
                 "values, or a DataArray of such numbers"
             )
         if at is not None:
-            at = np.array(_in_units_of(array, at))
+            at = np.array(_in_units_of(array, at, "at"))
             if at.dtype.kind not in "iuf" or at.ndim > 1 or not np.isfinite(at).all():
                 raise ValueError(f"at={at!r} must be one list of finite numbers")
         check_circular(circular)
         return cls(array, dim, bandwidth, at, _support(array, bounds, circular))
 
 
-def _in_units_of(array: xr.DataArray, value: Any) -> Any:
+def _in_units_of(array: xr.DataArray, value: Any, name: str) -> Any:
     if isinstance(value, xr.DataArray) and is_quantity(value.data):
-        return value.copy(data=_in_units_of(array, value.data))
-    value = value.to(units_of(array) or "").magnitude if is_quantity(value) else value
+        return value.copy(data=_in_units_of(array, value.data, name))
+    if is_quantity(value):
+        quantity, wanted = type(value), units_of(array) or ""
+        try:
+            zero = quantity(0.0, wanted)
+            if name == "bandwidth":  # A width is a difference: one of 1 degC is 1 K, not 274 K.
+                value, zero = value - quantity(0.0, value.units), zero - zero
+            value = value.to(zero.units).magnitude
+        except (TypeError, AttributeError) as error:
+            raise ValueError(
+                f"{name} is in {value.units}, which cannot be converted to the data's units "
+                f"({wanted or 'none'}); give plain numbers"
+            ) from error
     return value[()] if isinstance(value, np.ndarray) else value
 
 
@@ -92,7 +106,7 @@ def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
         raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
     message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"
     try:
-        low, high = (_in_units_of(array, end) for end in bounds)
+        low, high = (_in_units_of(array, end, "bounds") for end in bounds)
         support = Support(
             -math.inf if low is None else float(low), math.inf if high is None else float(high)
         )
@@ -114,18 +128,12 @@ class Density:
         kernel: Kernel,
         keep_attrs: bool,
     ) -> None:
-        self.marginals, self.dims, self.kernel, self.keep_attrs = (
-            marginals,
-            dims,
-            kernel,
-            keep_attrs,
-        )
+        self.marginals, self.dims, self.keep_attrs = marginals, dims, keep_attrs
+        # A joint density keeps the smoothers' cut, so that its conditional mean is theirs.
+        self.kernel = _UNCUT_GAUSSIAN if kernel is _GAUSSIAN and not marginals[1:] else kernel
         self.supports = tuple(one.support for one in marginals)
-        like = (
-            xr.broadcast(*(one.array for one in marginals))[0]
-            if marginals[1:]
-            else marginals[0].array
-        )
+        first, *rest = (one.array for one in marginals)
+        like = xr.broadcast(first, *rest)[0] if rest else first
         if not set(dims) <= set(like.dims):
             raise ValueError(f"dim={list(dims)} is not among the data's dimensions {like.dims}")
         like = like.transpose(..., *dims)
@@ -136,7 +144,7 @@ class Density:
         others = (broadcastable(one.array, like, str(one.dim)) for one in marginals[1:])
         self.arrays = [bare(like).data, *others, prepare_weights(weights, like)]
         self.coords = without(like, dims, *(one.dim for one in marginals)).coords
-        self.area, self.spread = area_and_spread(kernel)
+        self.area, self.spread = area_and_spread(self.kernel)
 
     @cached_property
     def bandwidths(self) -> Any:
@@ -223,6 +231,10 @@ def shared_targets(densities: Sequence[Density]) -> list[np.ndarray]:
         if at is None:
             grids = [_default_targets(one, v, *_GRID_SIZES[min(count, 3) - 1]) for one in densities]
             at = np.unique(np.concatenate(grids))
+            # A density drops to zero at a bound, which another variable's grid may cross.
+            ends = np.array([(one.support.low, one.support.high) for one in marginals])
+            beyond = np.nextafter(ends, [-np.inf, np.inf])
+            at = np.union1d(at, beyond[(beyond > at[0]) & (beyond < at[-1])])
         targets.append(at)
     return targets
 
@@ -233,18 +245,12 @@ def _default_targets(density: Density, v: int, fewest: int, most: int) -> np.nda
             "at is missing, and the range of lazy data is unknown; give the values to estimate "
             "at, as in at=np.linspace(-40, 40, 161)"
         )
-    values, weights = (
-        np.broadcast_arrays(density.arrays[0], density.arrays[v])[1],
-        density.arrays[-1],
-    )
-    values = values[np.isfinite(values) & (True if weights is None else weights > 0)].astype(float)
-    bandwidths = density.bandwidths[..., v]
-    known = bandwidths[bandwidths > 0]
-    known = known if known.size else np.ones(1)
-    reach, step = known.max() * density.kernel.support, known.min() * density.spread / 8
-    values = values if values.size else np.zeros(1)
+    values = np.broadcast_arrays(density.arrays[0], density.arrays[v])[1]
+    weights, bandwidths = density.arrays[-1], density.bandwidths[..., v]
+    valid = np.isfinite(values) & (True if weights is None else weights > 0)
     most = max(min(most, _DEFAULT_RESULT // max(bandwidths.size, 1)), fewest)
-    return cover(values, density.supports[v], reach, step, fewest, most)
+    scales = density.kernel.support, density.spread / 8
+    return cover_cells(values, valid, bandwidths, density.supports[v], *scales, fewest, most)
 
 
 def _per_block(function: Any, array: Any, size: int) -> Any:

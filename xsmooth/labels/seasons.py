@@ -1,5 +1,7 @@
 """The time of year of every sample, and the base period."""
 
+import datetime
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +13,7 @@ import xarray as xr
 
 from .axis import Axis, check_alignment
 from .durations import DAY
-from .request import Request
+from .request import Request, for_dim
 from .ruler import Ruler
 from .stamps import Stamps
 
@@ -34,9 +36,14 @@ class Seasons:
         axis = Axis.of(node, request)
         name = f"the coordinate {axis.coordinate.name!r}"
         stamps = Stamps.of(axis.coordinate.variable.to_index(), name) if axis.is_shared else None
+        if axis.coordinate.chunks is not None:
+            raise TypeError(
+                f"{name} is lazy, but its dates decide the shape of a climatology; give "
+                "use_coordinate=dates.compute(), which leaves the data lazy"
+            )
         if stamps is None or not stamps.is_date:
             raise TypeError(
-                f"a climatology needs one list of dates in memory, but {name} is "
+                f"a climatology needs one list of dates, but {name} is "
                 f"{axis.coordinate.dtype} along {axis.coordinate.dims}; decode it (xr.decode_cf), "
                 "or smooth a repeating axis with local_poly(..., period=...)"
             )
@@ -76,6 +83,7 @@ class Seasons:
         )
 
     def _in_steps(self, length: Any, argument: str) -> Any:
+        length = for_dim(length, self.dim, argument)
         if isinstance(length, xr.DataArray):
             in_seconds = partial(self.ruler.length, argument=argument)
             seconds = xr.apply_ufunc(in_seconds, length, dask="parallelized", output_dtypes=[float])
@@ -92,18 +100,29 @@ class Seasons:
         order = known[self.dates[known].argsort()]
         dates = self.dates[order]
         dates = dates if self.ruler.origin.calendar is None else xr.CFTimeIndex(dates)
-        ends = (
-            f"{end:04d}" if isinstance(end, int | np.integer) else end
-            for end in (base.start, base.stop)
-        )
+        base = slice(self._label(base.start), self._label(base.stop))
         try:
-            rows = np.sort(order[dates.slice_indexer(*ends)])
-        except (TypeError, ValueError, KeyError) as error:
-            raise ValueError(f"base={base!r} must be a slice of dates, {example}") from error
+            rows = np.sort(order[dates.slice_indexer(base.start, base.stop)])
+        except (TypeError, ValueError, KeyError, pd.errors.InvalidIndexError) as error:
+            raise ValueError(
+                f"base={base!r} must be a slice of the calendar's dates, {example} ({error})"
+            ) from error
         if not len(rows):
             span = f"runs from {dates[0]} to {dates[-1]}" if len(dates) else "has no dates"
             raise ValueError(f"base={base!r} is empty, for the data {span}; choose dates within it")
         return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+
+    def _label(self, end: Any) -> Any:
+        """One end of a base period, as the index of dates takes it."""
+        calendar = self.ruler.origin.calendar
+        if isinstance(end, xr.DataArray) and not end.ndim:
+            end = end.values[()]
+        if isinstance(end, int | np.integer):
+            return f"{end:04d}"
+        if calendar and isinstance(end, np.datetime64 | datetime.date):
+            end = pd.Timestamp(end).isoformat().removesuffix("T00:00:00")
+        # "1990-12-31" is the end of that year in every calendar.
+        return re.sub("-31$", "-30", end) if calendar == "360_day" and isinstance(end, str) else end
 
 
 def _is_monthly(stamps: Stamps, name: str) -> bool:

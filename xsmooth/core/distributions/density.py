@@ -6,13 +6,12 @@ Arrays have the cells' axes, then one axis of samples; all broadcast against the
 import math
 from collections.abc import Callable, Sequence
 
-import numba
 import numpy as np
 
 from ..engine import as_floats
 from ..groups import read_valid
 from ..kernels import CUSTOM, Kernel
-from ..simd import LANES, load
+from ..simd import LANES, allocating, load, reassociating
 from ..slabs import run_jobs
 from ..views import View
 from .parzen import add_kernels, margin
@@ -77,7 +76,7 @@ def moments(
     return out.reshape(*variables[0].shape[:-1], size)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@allocating
 def _moments(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out = np.zeros((len(samples), 2 + 2 * samples.shape[1]))
     for cell in range(len(samples)):
@@ -85,19 +84,25 @@ def _moments(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
         while valid < len(w) and not w[valid]:
             valid += 1
         for v in range(samples.shape[1] if valid < len(w) else 0):
-            x, pivot = samples[cell, v], samples[cell, v, valid]
-            total = squares = shift = spread = 0.0
-            for i in range(len(w)):
-                weight, offset = load(w, i), load(x, i) - pivot
-                total, squares = total + weight, squares + weight * weight
-                shift += weight * offset if weight else 0.0
-            mean = pivot + shift / total
-            for i in range(len(w)):
-                weight, offset = load(w, i), load(x, i) - mean
-                spread += weight * offset * offset if weight else 0.0
-            out[cell, 0], out[cell, 1] = total, squares
-            out[cell, 2 + 2 * v], out[cell, 3 + 2 * v] = mean, spread
+            found = _moments_about(samples[cell, v], w, samples[cell, v, valid])
+            out[cell, 0], out[cell, 1], out[cell, 2 + 2 * v], out[cell, 3 + 2 * v] = found
     return out
+
+
+@reassociating
+def _moments_about(x: np.ndarray, w: np.ndarray, pivot: float) -> tuple[float, ...]:
+    total = typical = shift = spread = 0.0
+    for i in range(len(w)):
+        weight, offset = load(w, i), load(x, i) - pivot
+        total += weight
+        shift += weight * offset if weight else 0.0
+    mean, inverse = pivot + shift / total, 1 / total
+    for i in range(len(w)):
+        weight, offset = load(w, i), load(x, i) - mean
+        # The max keeps the factors in this order: a weight's square may be out of range.
+        typical += weight * max(weight * inverse, 0.0)
+        spread += weight * offset * offset if weight else 0.0
+    return total, typical, mean, spread
 
 
 def kernel_sums(

@@ -4,9 +4,9 @@ import numba
 import numpy as np
 
 from ..shapes import shape
-from ..simd import LANES, inline, inner, load, load_run, splat, store, store_run, where
+from ..simd import LANES, allocating, inline, inner, load, load_run, splat, store, store_run, where
 
-# A centroid errs by at most K'' / (8 * 128^2) of the kernel's peak: 1.2e-4 for the Gaussian.
+# A centroid errs by at most K'' / (8 * 128^2) of the kernel's peak: 2.4e-4 for the uncut Gaussian.
 _STRETCHES_PER_REACH = 128
 _BUCKETS_PER_CUT = 8
 _ROUNDING = 4 * np.finfo(float).eps
@@ -38,7 +38,7 @@ def margin(targets: np.ndarray, reach: np.ndarray) -> np.ndarray:
 _margin = numba.njit(margin)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@allocating
 def add_kernels(
     samples: np.ndarray,
     weights: np.ndarray,

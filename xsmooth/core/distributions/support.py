@@ -72,14 +72,16 @@ def area_and_spread(kernel: Kernel) -> tuple[float, float]:
 
 
 def merge_moments(parts: np.ndarray, axis: tuple[int, ...], keepdims: bool = True) -> np.ndarray:
-    """Pool moments. Along the last axis: sums of w and w^2, then means and squared departures."""
+    """Pool moments: sum(w), sum(w^2) / sum(w), then means and squared departures (last axis)."""
     weight, means = parts[..., :1], parts[..., 2::2]
     # Departures from one of the means keep a constant's variance exactly zero.
     pivot = np.fmax.reduce(np.where(weight > 0, means, np.nan), axis, keepdims=True)
     merged = parts.sum(axis, keepdims=True)
     with np.errstate(invalid="ignore", over="ignore"):
         offsets = np.where(weight > 0, means - pivot, 0)
-        shift = (weight * offsets).sum(axis, keepdims=True) / merged[..., :1]
+        shares = np.where(weight > 0, weight / merged[..., :1], 0)
+        shift = (shares * offsets).sum(axis, keepdims=True)
+        merged[..., 1:2] = (shares * parts[..., 1:2]).sum(axis, keepdims=True)
         merged[..., 2::2] = pivot + shift
         merged[..., 3::2] += (weight * (offsets - shift) ** 2).sum(axis, keepdims=True)
     return merged if keepdims else merged.squeeze(axis)
@@ -92,7 +94,7 @@ def rule_of_thumb(
     count, spreads = len(supports), []
     squares = iter(np.moveaxis(moments[..., 3::2], -1, 0))
     with np.errstate(invalid="ignore", divide="ignore"):
-        total, effective = moments[..., 0], moments[..., 0] ** 2 / moments[..., 1]
+        total, effective = moments[..., 0], moments[..., 0] / moments[..., 1]
         for support, rule in zip(supports, rules, strict=True):
             variance = next(squares) / total
             if support.wraps:  # The circular variance, up to that of a uniform distribution.
@@ -104,7 +106,40 @@ def rule_of_thumb(
     return np.where((stacked > 0) & (stacked < np.inf), stacked, np.nan)
 
 
-def cover(
+def cover_cells(
+    values: np.ndarray,
+    valid: np.ndarray,
+    bandwidths: np.ndarray,
+    support: Support,
+    reach: float,
+    step: float,
+    fewest: int,
+    most: int,
+) -> np.ndarray:
+    """One grid for all cells (leading axes); `reach` and `step` are in bandwidths."""
+
+    def grid(cells: np.ndarray, most: int) -> np.ndarray:
+        chosen = values[valid & cells.reshape(cells.shape + (1,) * (valid.ndim - cells.ndim))]
+        widths = bandwidths[cells] if cells.any() else np.ones(1)
+        chosen = chosen.astype(float) if chosen.size else np.zeros(1)
+        return _cover(chosen, support, reach * widths.max(), step * widths.min(), fewest, most)
+
+    known = np.asarray(bandwidths > 0)
+    targets, widths = grid(known, most), bandwidths[known]
+    if (
+        not widths.size
+        or len(targets) < 2
+        or np.median(np.diff(targets)) <= 4 * step * widths.min()
+    ):
+        return targets
+    # Cells differ too much in scale, as ozone does with height: give each scale its own points.
+    logs, span = np.log(bandwidths) - np.log(widths.min()), np.log(widths.max() / widths.min())
+    scales = logs // max(np.log(4), 1.001 * span / (most // fewest))
+    present = np.unique(scales[known])
+    return np.unique(np.concatenate([grid(scales == one, most // len(present)) for one in present]))
+
+
+def _cover(
     values: np.ndarray, support: Support, reach: float, step: float, fewest: int, most: int
 ) -> np.ndarray:
     """Targets about `step` apart wherever the density of finite values is positive.

@@ -6,23 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import as_floats, cut_layout
-from ..groups import Group, allowances, for_each_group, new_outputs, read_valid
+from ..groups import Group, allowances, clear_invalid, for_each_group, new_outputs
 from ..line import Layout, Line, at_samples
 from ..robust import robustness_weights
 from ..simd import LANES
 from ..slabs import Slab, cut_series, run_jobs, take_slab
 from ..spec import Fit
 from ..terms import batches
-from ..views import View
+from ..views import View, gather, scatter
 from ..windows import Rules
 from .design import Designs
 from .shared import fit_shared
 from .sums import Sums
 
 _TARGETS = 2048
-_MOMENTS = 1 << 21
+# With many terms, fewer targets at a time keep their moments in bounds.
+_MOMENTS = 1 << 20
 _ROBUST_SAMPLES = 1 << 19
-_FEWEST_SHARING = 3
+# The fewest series for which one design for all pays, and one design in each lane.
+_FEWEST_SHARING, _FEWEST_ABREAST = 8, 4
 
 
 class _Views(NamedTuple):
@@ -50,6 +52,11 @@ def regress(
     terms_at : the terms at the targets, if those are not the samples.
     """
     out = new_outputs(values, 2 + len(terms), layout.size)
+    if values.dtype.kind == "c":
+        for part, result in ((values.real, out.real), (values.imag, out.imag)):
+            part = np.where(np.isfinite(values), part, np.nan)
+            result[...] = regress(part, weights, layout, fit, threads, terms, terms_at)
+        return out
     values, weights = as_floats(values), None if weights is None else as_floats(weights)
     terms = [np.asarray(term, float) for term in terms]
     for term in terms:
@@ -127,11 +134,12 @@ def _fit(
             terms_at=[group.targets(np.broadcast_to(term, out.shape[1:])) for term in terms_at],
             results=[group.targets(one) for one in out],
         )
-        size = max(_TARGETS, 4 * group.windows.widest())
+        widest = group.windows.widest()
+        size = max(min(_MOMENTS // len(out) ** 2, max(_TARGETS, 4 * widest)), widest // 2, LANES)
         for first, batch in batches(group.windows, fit.kernel, size):
             windows, rows = batch.localised()
             if rows.start < rows.stop:
-                sums = Sums(group.positions[rows], windows, fit, 2 * fit.degree)
+                sums = Sums(group.positions[rows], windows, fit)
                 with np.errstate(all="ignore"):
                     _fit_batch(
                         views, sums, group.rules, rows, slice(first, first + len(batch.start))
@@ -143,13 +151,24 @@ def _fit(
 def _fit_batch(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: slice) -> None:
     data, mass, robust, terms, terms_at, results = views
 
-    def read(series: np.ndarray) -> tuple[Designs, np.ndarray]:
-        y, w = read_valid(_across(data, series, rows), mass and _across(mass, series, rows))
-        allowed = allowances(np.ascontiguousarray(w.T), sums.windows, rules).T
-        allowed = np.broadcast_to(allowed, (len(allowed), len(series)))
-        w = w if robust is None else w * _across(robust, series, rows).read()
-        z, z_at = _read_terms(terms, series, rows), _read_terms(terms_at, series, targets)
-        return Designs(sums, rules, w, z, z_at, allowed), np.where(w > 0, y, 0)
+    def read(series: np.ndarray, designs: Designs) -> Designs:
+        """Spare lanes repeat the last series, and get no value."""
+        _read(data.pick(series, rows), designs.values)
+        if mass is None:
+            designs.weights[:] = 1
+        else:
+            _read(mass.pick(series, rows), designs.weights)
+        clear_invalid(designs.values, designs.weights)
+        valid = designs.weights.T[: len(series)].copy()
+        allowed = np.full(designs.right.shape[1:], np.nan)
+        allowed.T[: len(series)] = allowances(valid, sums.windows, rules, *sums.finest[:2])
+        if robust is not None:
+            designs.weights *= _read(robust.pick(series, rows), np.empty_like(designs.weights))
+        for k, (term, term_at) in enumerate(zip(terms, terms_at, strict=True)):
+            _read(term.pick(series, rows), designs.terms[k])
+            _read(term_at.pick(series, targets), designs.own_terms[k])
+        designs.form_equations(allowed)
+        return designs
 
     alike = not any(np.ptp(one.series) for one in filter(None, (mass, robust, *terms, *terms_at)))
     counts, per_row = data.pick(rows=rows).count_finite()
@@ -157,32 +176,40 @@ def _fit_batch(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: sl
     regular &= regular.sum() >= _FEWEST_SHARING
     sharing, others = np.flatnonzero(regular), np.flatnonzero(~regular & (counts > 0))
     if len(sharing):
-        parts = [result.pick(sharing, targets) for result in results]
-        fit_shared(read(sharing[:1])[0], data.pick(sharing, rows), parts)
-    step = max(_MOMENTS // max(len(results) ** 2, 32) // len(sums.positions) // LANES, 1) * LANES
-    for first in range(0, len(others), step):
-        series = others[first : first + step]
-        for result, found in zip(results, _fit_each(*read(series)), strict=True):
-            _across(result, series, targets).write(found)
-
-
-def _across(view: View, series: np.ndarray, rows: slice) -> View:
-    """Part of a view, transposed so that it reads as (rows, series)."""
-    return View(view.flat, view.rows[rows], view.series[series])
-
-
-def _read_terms(views: Sequence[View], series: np.ndarray, rows: slice) -> np.ndarray:
-    out = np.empty((len(views), rows.stop - rows.start, len(series)))
-    for view, term in zip(views, out, strict=True):
-        term[:] = _across(view, series, rows).read()
-    return np.moveaxis(out, 0, 2)
-
-
-def _fit_each(designs: Designs, values: np.ndarray) -> np.ndarray:
-    """Series that each have their own design."""
-    found, hard = designs.solve(designs.right_sides(values.copy())[:, None])
-    for targets, series, rows, shares in designs.sample_weights(hard):
-        found[:, 0, targets, series] = np.einsum(
-            "wos,ws->ow", shares, values[rows, series[:, None]]
+        design = read(sharing[:1], Designs(sums, rules, len(terms), 1))
+        fit_shared(
+            design, data.pick(sharing, rows), [one.pick(sharing, targets) for one in results]
         )
-    return found[:, 0]
+    if len(others):
+        width = LANES if len(others) >= _FEWEST_ABREAST else 1
+        designs = Designs(sums, rules, len(terms), width)
+        for first in range(0, len(others), width):
+            series = others[first : first + width]
+            for result, found in zip(results, _fit_each(read(series, designs)), strict=True):
+                _write(found, result.pick(series, targets))
+
+
+def _read(view: View, out: np.ndarray) -> np.ndarray:
+    """Into an array of shape (rows, width)."""
+    if out.shape[1] == LANES:
+        gather(view, out[None])
+    else:
+        out[:] = view.read().T
+    return out
+
+
+def _write(found: np.ndarray, view: View) -> None:
+    if found.shape[1] == LANES:
+        scatter(found[None], np.zeros(LANES), view)
+    else:
+        view.write(found.reshape(1, -1))
+
+
+def _fit_each(designs: Designs) -> np.ndarray:
+    """Series that each have their own design."""
+    designs.sum_right_sides()
+    found, hard = designs.solve()
+    for targets, series, rows, shares in designs.sample_weights(hard):
+        values = np.nan_to_num(designs.values[rows, series[:, None]], posinf=0)
+        found[:, targets, series] = np.einsum("wos,ws->ow", shares, values)
+    return found

@@ -8,18 +8,20 @@ from ..operator import apply, new_panel
 from ..simd import LANES, compiled, element, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .design import Designs
-from .sums import Sums
 
 _PANEL_ROWS = 1 << 15
 _SERIES = 512
 
 
 def fit_shared(design: Designs, data: View, results: Sequence[View]) -> None:
-    unit = np.eye(design.size)[:, :, None, None]
-    inverse, hard = design.solve(np.broadcast_to(unit, (*unit.shape[:2], *design.allowed.shape)))
+    inverse = np.empty((len(design.allowed), len(results), design.size))
+    for k, unit in enumerate(np.eye(design.size)):
+        design.right[:] = unit[:, None, None]
+        found, hard = design.solve()
+        inverse[..., k] = found[..., 0].T
     weights = design.weights[:, 0]
     if not hard.all():
-        _multiply(design, np.moveaxis(inverse[..., 0], 2, 0).copy(), data, results)
+        _multiply(design, inverse, data, results)
     for targets, _, rows, shares in design.sample_weights(hard):
         used, places = np.unique(rows, return_inverse=True)
         matrix = np.zeros((len(targets), len(used), len(results)))
@@ -33,10 +35,8 @@ def fit_shared(design: Designs, data: View, results: Sequence[View]) -> None:
 
 def _multiply(design: Designs, inverse: np.ndarray, data: View, results: Sequence[View]) -> None:
     sums, weights = design.sums, design.weights[:, 0].copy()
-    # Right-hand sides have half the powers that moments have, and so coarser summaries.
-    smoothers = Sums(sums.positions, sums.windows, sums.fit, sums.fit.degree).smoothers
-    factors = [weights, *(design.columns[..., 0] * weights)]
-    summarise, rows = smoothers[0].summarise, smoothers[0].rows
+    operators, (tree, _, summarise) = sums.operators(sums.fit.degree), sums.plan(sums.fit.degree)
+    factors, rows = [weights, *(design.scaled(design.terms)[..., 0] * weights)], tree.rows
     groups = min(max(_PANEL_ROWS // rows, 1), 16, -(-len(data.series) // LANES))
     values, products = new_panel(groups, rows), new_panel(groups, rows)
     depth = max(inverse.shape[1:])
@@ -50,8 +50,8 @@ def _multiply(design: Designs, inverse: np.ndarray, data: View, results: Sequenc
             _scale_rows(values[:used], weights, factor, products)
             if summarise is not None:
                 apply(summarise, products[:used], products[:used])
-            for smoother in smoothers[: 1 if k else design.powers]:
-                apply(smoother.operator, products[:used], next(sides))
+            for operator in operators[: 1 if k else design.powers]:
+                apply(operator, products[:used], next(sides))
         _mix(inverse, stack, used, work)
         for result, panel in zip(results, stack, strict=False):
             scatter(panel[:used], blanks, result.pick(series))
