@@ -10,12 +10,12 @@ import xarray as xr
 from .blocks.lookup import subtract_rows
 from .core.line import Layout
 from .core.spec import Fit, result_dtype
-from .labels.choice import check_one_line
 from .labels.levels import Levels
 from .labels.metadata import anomaly_attrs, bare, circular_period, with_units
 from .labels.problem import Problem, solve
 from .labels.request import Request, make_request
 from .labels.seasons import Seasons
+from .labels.space.coordinates import check_one_line
 from .labels.variables import Data, map_nodes, replace_variables, smoothable
 from .smoothers import KernelLike, Length
 

@@ -9,11 +9,12 @@ from typing import Any, Literal, overload
 import xarray as xr
 
 from .core.inference.spec import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
-from .labels import choosing, judging, surveying
+from .labels import choosing, judging
 from .labels.axis import Axis
-from .labels.choice import is_spatial, smoothed_dims
 from .labels.problem import Problem
 from .labels.request import Request, flag, make_request
+from .labels.space import inference as across
+from .labels.space.coordinates import is_spatial, smoothed_dims
 from .labels.trees import by_variable, variables_of
 from .labels.variables import Data, map_nodes
 from .smoothers import Bandwidth, Dim, Length, local_poly
@@ -87,7 +88,7 @@ def select_bandwidth(
     def of_array(array: xr.DataArray) -> xr.Dataset:
         choosing.check_judgeable(array, "select_bandwidth", names)
         if is_spatial(array, replace(request, bandwidth=listed and listed[0])):
-            return surveying.select(array, request, listed, criterion, correlated, per_series)
+            return across.select(array, request, listed, criterion, correlated, per_series)
         return choosing.select(_pose(array, request), listed, criterion, correlated, per_series)
 
     return by_variable(obj, request, of_array)
@@ -166,7 +167,7 @@ def fit(
     def of_array(array: xr.DataArray) -> xr.Dataset:
         choosing.check_judgeable(array, "fit", names)
         if is_spatial(array, request):
-            return surveying.judge(array, request, band)
+            return across.judge(array, request, band)
         return judging.judge(choosing.settle_bandwidth(_pose(array, request)), band)
 
     return by_variable(obj, request, of_array)
@@ -211,7 +212,7 @@ def equivalent_kernel(
             return xr.Dataset({name: of_node(one) for name, one in variables_of(node, request)})
         choosing.check_judgeable(node, "equivalent_kernel", ["target"])
         if is_spatial(node, request):
-            return surveying.kernels(node, request)
+            return across.kernels(node, request)
         return judging.kernels(choosing.settle_bandwidth(_pose(node, request)))
 
     return map_nodes(obj, smoothed_dims(request), of_node)

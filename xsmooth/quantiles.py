@@ -9,10 +9,10 @@ import xarray as xr
 
 from .core.line import Layout
 from .core.spec import Fit
-from .labels.choice import check_one_line
 from .labels.levels import Levels
 from .labels.problem import Problem, solve
 from .labels.request import make_request
+from .labels.space.coordinates import check_one_line
 from .labels.variables import Data
 from .smoothers import Bandwidth, KernelLike, Length
 

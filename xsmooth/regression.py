@@ -10,11 +10,11 @@ import xarray as xr
 from .core.line import Layout
 from .core.spec import Fit, result_dtype
 from .labels.axis import Axis
-from .labels.choice import check_one_line
 from .labels.metadata import result_attrs, with_units
 from .labels.problem import Problem
 from .labels.regressors import annual_harmonics, users_terms
 from .labels.request import Request, make_request, whole_number
+from .labels.space.coordinates import check_one_line
 from .labels.trees import by_variable
 from .smoothers import Bandwidth, KernelLike, Length
 

@@ -11,10 +11,10 @@ from .core.line import Layout
 from .core.space.geometry import Space
 from .core.spec import Fit, result_dtype
 from .labels.choosing import settle_bandwidth
-from .labels.choice import is_spatial
-from .labels.field import solve_across
 from .labels.problem import Problem, solve
 from .labels.request import Request, make_request
+from .labels.space.coordinates import is_spatial
+from .labels.space.problem import solve_across
 from .labels.variables import Data
 
 Dim = Hashable | Sequence[Hashable]

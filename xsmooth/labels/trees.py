@@ -6,8 +6,8 @@ from typing import Any
 
 import xarray as xr
 
-from .choice import smoothed_dims
 from .request import Request
+from .space.coordinates import smoothed_dims
 from .variables import map_nodes, nodes_along, smoothable
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..core.space.geometry import Coordinate, Space, monomials, refuse_large_windows
-from .axis import Axis
-from .chart import Chart, Reading
-from .choice import Choice, Node, choose, smoothed_dims
-from .lengths import in_units
-from .metadata import bare, units_of
-from .notices import warn
-from .request import Request, plain_length
+from ...core.space.geometry import Coordinate, Space, monomials, refuse_large_windows
+from ..axis import Axis
+from ..lengths import in_units
+from ..metadata import bare, units_of
+from ..notices import warn
+from ..request import Request, plain_length
+from .coordinates import Choice, Node, choose, smoothed_dims
+from .placing import Chart, Reading
 
 HIGHEST_DEGREE, MOST_TERMS = 3, 56
 _COMPASS = ("east", "north")

@@ -6,12 +6,12 @@ from typing import Any
 
 import xarray as xr
 
-from .axis import find_coordinate
-from .chart import METRES_PER_DEGREE
+from ..axis import find_coordinate
+from ..lengths import as_metres, in_units
+from ..metadata import units_of
+from ..request import Request, is_flag, plain_length
 from .globe import find_globe
-from .lengths import as_metres, in_units
-from .metadata import units_of
-from .request import Request, is_flag, plain_length
+from .placing import METRES_PER_DEGREE
 
 Node = xr.DataArray | xr.Dataset
 

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..blocks.along import is_lazy
-from ..blocks.regroup import rechunk
-from ..core.inference.spec import LONGEST_SERIES, PER_SAMPLE, PER_TARGET, Band, record
-from ..core.space.geometry import Space
-from ..core.spec import Fit
-from . import choosing, judging
-from .chart import METRES_PER_DEGREE
-from .choice import is_time
-from .field import Field, field_of
-from .lengths import as_metres
-from .metadata import units_of
-from .region import Region
-from .request import Request, plain_length
-from .variables import without
+from ...blocks.along import is_lazy
+from ...blocks.regroup import rechunk
+from ...core.inference.spec import LONGEST_SERIES, PER_SAMPLE, PER_TARGET, Band, record
+from ...core.space.geometry import Space
+from ...core.spec import Fit
+from .. import choosing, judging
+from ..lengths import as_metres
+from ..metadata import units_of
+from ..request import Request, plain_length
+from ..variables import without
+from .axes import Region
+from .coordinates import is_time
+from .placing import METRES_PER_DEGREE
+from .problem import Field, field_of
 
 # Wider windows hold thousands of samples each, and seldom win.
 _WIDEST_STEPS, _PER_OCTAVE = 32, 2
@@ -94,7 +94,7 @@ def judge(array: xr.DataArray, request: Request, band: Band) -> xr.Dataset:
 def _judge_block(
     band: Band, values: np.ndarray, weights: np.ndarray | None, space: Space, fit: Fit, threads: int
 ) -> np.ndarray:
-    from ..core.space.diagnose import judge
+    from ...core.space.diagnose import judge
 
     records = judge(values, weights, space, fit, band, threads)
     judging.warn_of_flags(records["at_limit"], records["too_short"])
@@ -123,7 +123,7 @@ def kernels(array: xr.DataArray, request: Request) -> xr.DataArray:
 
 
 def _kernel_block(*arguments: Any) -> np.ndarray:
-    from ..core.space.diagnose import dense_rows
+    from ...core.space.diagnose import dense_rows
 
     return dense_rows(*arguments)
 
@@ -173,7 +173,7 @@ def select(
 
 
 def _score_block(criterion: str, *arguments: Any) -> np.ndarray:
-    from ..core.space.diagnose import score
+    from ...core.space.diagnose import score
 
     return score(criterion, *arguments)
 
@@ -194,7 +194,7 @@ def _read_candidates(given: list[Any]) -> tuple[list[Any], np.ndarray, str | Non
 
 def _default_candidates(array: xr.DataArray, request: Request) -> list[Any]:
     """From a couple of the samples' typical spacings up."""
-    from ..core.space.nearest import spacing
+    from ...core.space.nearest import spacing
 
     names = request.use_coordinate if isinstance(request.use_coordinate, list | tuple) else []
     names = [*names, *(request.dim if isinstance(request.dim, list | tuple) else [])]

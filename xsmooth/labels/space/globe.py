@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable
 
 import xarray as xr
 
-from .metadata import units_of
+from ..metadata import units_of
 
 _NAME = r"(nav_?|geo|grid_|[xtuv]|g)?{}(_(?!bnds|bounds|b$|vert)\w+|[tuvhq]|2d|cell)?"
 _SIGNS = {

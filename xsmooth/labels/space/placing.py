@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.space.areas import cell_areas
-from ..core.space.geometry import EARTH_RADIUS, Coordinate, Space
-from .placing import Placing
+from ...core.space.areas import cell_areas
+from ...core.space.geometry import EARTH_RADIUS, Coordinate, Space
+from ..placing import Placing
 
 METRES_PER_DEGREE = EARTH_RADIUS * np.pi / 180
 

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..blocks.across import map_regions
-from ..blocks.along import available_threads, is_lazy
-from ..core.line import Line
-from ..core.space.areas import cell_areas
-from ..core.space.cuts import cut_space, line_along
-from ..core.spec import Fit
-from .chart import Chart
-from .choice import smoothed_dims
+from ...blocks.across import map_regions
+from ...blocks.along import available_threads, is_lazy
+from ...core.line import Line
+from ...core.space.areas import cell_areas
+from ...core.space.cuts import cut_space, line_along
+from ...core.spec import Fit
+from ..metadata import with_units
+from ..problem import BlockFunction, Problem, broadcastable, prepare_weights
+from ..request import Request
+from ..variables import Data, map_nodes, replace_variables, smoothable, without
+from .axes import Region
+from .coordinates import smoothed_dims
 from .globe import area_name
-from .metadata import with_units
-from .problem import BlockFunction, Problem, broadcastable, prepare_weights
-from .region import Region
-from .request import Request
-from .variables import Data, map_nodes, replace_variables, smoothable, without
+from .placing import Chart
 
 # Finding the windows costs about as much as smoothing this many irregular maps, or regular globes.
 _MAPS_PER_SEARCH, _GLOBES_PER_SEARCH = 64, 8

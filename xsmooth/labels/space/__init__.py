@@ -1,0 +1,1 @@
+"""The counterparts of `labels` for fits across several dimensions."""
