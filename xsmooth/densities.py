@@ -47,7 +47,7 @@ def kde(
     at : array-like or dict, optional
         The values to estimate at. Lazy data needs them; otherwise a grid covers the data.
     kernel : str or function, default "gaussian"
-        As in `local_poly`.
+        As in `local_poly`, but the Gaussian is cut at 4 sigma only in a joint density.
     weights : DataArray, optional
         Non-negative sample weights.
     bounds : (low, high), optional

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,14 +21,6 @@ from .smoothers import Bandwidth, KernelLike, Length
 MOST_TERMS = 64
 
 
-@overload
-def local_regression(
-    obj: xr.DataArray, dim: Hashable, bandwidth: Bandwidth | None = None, **options: Any
-) -> xr.Dataset: ...
-@overload
-def local_regression(
-    obj: xr.Dataset | xr.DataTree, dim: Hashable, bandwidth: Bandwidth | None = None, **options: Any
-) -> xr.DataTree: ...
 def local_regression(
     obj: xr.DataArray | xr.Dataset | xr.DataTree,
     dim: Hashable,
@@ -52,7 +44,7 @@ def local_regression(
     min_periods: int = 1,
     use_coordinate: bool | Hashable | xr.DataArray = True,
     keep_attrs: bool | None = None,
-) -> xr.Dataset | xr.DataTree:
+) -> Any:
     """Fit further regressors beside the polynomial, with coefficients that vary along `dim`.
 
     Each window has its own weighted least-squares fit. A sample is valid only where all terms are

@@ -116,7 +116,8 @@ def test_lazy_dates_are_refused_with_the_way_out(rng):
 @pytest.mark.parametrize("freq", ["MS", "ME"])
 def test_monthly(rng, stored, calendar, freq):
     data = seasonal(rng, calendar, freq=freq)
-    by_month = data.groupby("time.month").mean()
+    means = data.values.reshape(-1, 12, 5).mean(axis=0)
+    by_month = xr.DataArray(means, {"month": np.arange(1, 13)}, ("month", "x"))
     xr.testing.assert_allclose(stored(data, 20).smooth.climatology(), by_month)
     wider = data.smooth.climatology("time", "1 month", kernel="uniform")
     np.testing.assert_allclose(wider[0], by_month.sel(month=[12, 1, 2]).mean("month"))

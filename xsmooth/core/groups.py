@@ -94,14 +94,9 @@ def for_each_group(
                 places = laid.sources, laid.outputs, series
                 work(Group(laid.positions, laid.windows, laid.rules, slab, shape, *places))
 
-    run_on_slabs(work_on_slab, values, threads)
-
-
-def run_on_slabs(work: Callable[[Slab], None], values: np.ndarray, threads: int) -> None:
-    """Share a block's series among the threads, if it is large enough to gain."""
     threads = threads if values.size >= _THREADED_SAMPLES else 1
-    if values.size:
-        run_jobs(work, cut_series(values, -(-values.size // values.shape[-1] // threads)), threads)
+    slabs = cut_series(values, -(-values.size // values.shape[-1] // threads))
+    run_jobs(work_on_slab, slabs, threads)
 
 
 def new_outputs(values: np.ndarray, count: int, size: int) -> np.ndarray:

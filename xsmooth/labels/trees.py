@@ -7,7 +7,8 @@ from typing import Any
 import xarray as xr
 
 from .request import Request
-from .space.coordinates import smoothed_dims
+from .space.coordinates import is_spatial, smoothed_dims
+from .space.globe import grid_variables
 from .variables import map_nodes, nodes_along, smoothable
 
 
@@ -18,6 +19,8 @@ def variables_of(ds: xr.Dataset, request: Request) -> list[tuple[Hashable, xr.Da
         raise ValueError(f"dim={request.dim!r} is not among the data's dimensions {tuple(ds.dims)}")
     names = given if isinstance(given, list | tuple) else [getattr(given, "name", given)]
     ds = ds.set_coords([name for name in ds.data_vars if any(name == one for one in names)])
+    if is_spatial(ds, request):
+        ds = ds.set_coords(grid_variables(ds))
     return [(name, ds[name]) for name in smoothable(ds, dims)]
 
 

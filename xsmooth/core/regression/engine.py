@@ -21,7 +21,7 @@ from .sums import Sums
 
 _TARGETS = 2048
 # With many terms, fewer targets at a time keep their moments in bounds.
-_MOMENTS = 1 << 20
+_MOMENTS = 1 << 22
 _ROBUST_SAMPLES = 1 << 19
 # The fewest series for which one design for all pays, and one design in each lane.
 _FEWEST_SHARING, _FEWEST_ABREAST = 8, 4
@@ -134,8 +134,7 @@ def _fit(
             terms_at=[group.targets(np.broadcast_to(term, out.shape[1:])) for term in terms_at],
             results=[group.targets(one) for one in out],
         )
-        widest = group.windows.widest()
-        size = max(min(_MOMENTS // len(out) ** 2, max(_TARGETS, 4 * widest)), widest // 2, LANES)
+        size = min(max(_TARGETS, 4 * group.windows.widest()), _MOMENTS // max(len(out), 4) ** 2)
         for first, batch in batches(group.windows, fit.kernel, size):
             windows, rows = batch.localised()
             if rows.start < rows.stop:

@@ -23,8 +23,8 @@ from ..summaries import Tree, plan_tree, summariser
 from ..terms import Terms, list_terms, new_terms
 from ..windows import Windows
 
-#: Products that are formed and summed together.
-_PRODUCTS = 8
+#: Products that are formed and summed together, each lane's counted.
+_PRODUCTS = 64
 
 
 class Plan(NamedTuple):
@@ -70,7 +70,7 @@ class Sums:
 
         places : (pairs, powers), the rows of `out` for the sums; -1 beyond the highest one wanted.
         """
-        step = _PRODUCTS if width > 1 else len(pairs)
+        step = min(_PRODUCTS // width, len(pairs))
         for first in range(0, len(pairs), step):
             wanted = places[first : first + step]
             highest = int((wanted >= 0).sum(axis=1).max()) - 1
