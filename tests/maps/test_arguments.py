@@ -106,6 +106,7 @@ def test_a_window_of_one_sample_warns(projected):
         (GLOBE, {"bandwidth": {"lat": 2, "lon": 2, "time": "1D"}}, "add it to dim"),
         (GLOBE, {"bandwidth": {"lat": "200km", "lon": "300km"}}, "is round"),
         (GLOBE, {"bandwidth": "-3km"}, "positive"),
+        (GLOBE, {"bandwidth": "300km", "use_coordinate": False}, "counts cells"),
         (GLOBE, {"bandwidth": "300 furlongs"}, "not understood"),
         (GLOBE, {"bandwidth": 2, "degree": 4}, "up to 3"),
         (GLOBE, {"bandwidth": 2, "deriv": 1}, "along what"),
@@ -165,3 +166,43 @@ def test_loess_with_two_predictors(rng, tmp_path, degree):
     np.testing.assert_allclose(data.smooth.lowess("i", 0.3, iterations=0, **options), fitted, 1e-9)
     fit = data.smooth.fit("i", neighbors=45, kernel="tricube", noise="white", **options)
     np.testing.assert_allclose(fit.stderr, stderr, 1e-9)
+
+
+def curvilinear(lon, values):
+    lat = np.arange(-40.0, 41, 10)[:, None] + np.sin(np.radians(lon % 360))
+    return xr.DataArray(values, {"lat": (YX, lat), "lon": (YX, lon + 0 * lat)}, YX)
+
+
+def test_repeated_columns_of_an_ocean_grid_count_once(rng):
+    lon, values, columns = np.arange(0.0, 360, 10), rng.normal(size=(9, 36)), np.arange(-1, 37) % 36
+    plain = curvilinear(lon, values).smooth.gaussian(YX, "900km")
+    cyclic = curvilinear(lon[columns], values[:, columns]).smooth.gaussian(YX, "900km")
+    # The areas of end columns come from one side only. Counted twice, they are off by over 0.1.
+    np.testing.assert_allclose(cyclic, plain[:, columns], atol=2e-3)
+
+
+def test_a_fill_value_among_the_longitudes_is_refused(rng):
+    data = curvilinear(np.r_[0:90:10, 1e20], rng.normal(size=(9, 10)))
+    with pytest.raises(ValueError, match="looks like a fill value"):
+        data.smooth.gaussian(YX, "900km")
+
+
+def test_each_variable_of_a_staggered_dataset_is_on_its_own_grid(rng):
+    t = curvilinear(np.arange(0.0, 90, 10), rng.normal(size=(9, 9)))
+    u = t.assign_coords(lat=t.lat + 25)
+    ds = xr.Dataset(
+        {"t": t.rename(lat="TLAT", lon="TLONG"), "u": u.rename(lat="ULAT", lon="ULONG")}
+    )
+    ds.t.encoding["coordinates"], ds.u.encoding["coordinates"] = "TLONG TLAT", "ULONG ULAT"
+    result = ds.smooth.gaussian(YX, "900km")
+    np.testing.assert_array_equal(result.t, t.smooth.gaussian(YX, "900km"))
+    np.testing.assert_array_equal(result.u, u.smooth.gaussian(YX, "900km"))
+
+
+def test_fit_uses_the_areas_and_positions_among_a_datasets_variables(rng):
+    t = curvilinear(np.arange(0.0, 90, 10), rng.normal(size=(9, 9)))
+    ds = t.assign_attrs(cell_measures="area: cells").to_dataset(name="t").reset_coords()
+    ds["cells"] = YX, rng.uniform(1, 9, t.shape)
+    fits = ds.smooth.fit(YX, "3000km", noise="white")
+    assert list(fits.children) == ["t"]
+    np.testing.assert_allclose(fits["t"].estimate, ds.smooth.local_poly(YX, "3000km").t)

@@ -110,3 +110,67 @@ def test_from_netcdf_to_zarr_on_a_cluster(client, tmp_path):
         ds.smooth.gaussian(GLOBE, "400km").to_zarr(tmp_path / "out.zarr", consolidated=False)
     result = xr.open_zarr(tmp_path / "out.zarr", consolidated=False).sst.compute()
     xr.testing.assert_allclose(result, data.smooth.gaussian(GLOBE, "400km"))
+
+
+def in_chunks(data, chunks):
+    """Lazy values, with the coordinates still in memory."""
+    return data.copy(data=data.variable.chunk(chunks).data)
+
+
+def layout(name):
+    data = cube()[:3]
+    if name == "mesh":
+        flat = bent(data)
+        lat, lon = xr.broadcast(data.lat, data.lon)
+        return flat.assign_coords(lat=(flat.lat.dims, lat.values), lon=(flat.lon.dims, lon.values))
+    data = bent(data)
+    if name == "holes":
+        return data.assign_coords(
+            lat=data.lat.where(data.j > 3).variable, lon=data.lon.variable.astype("f4")
+        )
+    return data.assign_coords(lat=data.lat.variable[:, 0]) if name == "rows" else data
+
+
+IRREGULAR = [
+    {"bandwidth": "1500km"},
+    {"bandwidth": "350km", "kernel": "gaussian", "fill_gaps": True},
+    {"bandwidth": 15.0, "use_coordinate": GLOBE, "period": {"lon": 360}},
+    {"bandwidth": 4.0, "use_coordinate": GLOBE, "kernel": "gaussian", "degree": 0},
+    {"bandwidth": {("lat", "lon"): "350km", "time": "1D"}, "kernel": "gaussian", "degree": 0},
+    {"bandwidth": {("lat", "lon"): "1500km", "time": "2D"}, "at": {"time": ["2001-01-02T06"]}},
+]
+
+
+@given(
+    chunks=st.fixed_dictionaries({"time": chunkings(3), "j": chunkings(14), "i": chunkings(36)}),
+    name=st.sampled_from(["bent", "mesh", "holes", "rows"]),
+    call=st.sampled_from(IRREGULAR),
+    order=st.permutations(["time", "j", "i"]),
+)
+def test_any_chunking_of_a_curvilinear_grid(chunks, name, call, order):
+    data = layout(name).transpose(*order)
+    dims = ["j", "i"] + ["time"] * isinstance(call["bandwidth"], dict)
+    assert_same(in_chunks(data, chunks), data, call | {"dim": dims})
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("chunk", [1, 50])
+def test_stations_in_chunks(rng, shuffled, chunk):
+    data = bent(cube())[0].stack(site=["j", "i"], create_index=False)
+    data = data[rng.permutation(data.size)] if shuffled else data
+    assert_same(in_chunks(data, chunk), data, {"dim": "site", "bandwidth": "1500km"})
+
+
+def test_a_curvilinear_chunk_reads_only_its_neighbours():
+    read = set()
+
+    def note(block, block_id=None):
+        read.add(block_id[1:])
+        return block
+
+    lazy = in_chunks(bent(cube()), {"j": 4, "i": 6})
+    lazy.data = lazy.data.map_blocks(note, meta=np.empty((0, 0, 0)))
+    result = lazy.smooth.gaussian(["j", "i"], "300km")
+    assert not read
+    result[:, :4, :6].compute(scheduler="synchronous")
+    assert read == {(j, i) for j in (0, 1) for i in (5, 0, 1)}

@@ -43,7 +43,9 @@ def map_regions(
     for axis, (line, size) in enumerate(zip(lines, sizes, strict=True), first):
         halos[axis] = Halos((size,), [0], [shape[axis]], [None])
         if line is not None and len((cut := plan_halos(line, fit, chunks[axis])).chunks) > 1:
-            if cut.longest <= shape[axis]:
+            # Parts that each read nearly all of the axis would only repeat work.
+            mean = np.subtract(cut.stops, cut.starts).mean()
+            if cut.longest <= shape[axis] and mean < 0.9 * shape[axis]:
                 parts = zip(cut.payloads, cut.starts, strict=True)
                 rows = [replace(part, rows=part.rows + start) for part, start in parts]
                 halos[axis] = replace(cut, payloads=rows)

@@ -21,6 +21,11 @@ from .variables import Data, is_numeric, map_nodes, replace_variables, smoothabl
 #: last, and so has the result, after any leading axes of its own.
 BlockFunction = Callable[..., np.ndarray]
 
+NO_BANDWIDTH_AT_SAMPLES = (
+    "robust passes need a bandwidth at the samples, but with at it is given at the targets; "
+    "give one bandwidth per series, or use iterations=0"
+)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -103,10 +108,7 @@ class Problem:
         like = self.array
         if request.at is not None:
             if self.fit.iterations and {axis.dim, axis.new_dim} & set(request.bandwidth.dims):
-                raise ValueError(
-                    "robust passes need a bandwidth at the samples, but with at it is given at the "
-                    "targets; give one bandwidth per series, or use iterations=0"
-                )
+                raise ValueError(NO_BANDWIDTH_AT_SAMPLES)
             shape = {**self.array.sizes, axis.dim: len(request.at)}
             like = self.label(np.broadcast_to(0, tuple(shape.values())), squeeze=False)
         given = broadcastable(request.bandwidth, like, "bandwidth")

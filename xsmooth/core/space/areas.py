@@ -18,7 +18,15 @@ def cell_areas(longitude: Coordinate, latitude: Coordinate) -> np.ndarray | None
     known = areas[areas > 0]
     typical = np.median(known) if known.size else 1.0
     # A point whose cell is unknown or has collapsed must still count.
-    return np.where(np.isnan(areas), typical, np.maximum(areas, 1e-6 * typical))
+    areas = np.where(np.isnan(areas), typical, np.maximum(areas, 1e-6 * typical))
+    # Ocean grids repeat columns at the seam, and a row at the northern fold.
+    places = _turned(longitude.values) + 1j * latitude.values
+    _, where, copies = np.unique(places, return_inverse=True, return_counts=True, equal_nan=False)
+    return areas / copies[where].reshape(areas.shape)
+
+
+def _turned(longitudes: np.ndarray) -> np.ndarray:
+    return np.round(longitudes % 360, 9) % 360
 
 
 def _bands(latitudes: np.ndarray) -> np.ndarray:
@@ -39,8 +47,7 @@ def _sectors(longitude: Coordinate) -> np.ndarray:
     values = longitude.values
     if values.size < 2 or 0 < values.size * abs(longitude.step) <= 360 + 1e-9:
         return np.ones((1,) * values.ndim)
-    turned = np.round(values % 360, 9) % 360
-    distinct, where, copies = np.unique(turned, return_inverse=True, return_counts=True)
+    distinct, where, copies = np.unique(_turned(values), return_inverse=True, return_counts=True)
     known = distinct[np.isfinite(distinct)]
     after = np.diff(known, append=known[:1] + 360)
     before = np.roll(after, 1)

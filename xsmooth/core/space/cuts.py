@@ -42,6 +42,9 @@ def cut_space(space: Space, parts: Sequence[Line | None]) -> Space:
     for axis, part in enumerate(parts):
         if part is None:
             continue
+        space = replace(space, own=(*space.own[:axis], part.originals, *space.own[axis + 1 :]))
+        if not part.positions.size:  # Along a strip, the positions come cut as the values are.
+            continue
         index = next(i for i, one in enumerate(space.coordinates) if one.axes == (axis,))
         one = space.coordinates[index]
         cycles, rows = np.divmod(part.rows, one.values.size)
@@ -51,6 +54,5 @@ def cut_space(space: Space, parts: Sequence[Line | None]) -> Space:
             step *= one.is_ring
         shape = [-1 if other == axis else 1 for other in range(len(parts))]
         cut = replace(one, values=values.reshape(shape), step=step, period=0.0)
-        own = (*space.own[:axis], part.originals, *space.own[axis + 1 :])
-        space = replace(space.with_coordinate(index, cut), own=own)
+        space = space.with_coordinate(index, cut)
     return space

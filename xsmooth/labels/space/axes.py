@@ -141,7 +141,7 @@ class Region:
             if self.choice.sphere and place < 2:
                 is_radians = (units_of(coordinate) or "").lower().startswith("rad")
                 degrees = math.degrees(1) if is_radians else 1.0
-                reading = replace(reading, degrees=degrees, limit=90.0 if place else np.inf)
+                reading = replace(reading, degrees=degrees, is_latitude=place == 1)
             readings.append(reading)
             axis.placing.ruler.length(reading.bandwidth, "bandwidth")
             known.append(None)
@@ -152,7 +152,7 @@ class Region:
                 is_plain = isinstance(coordinate.dtype, np.dtype)
                 values = bare(coordinate).values if is_plain else coordinate.variable.to_index()
                 known[-1] = reading(values, tuple(shape)).settled()
-            elif coordinate.chunks is None and reading.limit < np.inf:
+            elif coordinate.chunks is None and reading.degrees:
                 replace(reading, at_shape=(-1,))(bare(coordinate).values, (-1,))
         request = self.request
         own = [None if dim in self.replaced else slice(None) for dim in self.dims]

@@ -10,7 +10,7 @@ from ..axis import find_coordinate
 from ..lengths import as_metres, in_units
 from ..metadata import units_of
 from ..request import Request, is_flag, plain_length
-from .globe import find_globe
+from .globe import find_globe, grid_hint
 from .placing import METRES_PER_DEGREE
 
 Node = xr.DataArray | xr.Dataset
@@ -104,10 +104,16 @@ def choose(obj: Node, request: Request) -> Choice:
     if loose and request.use_coordinate is not False:
         spanned = {dim for name in loose for dim in coordinates[name].dims if dim in dims}
         chosen = [coordinates[name] for name in loose if name in named]
-        hint = str(obj.attrs.get("coordinates") or obj.encoding.get("coordinates"))
         if len(chosen) in (0, 2):
-            globe = find_globe(chosen or _variables(obj), spanned, set(dims) - spanned, hint)
+            globe = find_globe(
+                chosen or _variables(obj), spanned, set(dims) - spanned, grid_hint(obj)
+            )
     if globe is None:
+        if loose and bandwidth is not None and request.use_coordinate is False:
+            raise ValueError(
+                f"bandwidth={given[loose[0]]!r} is a length, but use_coordinate=False counts "
+                "cells; give a number of cells, or leave use_coordinate out"
+            )
         if loose and bandwidth is not None:
             raise ValueError(
                 f"bandwidth={given[loose[0]]!r} is a length, but {loose} have no units of length, "
@@ -152,7 +158,7 @@ def _coordinates(
     if absent or not dims or len(set(dims)) < len(dims):
         raise ValueError(
             f"dim={request.dim!r} must name different ones of the data's dimensions "
-            f"{tuple(obj.dims)}"
+            f"{tuple(obj.dims)}; for 2-D coordinates or stations, name those that they lie along"
         )
     choice, listed = request.use_coordinate, []
     if not is_flag(choice):

@@ -57,6 +57,21 @@ def find_globe(
     return (longitude, latitude) if dims <= {*longitude.dims, *latitude.dims} else None
 
 
+def grid_hint(obj: xr.DataArray | xr.Dataset) -> str:
+    """The names in CF `coordinates`, which tell a staggered grid's pairs apart."""
+    return str(obj.attrs.get("coordinates") or obj.encoding.get("coordinates") or "")
+
+
+def grid_variables(ds: xr.Dataset) -> list[Hashable]:
+    """The data variables that hold longitudes, latitudes or cells' areas."""
+    areas = [area_name(array) for array in ds.data_vars.values()]
+    return [
+        name
+        for name, array in ds.data_vars.items()
+        if name in areas or any(likeness(array, kind) for kind in _SIGNS)
+    ]
+
+
 def area_name(array: xr.DataArray) -> str | None:
     """The variable that CF `cell_measures` names as the area."""
     measures = array.attrs.get("cell_measures") or array.encoding.get("cell_measures")

@@ -1,5 +1,6 @@
 """One variable on several dimensions, ready for a function of arrays to run on it."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,17 +11,24 @@ import xarray as xr
 
 from ...blocks.across import map_regions
 from ...blocks.along import available_threads, is_lazy
+from ...blocks.regroup import Chunks, leading_chunks
 from ...core.line import Line
 from ...core.space.areas import cell_areas
 from ...core.space.cuts import cut_space, line_along
 from ...core.spec import Fit
 from ..metadata import with_units
-from ..problem import BlockFunction, Problem, broadcastable, prepare_weights
+from ..problem import (
+    NO_BANDWIDTH_AT_SAMPLES,
+    BlockFunction,
+    Problem,
+    broadcastable,
+    prepare_weights,
+)
 from ..request import Request
 from ..variables import Data, map_nodes, replace_variables, smoothable, without
 from .axes import Region
 from .coordinates import smoothed_dims
-from .globe import area_name
+from .globe import area_name, grid_hint
 from .placing import Chart
 
 # Finding the windows costs about as much as smoothing this many irregular maps, or regular globes.
@@ -84,25 +92,23 @@ class Field(Problem):
             if not line
         ]
         radii = self._radii(series)
-        arrays = [arranged(self.values), arranged(self.weights), areas, radii, *positions]
-        arrays += map(arranged, extras)
+        arrays = [arranged(self.values), arranged(self.weights), areas, radii]
+        extras = [arranged(extra) for extra in extras]
         sizes = [1 if dim in region.replaced else array.sizes[dim] for dim in region.dims]
         sizes += region.new_dims.values()
-        if not is_lazy(*arrays):
-            lines: list[Line | None] = [None] * len(sizes)
-            result = _run_block(function, self.fit, chart, available_threads(), *arrays, *lines)
+        lines: list[Line | None] = [None] * len(sizes)
+        if not is_lazy(*arrays, *positions, *extras):
+            arrays += [*positions, *extras, *lines]
+            result = _run_block(function, self.fit, chart, available_threads(), *arrays)
         else:
-            local = self.fit.local and not (whole or shape)
-            lines = [
-                line_along(chart.outline, chart.known, axis, self.fit)
-                if local and radii is None
-                else None
-                for axis in range(len(sizes))
-            ]
+            if self.fit.local and radii is None and not (whole or shape):
+                chunks = leading_chunks([*arrays, *positions])[len(series) :]
+                chart, arrays[2], positions, lines = _cut(chart, areas, positions, chunks, self.fit)
             together = _MAPS_PER_SEARCH if positions else _GLOBES_PER_SEARCH**chart.outline.sphere
             result = map_regions(
-                partial(_run_block, function, self.fit, chart, 1), arrays, lines, shape or sizes,
-                self.fit, name=name, dtype=dtype, leading=leading, together=together,
+                partial(_run_block, function, self.fit, chart, 1), [*arrays, *positions, *extras],
+                lines, shape or sizes, self.fit,
+                name=name, dtype=dtype, leading=leading, together=together,
             )  # fmt: skip
         if shape is not None:
             return result
@@ -118,10 +124,7 @@ class Field(Problem):
         if not isinstance(bandwidth, xr.DataArray):
             return None
         if self.fit.iterations and region.at and set(bandwidth.dims) - set(series):
-            raise ValueError(
-                "robust passes need a bandwidth at the samples, but with at it is given at the "
-                "targets; give one bandwidth per series, or use iterations=0"
-            )
+            raise ValueError(NO_BANDWIDTH_AT_SAMPLES)
         sizes = {**self.array.sizes, **region.new_dims}
         dims = region.result_dims(self.array.dims)
         like = self.label(np.broadcast_to(0, [sizes[dim] for dim in dims]))
@@ -164,27 +167,65 @@ def field_of(node: xr.DataArray | xr.Dataset, array: xr.DataArray, region: Regio
     return Field(array, region, node[name] if name in known else None)
 
 
-def names_to_smooth(ds: xr.Dataset, region: Region) -> list[Hashable]:
+def _fields_of(ds: xr.Dataset, request: Request) -> tuple[dict[Hashable, Field], Region]:
+    """The variables to smooth, each on the grid that it names, and the first one's region."""
     areas = [area_name(array) for array in ds.data_vars.values()]
-    return smoothable(ds, region.dims, *region.choice.coordinates, *region.new_dims, *areas)
+    hints = {name: grid_hint(ds[name]) for name in smoothable(ds, smoothed_dims(request), *areas)}
+    regions = {
+        hint: Region.of(ds.assign_attrs(coordinates=hint) if hint else ds, request)
+        for hint in dict.fromkeys(hints.values() or [""])
+    }
+    spared = {name for one in regions.values() for name in (*one.choice.coordinates, *one.new_dims)}
+    fields = {
+        name: field_of(ds, ds[name], regions[hint])
+        for name, hint in hints.items()
+        if name not in spared
+    }
+    return fields, next(iter(regions.values()))
 
 
 def solve_across(obj: Data, request: Request, estimate: Callable[[Field], Any]) -> Data:
     """Replace each variable that can be smoothed by its `estimate`, an array from `run`."""
 
     def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
-        region = Region.of(node, request)
         if isinstance(node, xr.DataArray):
-            field = field_of(node, node, region)
+            field = field_of(node, node, Region.of(node, request))
             return field.label(estimate(field))
-        fields = {
-            name: field_of(node, node[name], region) for name in names_to_smooth(node, region)
-        }
+        fields, region = _fields_of(node, request)
         results = {name: each.variable(estimate(each)) for name, each in fields.items()}
         rest = without(node, region.replaced, *region.at)
         return region.relabel(replace_variables(node, rest, results, request.keep_attrs))
 
     return map_nodes(obj, smoothed_dims(request), of_node)
+
+
+def _cut(
+    chart: Chart, areas: Any, positions: list[Any], chunks: Chunks, fit: Fit
+) -> tuple[Chart, Any, list[Any], list[Line | None]]:
+    """The chart, areas and positions for parts of the space, and each axis that can be cut."""
+    from ...core.space.strips import find_strips
+
+    count, strips = len(chunks), {}
+    split = [axis for axis, own in enumerate(chart.outline.own) if own and len(chunks[axis]) > 1]
+    if (
+        any(one.shape[axis - count] > 1 for one in positions for axis in split)
+        and all(one.size == math.prod(one.shape[-count:]) > 0 for one in positions)
+        and not is_lazy(*positions)
+    ):
+        lead = (None,) * (positions[0].ndim - count)
+        space = chart.space(
+            [one.reshape(one.shape[-count:]) for one in positions], areas is not None
+        )
+        chart, areas = chart.having_read(space), areas if space.area is None else space.area[lead]
+        loose = [index for index, known in enumerate(chart.known) if known is None]
+        positions = [space.coordinates[index].values[lead] for index in loose]
+        axes = [axis for axis in split if any(one.shape[axis - count] > 1 for one in positions)]
+        strips = find_strips(space, loose, axes, fit) if axes else {}
+    lines = [
+        strips.get(axis) or line_along(chart.outline, chart.known, axis, fit)
+        for axis in range(count)
+    ]
+    return chart, areas, positions, lines
 
 
 def _run_block(function: BlockFunction, fit: Fit, chart: Chart, threads: int, *items: Any) -> Any:
