@@ -31,6 +31,8 @@ BAD_ON_NUMBERS = [
     ({"bandwidth": -2}, ["bandwidth", "-2"]),
     ({"bandwidth": 0}, ["bandwidth", "0"]),
     ({"bandwidth": np.nan}, ["bandwidth", "nan"]),
+    ({"bandwidth": 1e308, "kernel": "gaussian"}, ["bandwidth", "at most"]),
+    ({"bandwidth": 10**400}, ["bandwidth", "at most"]),
     ({"bandwidth": True}, ["bandwidth"]),
     ({"bandwidth": [1, 2]}, ["bandwidth"]),
     ({"bandwidth": "3D"}, ["bandwidth", "3D"]),

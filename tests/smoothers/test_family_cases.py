@@ -258,3 +258,9 @@ def test_wrapping_positions_per_series_keeps_samples_on_the_edge(stored, rng):
     longitude = data.copy(data=0.1 * (np.arange(-10, 11)[:, None] + [0, 1]))
     result = stored(data).smooth.local_poly("x", 0.2, use_coordinate=longitude, period=360, **BOX)
     assert_exact(result, data, "x", 2, x=np.arange(21), **BOX)
+
+
+@pytest.mark.parametrize("align", ["center", "trailing"])
+@pytest.mark.parametrize(("window", "expected"), [(1, 3), (2, nan), (3, nan)])
+def test_one_sample_fills_a_running_mean_of_one_step(series, align, window, expected):
+    assert_array_equal(series([3.0]).smooth.running_mean("x", window, align=align), [expected])

@@ -103,9 +103,9 @@ def demand_complete_windows(line: Line) -> Line:
     """Ask each box window for every sample it should have, those with no row in the data too."""
     positions, targets = line.positions, line.targets
     steps = np.diff(positions)
-    if not steps.any():
-        return replace(line, needed=np.inf)
-    step = np.median(steps[steps > 0])
+    if not len(positions):
+        return line
+    step = np.median(steps[steps > 0]) if steps.any() else 1.0  # A lone sample fills one step.
     multiples = steps / step
     regular = (np.abs(multiples - multiples.round()) < 0.1).all()
     holes = np.flatnonzero(regular & (multiples > 1.5))

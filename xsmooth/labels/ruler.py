@@ -12,6 +12,8 @@ from .stamps import Stamps
 
 # Times that a file held as float64 days or hours come back up to this many seconds off.
 _DECODING_ERROR = 4e-5
+# Reaches and their squares must not overflow.
+_LONGEST = 1e150
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,9 @@ class Ruler:
                 "'15D' or '3 months', or count steps with use_coordinate=False"
             )
         else:
-            length = value.astype(float) if is_array else float(value)
-        if np.any((length <= 0) | np.isinf(length)) or (not is_array and np.isnan(length)):
-            raise ValueError(f"{given} must be positive and finite")
+            length = value.astype(float) if is_array else _as_float(value)
+        if np.any((length <= 0) | (length > _LONGEST)) or (not is_array and np.isnan(length)):
+            raise ValueError(f"{given} must be positive and finite, at most {_LONGEST:g}")
         return length if is_array else float(length)
 
     def label_length(self, length: np.ndarray) -> np.ndarray:
@@ -126,6 +128,10 @@ class Ruler:
             if seconds.max(initial=0) < longest:
                 return (seconds * per_second).round().astype(f"m8[{unit}]")
         raise ValueError(f"a length of {seconds.max():g} s fits no timedelta; give a shorter one")
+
+
+def _as_float(value: Any) -> float:
+    return float(np.inf if isinstance(value, int) and abs(value) > _LONGEST else value)
 
 
 def _is_numeric(value: Any) -> bool:
