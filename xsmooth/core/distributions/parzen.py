@@ -64,10 +64,21 @@ def add_kernels(
         lows, highs = targets - limit, targets + limit
         x, w = samples[cell], weights[cell]
         if len(sizes) == 1 and len(w) > 8 * sizes[0]:
-            edges = (lows[0, : sizes[0]], highs[0, : sizes[0]], targets[0, : sizes[0] * kinked])
-            x, w = _condense(x, w, np.sort(np.concatenate(edges)), reach[0, 0])
+            edges = _merge(lows[0, : sizes[0]], highs[0, : sizes[0]])
+            x, w = _condense(x, w, _merge(edges, targets[0, : sizes[0] * kinked]), reach[0, 0])
         grid = targets, lows, highs, sizes
         _spread(x, w, reaches[cell], grid, code, factors, ranges, like, out[cell])
+
+
+@numba.njit
+def _merge(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Two ascending arrays as one. Quicksort is at its slowest on these."""
+    out, i = np.empty(len(first) + len(second)), 0
+    for at in range(len(out)):
+        from_first = at - i == len(second) or (i < len(first) and first[i] <= second[at - i])
+        out[at] = first[i] if from_first else second[at - i]
+        i += from_first
+    return out
 
 
 @numba.njit(error_model="numpy")
@@ -101,12 +112,14 @@ def _condense(
         mass, moment = load(sums, at) + weight, load(sums, at + 1) + weight * load(offsets, i)
         store(sums, at, mass)
         store(sums, at + 1, moment)
-    centroids = np.empty((1, firsts[-1]))
+    centroids, masses, count = np.empty((1, firsts[-1])), np.empty(firsts[-1]), 0
     for k in range(len(widths)):
         last = np.nextafter(cuts[k + 1], -np.inf)
         for at in range(firsts[k], firsts[k + 1]):
-            centroids[0, at] = min(cuts[k] + sums[2 * at + 1] / sums[2 * at], last)
-    return centroids, sums[:-2:2].copy()
+            mass, moment = load(sums, 2 * at), load(sums, 2 * at + 1)
+            centroids[0, count], masses[count] = min(cuts[k] + moment / mass, last), mass
+            count += mass > 0
+    return centroids, masses[:count]
 
 
 @inner
