@@ -47,7 +47,7 @@ def lay_stencil(
 ) -> tuple[Stencil, np.ndarray]:
     """The stencil, and the lattice's rows that its panel holds."""
     columns = LANES if lattice.output_columns is None else len(lattice.output_columns)
-    columns += -columns % LANES
+    columns += -columns % (LANES if lattice.taps is None else 2 * LANES)
     # An odd number of vectors keeps the rows from competing for the same cache sets.
     width = (-(-(columns + 2 * lattice.margin) // LANES) | 1) * LANES
     slots = np.concatenate([lattice.rows[pairs.samples], own_rows])
@@ -169,17 +169,26 @@ def sum_strip(
 def _sum_taps(
     lines: np.ndarray, width: int, x: int, taps: np.ndarray, out: np.ndarray, to: int, stride: int
 ) -> None:
+    """Two vectors of two rows. Unaligned loads are the cost, so each serves both vectors."""
     a = b = c = d = splat(lines, 0.0)
-    for tap in range(len(taps)):
-        weight = load(taps, tap)
-        a += load_run(lines, x + tap, a) * weight
-        b += load_run(lines, x + tap + width, a) * weight
-        c += load_run(lines, x + tap + 2 * width, a) * weight
-        d += load_run(lines, x + tap + 3 * width, a) * weight
+    count = len(taps)
+    for tap in range(min(LANES, count)):
+        a += load_run(lines, x + tap, a) * load(taps, tap)
+        c += load_run(lines, x + tap + width, a) * load(taps, tap)
+    for tap in range(LANES, count):
+        upper, lower = load_run(lines, x + tap, a), load_run(lines, x + tap + width, a)
+        left, right = load(taps, tap), load(taps, tap - LANES)
+        a += upper * left
+        b += upper * right
+        c += lower * left
+        d += lower * right
+    for tap in range(max(LANES, count), count + LANES):
+        b += load_run(lines, x + tap, a) * load(taps, tap - LANES)
+        d += load_run(lines, x + tap + width, a) * load(taps, tap - LANES)
     store(out, to, a)
-    store(out, to + stride, b)
-    store(out, to + 2 * stride, c)
-    store(out, to + 3 * stride, d)
+    store(out, to + 1, b)
+    store(out, to + stride, c)
+    store(out, to + stride + 1, d)
 
 
 @compiled
@@ -193,26 +202,29 @@ def sum_windows(
 ) -> None:
     """Fill `out[sum, row * columns + column]`, in vectors, for the strips that are `wanted`."""
     terms, weights, plan = stencil.terms, tables.weights, tables.plan
-    stride, width = stencil.columns // LANES, stencil.width
+    stride, width, across = stencil.columns // LANES, stencil.width, stencil.width // LANES
     for strip in range(len(wanted)):
         first, last = stencil.starts[strip], stencil.starts[strip + 1]
         for step in range(len(plan)):
             to = plan[step, 0] * out.shape[1] + strip * STRIP * stride
             table, power = plan[step, 1] * weights.shape[1] * LANES, plan[step, 2]
-            factorised = tables.taps.shape[1] > 0
-            if factorised and (not step or plan[step, 1] != plan[step - 1, 1]):
-                for v in range(width // LANES):
-                    x = v * LANES - stencil.margin
-                    sum_strip(
-                        panel, x, 0, terms, first, last, weights, table, lines, v, width // LANES
-                    )
+            if tables.taps.shape[1]:
+                if not step or plan[step, 1] != plan[step - 1, 1]:
+                    for v in range(across):
+                        x = v * LANES - stencil.margin
+                        sum_strip(panel, x, 0, terms, first, last, weights, table, lines, v, across)
+                taps = tables.taps[power]
+                for row in range(0, STRIP, 2):
+                    for v in range(0, stride, 2):
+                        if wanted[strip, v] or wanted[strip, v + 1]:
+                            x = row * width + v * LANES
+                            _sum_taps(lines, width, x, taps, out, to + row * stride + v, stride)
+                continue
             for v in range(stride):
                 x = v * LANES
                 if not wanted[strip, v]:
                     continue
-                if factorised:
-                    _sum_taps(lines, width, x, tables.taps[power], out, to + v, stride)
-                elif not stencil.folded:
+                if not stencil.folded:
                     sum_strip(panel, x, 0, terms, first, last, weights, table, out, to + v, stride)
                 elif power % 2:
                     sum_strip(panel, x, -1, terms, first, last, weights, table, out, to + v, stride)
