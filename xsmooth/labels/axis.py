@@ -197,7 +197,8 @@ def _find_targets(
     if isinstance(at, Mapping):
         if len(at) != 1 or (dim not in at and next(iter(at)) in obj.dims):
             raise ValueError(
-                f"at has the keys {list(at)}; it takes one, {dim!r} or a new name for it"
+                f"at has the keys {list(at)}; it takes one, {dim!r} or a new name for it. "
+                "To grid scattered points, list their coordinates in use_coordinate"
             )
         ((new_dim, at),) = at.items()
     at = in_coordinate_units(at, coordinate, "at")

@@ -18,7 +18,7 @@ from ..request import Request, plain_length
 from .coordinates import Choice, Node, choose, smoothed_dims
 from .placing import Chart, Reading
 
-HIGHEST_DEGREE, MOST_TERMS = 3, 56
+HIGHEST_DEGREE, MOST_TERMS, MOST_TARGETS = 3, 56, 1 << 26
 _COMPASS = ("east", "north")
 
 
@@ -244,6 +244,12 @@ def _find_targets(
         xr.align(*targets.values(), join="exact", copy=False)
     except ValueError as error:
         raise ValueError(f"the arrays of at must be aligned with each other: {error}") from error
+    sizes = {dim: size for one in targets.values() for dim, size in one.sizes.items()}
+    if math.prod(sizes.values()) > MOST_TARGETS:
+        raise ValueError(
+            f"at spans a grid of {sizes}, which is more than {MOST_TARGETS:,} targets; take it in "
+            "pieces or, for single points, give DataArrays that share one dimension"
+        )
     return targets
 
 
