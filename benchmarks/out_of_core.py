@@ -242,7 +242,11 @@ def cost_model(scale: float) -> None:
         working = (run.peak_megabytes - run.idle_megabytes) / (chunk * (1 + halos))
         name = f"{steps} steps a chunk"
         at_most(f"{name}: bytes read over stored", run.gigabytes_read / run.gigabytes, 1.05)
-        at_most(f"{name}: bytes moved over stored", run.gigabytes_moved / run.gigabytes, round(1 + halos, 2))
+        at_most(
+            f"{name}: bytes moved over stored",
+            run.gigabytes_moved / run.gigabytes,
+            round(1 + halos, 2),
+        )
         most_tasks = round(5 + (2 * chunks**0.5 + 20) / chunks, 1)
         at_most(f"{name}: tasks a chunk", run.tasks / chunks, most_tasks, unit="")
         detail = f"peak {run.peak_megabytes:.0f} MB, idle {run.idle_megabytes:.0f} MB"

@@ -264,3 +264,15 @@ def test_a_stuck_sensor_and_a_burst(rng, count, passes):
     data[:55] = 2.5
     data[66:72] += 50 * (-1.0) ** np.arange(6)[:, None]
     check(data, series=(0, 39), neighbors=7, kernel="tricube", iterations=passes)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("keywords", [{}, {"deriv": 1}, {"period": 43}, {"min_periods": 6}])
+def test_narrow_windows_across_many_series(rng, dtype, keywords):
+    """Rows of 70 series are long enough to be summed in place, and end in part of a vector."""
+    values = rng.normal(size=(43, 70)).astype(dtype)
+    values[:, 5] = values[20] = np.nan
+    data = xr.DataArray(values, dims=["x", "cell"])
+    result = data.smooth.local_poly("x", 4, degree=2, **keywords)
+    cells = {"cell": [0, 5, 63, 64, 69]}
+    assert_exact(result[cells], data[cells], "x", 4, degree=2, **keywords)

@@ -148,7 +148,10 @@ def _robust_passes(
     values: np.ndarray, weights: np.ndarray | None, layout: Layout, fit: Fit
 ) -> tuple[np.ndarray, np.ndarray | None, Sequence[Iterable[Route]]]:
     """`weigh_robustly`, and the routes that fit the samples themselves."""
-    values = values.astype(np.result_type(values, float), order="C")
+    if values.dtype.kind == "c":
+        values = values.astype(complex, order="C")
+    else:  # Several times quicker than NumPy where it has to transpose.
+        values = View.of(as_floats(values)).read().reshape(values.shape)
     invalid = ~np.isfinite(values)
     if weights is not None:
         invalid |= ~(weights > 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .clamp import clamp
 from .exact import Series, Workspace, exact_row, weight_of
-from .operator import Operator, Shelf, apply
+from .operator import Operator, Shelf, apply, apply_across
 from .serial import derivative_scale, form_equations, with_summaries
 from .simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from .spec import Fit
@@ -15,8 +15,11 @@ from .terms import Terms, batches, list_terms, most_terms, new_terms
 from .views import View, gather, scatter
 from .windows import Rules, Windows
 
-_PANEL_BYTES = 1 << 20
+_FEWEST_TARGETS = 1024
+_PANEL_BYTES = 1 << 21
 _OPERATOR_BYTES = 1 << 25
+# With so few terms a tile, and rows so long, copying to panels costs more than it saves.
+_UNCOPIED_TERMS, _UNCOPIED_SERIES = 24, 64
 # Float32 sums stay well within 3e-6 while the number of terms and their gain are below these.
 _SINGLE_TERMS, _SINGLE_GAIN = 160, 4.0
 
@@ -86,7 +89,7 @@ def fit_linearly(
     weights = np.ones(len(positions)) if weights is None else weights / weights.max()
     width = windows.widest()
     terms = min(width + LANES, summarised_terms(fit, 2 * fit.degree, width))
-    size = min(max(512, 4 * width), max(int(_OPERATOR_BYTES / (terms * 9)), width // 8))
+    size = min(max(_FEWEST_TARGETS, 4 * width), max(int(_OPERATOR_BYTES / (terms * 9)), width // 8))
     formed: list[np.ndarray] = []
     shelves = Shelf(), Shelf()
     for first, batch in batches(windows, fit.kernel, size):
@@ -121,6 +124,19 @@ def multiply(
 ) -> None:
     dtype = smoother.operator.weights.dtype
     lanes = VECTOR_BYTES // dtype.itemsize
+    if (
+        smoother.summarise is None
+        and bounds is None
+        and np.diff(smoother.operator.starts).max() <= _UNCOPIED_TERMS
+        and values.flat.dtype == out.flat.dtype == dtype
+        and len(values.series) >= _UNCOPIED_SERIES
+        and values.side_by_side
+        and out.side_by_side
+    ):
+        rows = smoother.operator.rows[: smoother.operator.starts[-1]]
+        operator = smoother.operator._replace(rows=values.rows[rows])
+        apply_across(operator, values, blanks, out, vectors(0, dtype))
+        return
     fitting = _PANEL_BYTES // (VECTOR_BYTES * smoother.rows)
     groups = min(max(fitting, 1 if values.along_rows else 8), -(-len(values.series) // lanes))
     sources, sums = shelves or (Shelf(), Shelf())

@@ -20,7 +20,7 @@ _GROUPS = 8
 _PANEL_ROWS = 1 << 18
 # Short series go more groups at a time, up to this many rows in all.
 _SHORT_ROWS = 1 << 12
-_TARGETS = 512
+_TARGETS = 2048
 
 
 class Panels(NamedTuple):

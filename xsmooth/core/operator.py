@@ -15,16 +15,21 @@ from .simd import (
     element,
     inline,
     keep_rolled,
+    lanes_of,
     load,
     load_eight,
+    load_run,
     splat,
     store,
     store_run,
     vectors,
 )
+from .views import View
 
 #: Rows of the result that are summed together in registers.
 STRIP = 4
+# Series that `apply_across` takes at a time, so that a window's rows stay in cache.
+_ACROSS = 2048
 
 
 class Operator(NamedTuple):
@@ -68,6 +73,31 @@ def weighted_terms(weights: np.ndarray, first: int, last: int, shift: int) -> tu
 
 
 @inline
+def _strip_sums(
+    source: np.ndarray,
+    base: int,
+    step: int,
+    rows: np.ndarray,
+    first: int,
+    last: int,
+    weights: np.ndarray,
+    shift: int,
+    zero: Any,
+) -> Any:
+    """The innermost loop: four weighted sums of the vectors at flat `base + step * rows`."""
+    a = b = c = d = zero
+    for term in range(first, last):
+        keep_rolled()
+        row: Any = load_run(source, base + step * load(rows, term), zero)
+        at = term * LANES + shift
+        a += row * element(weights, at)
+        b += row * element(weights, at + 1)
+        c += row * element(weights, at + 2)
+        d += row * element(weights, at + 3)
+    return a, b, c, d
+
+
+@inline
 def sum_strip(
     panel: np.ndarray,
     base: int,
@@ -79,20 +109,11 @@ def sum_strip(
     out: np.ndarray,
     to: int,
 ) -> None:
-    """The innermost loop: four weighted sums of the same rows of one group, into `out[to:]`."""
-    a = b = c = d = splat(panel, 0.0)
-    for term in range(first, last):
-        keep_rolled()
-        row: Any = load(panel, base + load(rows, term))
-        at = term * LANES + shift
-        a += row * element(weights, at)
-        b += row * element(weights, at + 1)
-        c += row * element(weights, at + 2)
-        d += row * element(weights, at + 3)
-    store(out, to, a)
-    store(out, to + 1, b)
-    store(out, to + 2, c)
-    store(out, to + 3, d)
+    """Four weighted sums of the same rows of one group, into `out[to:]`."""
+    zero, lanes = splat(panel, 0.0), lanes_of(panel)
+    sums = _strip_sums(panel, base * lanes, lanes, rows, first, last, weights, shift, zero)
+    for k in range(STRIP):
+        store(out, to + k, sums[k])
 
 
 @compiled
@@ -107,6 +128,33 @@ def apply(operator: Operator, panel: np.ndarray, out: np.ndarray) -> None:
                 for group in range(block, min(block + 8, len(panel))):
                     base, to = group * panel.shape[1], group * out.shape[1] + output + shift
                     sum_strip(panel, base, rows, first, last, weights, shift, out, to)
+
+
+@compiled
+def apply_across(
+    operator: Operator, values: View, blanks: np.ndarray, out: View, like: np.ndarray
+) -> None:
+    """`apply` with no panels, to series that lie side by side and fill at least one vector.
+
+    The operator's rows are offsets into the values. `like` is any array of vectors of their type.
+    """
+    starts, outputs, rows, weights = operator
+    zero, lanes, count = splat(like, 0.0), lanes_of(like), len(values.series)
+    for block in range(0, count, _ACROSS):
+        for tile in range(len(starts) - 1):
+            for output in range(outputs[tile], outputs[tile + 1], STRIP):
+                shift = output - outputs[tile]
+                first, last = weighted_terms(weights, starts[tile], starts[tile + 1], shift)
+                for series in range(block, min(block + _ACROSS, count), lanes):
+                    s = min(series, count - lanes)
+                    base, blank = load(values.series, 0) + s, load_run(blanks, s, zero)
+                    sums = _strip_sums(
+                        values.flat, base, 1, rows, first, last, weights, shift, zero
+                    )
+                    for k in range(STRIP):
+                        if output + k < len(out.rows):
+                            to = load(out.series, 0) + s + load(out.rows, output + k)
+                            store_run(out.flat, to, sums[k] + blank)
 
 
 @compiled

@@ -1,10 +1,11 @@
 """Cleveland's robustness passes."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from .simd import compiled, load, store
+from .simd import compiled, load, reassociating, store
 
 
 def robustness_weights(
@@ -15,33 +16,40 @@ def robustness_weights(
     values : float64 or complex128, of shape (series, samples), NaN where invalid.
     refit : the fit at every sample, under the given robustness weights.
     """
-    size = _median(np.abs(values))
+    parts = np.ascontiguousarray(values).view(float)
+    peak = 2 * np.fmax(np.fmax.reduce(parts, axis=1), -np.fmin.reduce(parts, axis=1))
+    space = np.empty(values.shape)
+    size = functools.cache(lambda: _median(np.abs(values), space))
     scale = np.full(len(values), np.inf)
-    weights, differences = None, np.empty(values.shape, values.dtype)
-    residuals = np.empty(values.shape) if values.dtype.kind == "c" else differences
+    weights, residuals = None, np.empty(values.shape)
     for _ in range(iterations):
-        np.abs(np.subtract(values, refit(weights), out=differences), out=residuals)
-        negligible = np.empty(len(values))
-        largest = np.empty(len(values))
-        _survey(residuals, size, negligible, largest)
+        mean, largest = np.empty((2, len(values)))
+        if values.dtype.kind == "c":
+            np.abs(values - refit(weights), out=residuals)
+        else:
+            np.subtract(values, refit(weights), out=residuals)
+        _survey(residuals, mean, largest)
+        negligible = 1e-7 * mean / 6
+        if (1e-11 * peak > 1e-7 * mean).any():  # Else the values' median cannot matter.
+            negligible = np.fmax(negligible, 1e-11 * size() / 6)
         active = largest > negligible
         if not active.any():
             break
-        median = _median(residuals)
+        median = _median(residuals, space)
         stuck = active & (median <= negligible)
         if stuck.any():
             others = np.where(residuals[stuck] > negligible[stuck, None], residuals[stuck], np.nan)
-            median[stuck] = np.minimum(_median(others), scale[stuck] / 6)
+            median[stuck] = np.minimum(_median(others, space), scale[stuck] / 6)
         scale = np.where(active, 6 * median, scale)
         weights = np.ones(values.shape) if weights is None else weights
         _reweigh(residuals, active, negligible, scale, weights)
     return weights
 
 
-def _median(magnitudes: np.ndarray) -> np.ndarray:
+def _median(magnitudes: np.ndarray, space: np.ndarray) -> np.ndarray:
     """The median of each row, skipping NaN, by one partition for all rows."""
     middle = magnitudes.shape[1] // 2
-    padded = np.empty(magnitudes.shape)
+    padded = space[: len(magnitudes)]
     counts = np.empty(len(magnitudes), np.int64)
     _pad_to_centre(magnitudes, padded, counts)
     padded.partition(middle)
@@ -67,17 +75,22 @@ def _pad_to_centre(magnitudes: np.ndarray, padded: np.ndarray, counts: np.ndarra
 
 
 @compiled
-def _survey(
-    residuals: np.ndarray, size: np.ndarray, negligible: np.ndarray, largest: np.ndarray
-) -> None:
+def _survey(residuals: np.ndarray, mean: np.ndarray, largest: np.ndarray) -> None:
+    """Take the residuals' magnitudes in place, with each row's mean and largest."""
     for s in range(len(residuals)):
-        total, count, most = 0.0, 0, 0.0
-        for residual in residuals[s]:
-            count += residual == residual
-            known = residual if residual > 0 else 0.0
-            total, most = total + known, known if known > most else most
-        negligible[s] = max(1e-7 * total / max(count, 1), 1e-11 * size[s], 0.0) / 6
-        largest[s] = most
+        mean[s], largest[s] = _survey_row(residuals[s])
+
+
+@reassociating
+def _survey_row(row: np.ndarray) -> tuple[float, float]:
+    total, count, most = 0.0, 0.0, 0
+    for i in range(len(row)):
+        magnitude = abs(load(row, i))
+        store(row, i, magnitude)
+        known = magnitude if magnitude > 0 else 0.0
+        total, count = total + known, count + (magnitude == magnitude)
+        most = max(most, np.float64(known).view(np.int64))  # As integers, a maximum vectorises.
+    return total / max(count, 1.0), np.int64(most).view(np.float64)
 
 
 @compiled

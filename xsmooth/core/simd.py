@@ -186,6 +186,13 @@ def splat(_: Any, array: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lanes_of(_: Any, array: Any) -> Any:
+    """The lanes in one row of an array of vectors, as a constant."""
+    count = _row_type(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
 def where(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
     """`chosen` in the lanes where `condition` holds, else `other`."""
     kind = _common(chosen, other)

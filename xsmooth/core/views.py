@@ -58,6 +58,11 @@ class View(NamedTuple):
             return len(self.series) < 2
         return bool(abs(self.rows[1] - self.rows[0]) < abs(self.series[1] - self.series[0]))
 
+    @property
+    def side_by_side(self) -> bool:
+        """Whether each row is one run of memory."""
+        return bool((np.diff(self.series) == 1).all())
+
     def read(self) -> np.ndarray:
         """A float64 copy, of shape (series, rows)."""
         out = np.empty((len(self.series), len(self.rows)))
