@@ -83,13 +83,14 @@ def _survey(residuals: np.ndarray, mean: np.ndarray, largest: np.ndarray) -> Non
 
 @reassociating
 def _survey_row(row: np.ndarray) -> tuple[float, float]:
-    total, count, most = 0.0, 0.0, 0
+    total, count, most = 0.0, 0.0, np.int64(0)
     for i in range(len(row)):
         magnitude = abs(load(row, i))
         store(row, i, magnitude)
         known = magnitude if magnitude > 0 else 0.0
         total, count = total + known, count + (magnitude == magnitude)
-        most = max(most, np.float64(known).view(np.int64))  # As integers, a maximum vectorises.
+        pattern = np.float64(known).view(np.int64)  # As integers, a maximum vectorises.
+        most = pattern if pattern > most else most
     return total / max(count, 1.0), np.int64(most).view(np.float64)
 
 
