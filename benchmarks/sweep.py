@@ -40,8 +40,8 @@ class Row(NamedTuple):
 
 
 def agree(actual: Any, expected: Any) -> None:
-    if isinstance(actual, xr.Dataset):
-        for name in ("estimate", *({"stderr", "trend"} & set(actual))):
+    if isinstance(expected, xr.Dataset):
+        for name in [name for name in expected if expected[name].dtype.kind == "f"]:
             agree(actual[name], expected[name])
     else:
         check(actual, expected, 1e-4 * float(np.nanmax(np.abs(expected))))
@@ -74,11 +74,10 @@ def measure(name: str, case: Case, scale: float) -> Row:
 
     calls = {
         "DataArray": partial(case.call, data),
+        "Dataset": lambda: case.call(pair)["b"],
         "Dask": on_threads,
         "cluster": lambda: on_workers(case.call(next(copies))),
     }
-    if case.takes_datasets:
-        calls["Dataset"] = lambda: case.call(pair)["b"]
     timed = race(
         repeats=TURNS, **calls, **{peer: partial(run, data) for peer, run in case.peers.items()}
     )
@@ -90,7 +89,7 @@ def measure(name: str, case: Case, scale: float) -> Row:
         errors = np.abs(away_from_ends(ours, data) - away_from_ends(timed[peer].result, data))
         assert np.nanquantile(errors, 0.99) < 1e-3, f"{name} differs from {peer}"
     times = {key: 1e9 * each.seconds / data.size for key, each in timed.items()}
-    times["Dataset"] = times.get("Dataset", math.nan) / 2
+    times["Dataset"] /= len(pair)
     peer = min(case.peers, key=times.__getitem__, default="")
     speed_up = times.get(peer, math.nan) / times["DataArray"]
     return Row(name, times, peer, speed_up, peak_memory(case, data))
@@ -103,7 +102,7 @@ def on_workers(lazy: Any) -> Any:
 
 
 def figure(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.1f}" if value < 100 else f"{value:.0f}"
+    return f"{value:.1f}" if value < 100 else f"{value:.0f}"
 
 
 def print_table(rows: list[Row]) -> None:

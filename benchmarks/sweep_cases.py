@@ -25,7 +25,6 @@ class Case(NamedTuple):
     peers: dict[str, Callable[[xr.DataArray], Any]]
     #: Whether the peers give our answer away from the ends, so that the two can be compared.
     agrees: bool = True
-    takes_datasets: bool = True
 
 
 def noise(scale: float, steps: int = 2900, series: int = 1500, dtype: str = "f4") -> xr.DataArray:
@@ -184,7 +183,7 @@ CASES = {
             )
         },
     ),
-    "kde": Case(noise, along("kde", at=GRID), {"KDEpy": by_kdepy}, False, takes_datasets=False),
+    "kde": Case(noise, along("kde", at=GRID), {"KDEpy": by_kdepy}, agrees=False),
     "climatology": Case(decades, along("climatology"), by_day, agrees=False),
     "anomalies": Case(
         decades,
@@ -192,17 +191,12 @@ CASES = {
         {"groupby": lambda d: d.groupby("time.dayofyear") - by_day["groupby"](d)},
         agrees=False,
     ),
-    "local_regression": Case(
-        noise, along("local_regression", "1 year", harmonics=1), {}, takes_datasets=False
-    ),
-    "fit": Case(narrow, along("fit", REACH), {}, takes_datasets=False),
+    "local_regression": Case(noise, along("local_regression", "1 year", harmonics=1), {}),
+    "fit": Case(narrow, along("fit", REACH), {}),
     "select_bandwidth": Case(
         narrow,
-        lambda obj: along("select_bandwidth", candidates=["9D", "30D", "90D"])(obj).score,
+        along("select_bandwidth", candidates=["9D", "30D", "90D"]),
         {},
-        takes_datasets=False,
     ),
-    "equivalent_kernel": Case(
-        narrow, along("equivalent_kernel", REACH, at=days(1500)[-3:]), {}, takes_datasets=False
-    ),
+    "equivalent_kernel": Case(narrow, along("equivalent_kernel", REACH, at=days(1500)[-3:]), {}),
 }
