@@ -250,7 +250,7 @@ def cost_model(scale: float) -> None:
         most_tasks = round(5 + (2 * chunks**0.5 + 20) / chunks, 1)
         at_most(f"{name}: tasks a chunk", run.tasks / chunks, most_tasks, unit="")
         detail = f"peak {run.peak_megabytes:.0f} MB, idle {run.idle_megabytes:.0f} MB"
-        at_most(f"{name}: working memory, in blocks", working, 8, detail, unit="")
+        at_most(f"{name}: working memory, in blocks", working, 10, detail, unit="")
 
 
 @row

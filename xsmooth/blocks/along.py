@@ -1,5 +1,6 @@
 """Map a function of whole windows along one axis of arrays in memory or on Dask."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..core.line import Line
 from ..core.spec import Fit
 from .halos import Halos, merge_chunks
 from .layer import map_halos
-from .regroup import leading_chunks, rechunk, regroup
+from .regroup import cells_in_a_chunk, is_bulky, leading_chunks, rechunk, regroup
 
 
 def is_lazy(*arrays: Any) -> bool:
@@ -67,7 +68,10 @@ def map_windows(
     """Call `function(*blocks, part_of_line)` on blocks with halos, for an ordered line."""
     chunks = list(leading_chunks(arrays))
     wanted = chunks[axis] if line.at is None else _target_chunks(line, chunks[axis])
-    halos = {axis: plan_halos(line, fit, wanted)}
+    across = math.prod(max(sizes) for other, sizes in enumerate(chunks) if other != axis)
+    # Longer blocks redo less of their halos, but make a slice read more.
+    cheap = cells_in_a_chunk(arrays[0].dtype) // (4 * across) if is_bulky(arrays[0]) else 0
+    halos = {axis: plan_halos(line, fit, wanted, cheap)}
     if line.at is not None:
         chunks[axis] = dsa.core.normalize_chunks(max(wanted), (line.size,))[0]  # Zarr needs even.
     result = map_halos(function, arrays, halos, chunks, name=name, dtype=dtype, leading=leading)
@@ -77,13 +81,17 @@ def map_windows(
     return result
 
 
-def plan_halos(line: Line, fit: Fit, wanted: tuple[int, ...]) -> Halos:
-    """The sources and the part of the line for chunks of targets, merged where they are short."""
+def plan_halos(line: Line, fit: Fit, wanted: tuple[int, ...], cheap: int = 0) -> Halos:
+    """The sources and the part of the line for chunks of targets, merged where they are short.
+
+    Merged chunks of up to `cheap` steps are small enough to be made longer than they must be.
+    """
     cuts = np.cumsum((0, *filter(None, wanted)))
     starts, stops = line.sources(fit, cuts)
     # Chunks much shorter than their halos would each redo the same work.
     halo = int(np.median(stops - starts - np.diff(cuts))) if line.at is None else 0
-    merged = merge_chunks(wanted, halo if 2 * max(wanted) < halo else halo // 4)
+    roomy = max(halo, min(3 * halo, cheap))
+    merged = merge_chunks(wanted, roomy if 2 * max(wanted) < halo else halo // 4)
     cuts = np.cumsum((0, *merged))
     starts, stops = line.sources(fit, cuts)
     parts = [

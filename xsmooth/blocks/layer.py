@@ -13,7 +13,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from .halos import Halos
 from .order import ranks
-from .regroup import Chunks, cells_in_a_chunk, leading_chunks, regroup, restore
+from .regroup import Chunks, is_bulky, leading_chunks, regroup, restore
 
 
 def map_halos(
@@ -47,8 +47,7 @@ def map_halos(
     ]
     indices = _streaming_order(blocks, given, list(halos))
     call, zeros = partial(_after, function), (0,) * len(leading)
-    bulky = first.size > 2 * cells_in_a_chunk(first.dtype)
-    order = ranks(len(indices), bulky, f"{name}-order-{token}", graph)
+    order = ranks(len(indices), is_bulky(first), f"{name}-order-{token}", graph)
     for index, rank in zip(indices, order, strict=True):
         key = (output, *zeros, *index)
         inputs = [None if source is None else source.block(index, graph) for source in sources]

@@ -60,6 +60,10 @@ def cells_in_a_chunk(dtype: np.dtype) -> int:
     return parse_bytes(dask.config.get("array.chunk-size")) // dtype.itemsize
 
 
+def is_bulky(array: Any) -> bool:
+    return bool(array.size > 2 * cells_in_a_chunk(array.dtype))
+
+
 def _join_short(chunks: Chunks, lengths: Mapping[int, int], dtype: np.dtype) -> Chunks:
     """Join chunks along some axes, up to `lengths` and to half of `array.chunk-size`."""
     joined = list(chunks)
