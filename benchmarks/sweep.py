@@ -1,7 +1,7 @@
 """Every method through every interface, beside its fastest peer, worst ratio first.
 
     python benchmarks/sweep.py --chart docs/images/sweep.png
-    python benchmarks/sweep.py gaps --scale 10
+    python benchmarks/sweep.py --growth
 
 Prints a Markdown table of nanoseconds per input sample. The DataArray, the Dataset and the peers
 have one core; Dask has two threads, and the cluster two workers. Each interface must give the
@@ -101,6 +101,15 @@ def on_workers(lazy: Any) -> Any:
     return held
 
 
+def print_growth(name: str, case: Case, scale: float) -> None:
+    """Time and memory per sample of a DataArray ten times the size, against the usual one."""
+    costs = []
+    for data, turns in ((case.data(scale), 2), (case.data(10 * scale), 1)):
+        seconds = race(ours=partial(case.call, data), repeats=turns)["ours"].seconds
+        costs.append(np.array([seconds / data.size, peak_memory(case, data)]))
+    print("{:<24} time {:.2f}x, memory {:.2f}x".format(name, *costs[1] / costs[0]), flush=True)
+
+
 def figure(value: float) -> str:
     return f"{value:.1f}" if value < 100 else f"{value:.0f}"
 
@@ -134,9 +143,15 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help="run only cases whose name contains one of these")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the amount of data")
     parser.add_argument("--chart", help="where to save the picture")
+    parser.add_argument("--growth", action="store_true", help="compare with ten times the data")
     options = parser.parse_args()
     chosen = [name for name in CASES if any(part in name for part in options.cases or [""])]
     warnings.simplefilter("ignore", UserWarning)  # Pure noise has no best bandwidth.
+    if options.growth:
+        with one_core():
+            for name in chosen:
+                print_growth(name, CASES[name], options.scale)
+        return
     workers = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with Client(**workers), one_core():
         rows = [measure(name, CASES[name], options.scale) for name in chosen]
