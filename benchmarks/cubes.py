@@ -7,7 +7,7 @@ import xarray as xr
 
 from harness import Timed, check, time_r
 
-#: The contract's float32 bound, 3e-6 times the largest value, for these cubes.
+#: The documented float32 bound, 3e-6 times the largest value, for these cubes.
 TOLERANCE = 2e-5
 
 

@@ -295,7 +295,8 @@ def test_datasets_and_trees_give_a_node_for_each_variable(rng, stored, computes)
     xr.testing.assert_allclose(result["salt"].to_dataset(), one.smooth.fit("level", 9, **options))
     assert choices["salt"].bandwidth == 9
     tree = xr.DataTree.from_dict({"float": ds, "notes": ds[["id"]]})
-    xr.testing.assert_allclose(tree.smooth.fit("level", 9, **options)["float/salt"], result["salt"])
+    node = tree.smooth.fit("level", 9, **options)["float/salt"]
+    xr.testing.assert_allclose(node.to_dataset(), result["salt"].to_dataset())
     del options["noise"]
     rows = tree.smooth.equivalent_kernel("level", 9, **options)["float"]
     np.testing.assert_allclose((rows.salt * ds.salt).sum("level").T, result["salt"].estimate)
