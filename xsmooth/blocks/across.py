@@ -5,17 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import dask
 import dask.array as dsa
 import numpy as np
-from dask.utils import parse_bytes
 
 from ..core.line import Line
 from ..core.spec import Fit
 from .along import plan_halos
 from .halos import Halos, merge_chunks
 from .layer import map_halos
-from .regroup import leading_chunks, rechunk
+from .regroup import cells_in_a_chunk, leading_chunks, rechunk
 
 
 def map_regions(
@@ -52,7 +50,7 @@ def map_regions(
         lengths[axis] = halos[axis].longest
         chunks[axis] = chunks[axis] if size == shape[axis] else (size,)
     if together > 1 and first and isinstance(arrays[0], dsa.Array):
-        room = parse_bytes(dask.config.get("array.chunk-size")) // arrays[0].dtype.itemsize
+        room = cells_in_a_chunk(arrays[0].dtype)
         wanted = min(room // (2 * math.prod(lengths.values())), together)
         axis = int(np.argmax(shape[:first]))
         others = math.prod(max(chunks[other]) for other in range(first) if other != axis)

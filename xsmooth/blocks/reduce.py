@@ -6,14 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import dask
 import dask.array as dsa
 import numpy as np
-from dask.utils import parse_bytes
 
 from .along import available_threads, is_lazy
 from .halos import split_chunks
-from .regroup import leading_chunks, rechunk
+from .regroup import cells_in_a_chunk, leading_chunks, rechunk
 
 
 def reduce_cells(
@@ -39,7 +37,7 @@ def reduce_cells(
     axes = list(chunks)
     cells = axes[:-reduced]
     # A map of short series can give far more than it takes.
-    most = parse_bytes(dask.config.get("array.chunk-size")) // (8 * size)
+    most = cells_in_a_chunk(np.dtype(float)) // size
     chunks |= split_chunks(list(chunks.values()), cells, max(most, 1))
 
     def paired(array: Any, index: list[int]) -> tuple[Any, list[int] | None]:

@@ -35,6 +35,10 @@ class Panels(NamedTuple):
     #: One vector a group.
     heaviest: np.ndarray
 
+    @classmethod
+    def empty(cls, groups: int, rows: int) -> "Panels":
+        return cls._make([*(new_panel(groups, rows) for _ in range(4)), vectors(groups)])
+
 
 def fit_by_moments(
     positions: np.ndarray,
@@ -79,7 +83,7 @@ def _fit_segment(
     height = -(-len(plans[0][1].start) // LANES) * LANES + 1
     groups = min(max(_PANEL_ROWS // tree.rows, 1), max(_GROUPS, _SHORT_ROWS // tree.rows))
     groups = min(groups, -(-len(values.series) // LANES))
-    space = Panels._make([*(new_panel(groups, tree.rows) for _ in range(4)), vectors(groups)])
+    space = Panels.empty(groups, tree.rows)
     equations = Equations.for_polynomial(fit.degree, groups * height)
     powers = vectors(len(equations.moments) * max(len(terms.rows) for *_, terms in plans))
     blanks = np.zeros(groups * LANES)

@@ -13,7 +13,7 @@ import numpy as np
 from ..exact import Series, Workspace, exact_row, locate, weight_of
 from ..line import Layout, Line
 from ..moments import Panels, prepare, sum_moments
-from ..operator import apply, new_panel
+from ..operator import apply
 from ..serial import derivative_scale, form_equations, with_summaries
 from ..simd import LANES, compiled, element, load, splat, store, vectors
 from ..solve import Equations
@@ -107,7 +107,7 @@ def _measure_panels(bundle: Bundle, line: Line, fit: Fit, out: np.ndarray) -> No
     groups, summarise = -(-len(bundle.values) // LANES), summariser(tree)
     sources = []
     for power in range(1, max(len(out), 2)):
-        panels = Panels._make([*(new_panel(groups, tree.rows) for _ in range(4)), vectors(groups)])
+        panels = Panels.empty(groups, tree.rows)
         gather(View.of(bundle.values).pick(rows=line.rows), panels.values)
         if bundle.weights is not None:
             gather(View.of(bundle.weights**power).pick(rows=line.rows), panels.weights)
