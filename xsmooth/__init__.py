@@ -1,13 +1,13 @@
 """Kernel smoothing and local regression for xarray. Importing it registers `.smooth`."""
 
+from ._api.climatologies import anomalies, climatology
+from ._api.densities import kde
+from ._api.inference import equivalent_kernel, fit, select_bandwidth
+from ._api.presets import gaussian, knn, lowess, nadaraya_watson, running_mean, savgol
+from ._api.quantiles import quantile
+from ._api.regression import local_regression
+from ._api.smoothers import local_poly
 from .accessor import SmoothAccessor
-from .climatologies import anomalies, climatology
-from .densities import kde
-from .inference import equivalent_kernel, fit, select_bandwidth
-from .presets import gaussian, knn, lowess, nadaraya_watson, running_mean, savgol
-from .quantiles import quantile
-from .regression import local_regression
-from .smoothers import local_poly
 
 __all__ = [
     "SmoothAccessor",

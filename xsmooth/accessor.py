@@ -6,7 +6,8 @@ from typing import Any, Concatenate, ParamSpec
 
 import xarray as xr
 
-from . import climatologies, densities, inference, plot, presets, quantiles, regression, smoothers
+from . import plot
+from ._api import climatologies, densities, inference, presets, quantiles, regression, smoothers
 
 Arguments = ParamSpec("Arguments")
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from . import inference
-from .labels.axis import find_coordinate
-from .labels.choosing import check_judgeable
-from .labels.durations import in_unit, readable_unit
-from .labels.metadata import bare, circular_period, units_of
-from .labels.stamps import Stamps
-from .smoothers import Bandwidth, Dim
+from ._api import inference
+from ._api.smoothers import Bandwidth, Dim
+from ._estimators.bandwidth import check_judgeable
+from ._xarray.axis_domain import find_coordinate
+from ._xarray.cf import bare, circular_period, units_of
+from ._xarray.stamps import CoordinateValues
+from ._xarray.time import in_unit, readable_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -224,7 +224,7 @@ def _numbers(array: xr.DataArray) -> np.ndarray:
     if getattr(array.dtype, "tz", None):
         return array.variable.to_index().tz_localize(None).to_numpy()
     values = bare(array).values
-    return Stamps.of(values, str(array.name)).values if values.dtype == object else values
+    return CoordinateValues.of(values, str(array.name)).values if values.dtype == object else values
 
 
 def _brief(value: Any) -> str:

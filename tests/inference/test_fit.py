@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import xsmooth
-from xsmooth.core.inference.bands import two_sided_pvalue
+from xsmooth._stats.bands import two_sided_pvalue
 
 from dense import ar1_noise, dense_fit
 

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from scipy import optimize
 
-from xsmooth.labels import choosing
+from xsmooth._estimators import bandwidth as choosing
 
 from dense import ar1_noise
 from reference import least_squares_row, reference

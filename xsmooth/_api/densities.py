@@ -1,0 +1,128 @@
+"""The distribution of the values in every cell."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from .._estimators.density import Density, Marginal, shared_targets
+from .._model.kernels import find_kernel
+from .._xarray.apply import Data, map_nodes, replace_variables, smoothable, without
+from .._xarray.keywords import wants_attrs
+from .smoothers import Dim, KernelLike
+
+VALUE = "value"
+
+
+def kde(
+    obj: Data,
+    dim: Dim,
+    bandwidth: Any = "scott",
+    *,
+    variables: Sequence[Hashable] | None = None,
+    at: Any = None,
+    kernel: KernelLike = "gaussian",
+    weights: xr.DataArray | None = None,
+    bounds: Any = None,
+    circular: float | bool | Mapping[Any, float | bool] | None = None,
+    keep_attrs: bool | None = None,
+) -> Any:
+    """Estimate the probability density of the values along `dim`, in every other cell.
+
+    The result is within 5e-4 of its peak of the exact Parzen sum. Missing values are skipped.
+
+    Parameters
+    ----------
+    obj : DataArray, Dataset or DataTree
+        The data. Each variable of a Dataset gets its own density, unless `variables` is given.
+    dim : hashable or list of them
+        The dimensions to pool.
+    bandwidth : "scott", "silverman", number or DataArray, default "scott"
+        Sigma of the Gaussian, or the half-width of another kernel, in the values' units. The
+        rules are SciPy's, for each cell; other kernels get the same standard deviation. Under a
+        rule, a cell whose values are all equal is NaN.
+    variables : list of names, optional
+        Estimate the joint density of these variables of a Dataset, with a product kernel.
+        `bandwidth`, `at`, `bounds` and `circular` take dicts by variable.
+    at : array-like or dict, optional
+        The values to estimate at. Lazy data needs them; otherwise a grid covers the data.
+    kernel : str or function, default "gaussian"
+        As in `local_poly`, but the Gaussian is cut at 4 sigma only in a joint density.
+    weights : DataArray, optional
+        Non-negative sample weights.
+    bounds : (low, high), optional
+        Reflect the mass that would fall outside. Either may be None.
+    circular : number or False, optional
+        The values are angles with this period, as in `local_poly`.
+    keep_attrs : bool, optional
+        Keep the attributes that are still true.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        The density along a new last dimension, ``value``. A joint density is a DataArray with a
+        dimension for each variable, under its name.
+
+    Examples
+    --------
+    >>> import xarray as xr, xsmooth
+    >>> da = xr.DataArray([0.0, 1.0], dims="time")
+    >>> da.smooth.kde("time", 1, kernel="epanechnikov", at=[0, 0.5, 2]).values.round(4).tolist()
+    [0.375, 0.5625, 0.0]
+    """
+    dims = list(dim) if isinstance(dim, list | tuple) else [dim]
+    shape, keep = find_kernel(kernel), wants_attrs(keep_attrs)
+    options = {"bandwidth": bandwidth, "at": at, "bounds": bounds, "circular": circular}
+
+    def density(arrays: Sequence[xr.DataArray], names: Sequence[Hashable]) -> Density:
+        marginals = [
+            Marginal.of(array, name, **_options_of(array.name, options))
+            for array, name in zip(arrays, names, strict=True)
+        ]
+        return Density(marginals, dims, weights, shape, keep)
+
+    def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
+        if not dims or any(dims.count(one) > 1 or one not in tuple(node.dims) for one in dims):
+            raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(node.dims)}")
+        if isinstance(node, xr.DataArray):
+            one = density([node], [VALUE])
+            return one.estimate(shared_targets([one]))
+        names = smoothable(node, dims)
+        _check_keys(options, names)
+        each = [density([node[name]], [VALUE]) for name in names]
+        targets = shared_targets(each) if each else []
+        results = {name: one.estimate(targets) for name, one in zip(names, each, strict=True)}
+        rest = without(node, dims, VALUE)
+        if len(results) == 1:
+            rest = rest.assign_coords({VALUE: results[names[0]][VALUE].variable})
+        elif results:
+            rest = rest.assign_coords({VALUE: targets[0]})
+        merged = replace_variables(node, rest, {k: v.variable for k, v in results.items()}, keep)
+        return merged.assign_coords(rest.coords)
+
+    if variables is None:
+        return map_nodes(obj, dims, of_node)
+    if not isinstance(obj, xr.Dataset):
+        raise TypeError(
+            f"variables={variables!r} names variables of a Dataset, but the data is a "
+            f"{type(obj).__name__}; leave it out, or call kde on a Dataset"
+        )
+    names = [variables] if isinstance(variables, str) else list(variables)
+    if not names or len(set(names)) < len(names) or not set(names) <= set(obj.variables):
+        raise ValueError(f"variables={variables!r} must be distinct names out of {list(obj)}")
+    _check_keys(options, names)
+    joint = density([obj[name] for name in names], names)
+    return joint.estimate(shared_targets([joint]))
+
+
+def _check_keys(options: dict[str, Any], names: Sequence[Hashable]) -> None:
+    for option, value in options.items():
+        if isinstance(value, Mapping) and not set(value) <= {*names, VALUE}:
+            raise ValueError(f"{option} is given for {list(value)}, but the variables are {names}")
+
+
+def _options_of(name: Hashable, options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        option: value.get(name, value.get(VALUE)) if isinstance(value, Mapping) else value
+        for option, value in options.items()
+    }

@@ -1,0 +1,150 @@
+"""The one estimator."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._estimators.bandwidth import settle_bandwidth
+from .._model.axis import AxisGeometry
+from .._model.options import Fit, result_dtype
+from .._model.space import SpatialGeometry
+from .._xarray.apply import Data
+from .._xarray.field import solve_across
+from .._xarray.keywords import Options, make_request
+from .._xarray.metric import is_spatial
+from .._xarray.problem import Problem, solve
+
+Dim = Hashable | Sequence[Hashable]
+Length = float | str | timedelta | np.timedelta64
+Bandwidth = Length | xr.DataArray | Mapping[Any, Length]
+KernelLike = str | Callable[[np.ndarray], np.ndarray]
+
+
+def local_poly(
+    obj: Data,
+    dim: Dim,
+    bandwidth: Bandwidth | None = None,
+    *,
+    neighbors: int | str | None = None,
+    degree: int = 1,
+    kernel: KernelLike = "epanechnikov",
+    deriv: int | Mapping[Any, int] = 0,
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Length | bool | Mapping[Any, Length | bool] | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: bool | Hashable | Sequence[Hashable] | xr.DataArray = True,
+    keep_attrs: bool | None = None,
+) -> Data:
+    """Fit a polynomial by weighted least squares around every point.
+
+    The fit is exact at each target: nothing is binned, interpolated or padded. The result is
+    missing where the input is, unless `fill_gaps` or `at` asks for more. Lazy data stays lazy.
+
+    Parameters
+    ----------
+    obj : DataArray, Dataset or DataTree
+        The data. Variables without `dim`, text, CF bounds and flags pass through untouched.
+    dim : hashable or list of them
+        The dimension to smooth along, or several for one fit across them.
+    bandwidth : number, duration, DataArray, dict or "auto"
+        The half-width of the window, or sigma of the Gaussian kernel, in the coordinate's units.
+        On a time axis, a duration such as ``"15D"`` or ``"10 years"``. A DataArray gives one per
+        series or per target, a dict one per dimension. "auto" is `select_bandwidth`'s choice.
+    neighbors : int or "enclosing", optional
+        Reach this many valid samples instead. With `bandwidth` too, the larger radius wins.
+    degree : int, default 1
+        The degree of the polynomial, 0 to 10 (to 3 in several dimensions).
+    kernel : str or function, default "epanechnikov"
+        Also "tricube", "gaussian" (cut at 4 sigma), "uniform", "triangular", "biweight",
+        "triweight", "cosine", or a non-negative function of an array of distances from 0 to 1.
+    deriv : int or dict, default 0
+        The order of the derivative to return, per unit of the coordinate.
+    datetime_unit : str, default "D"
+        What a derivative along time is per: "s", "h", "D", "year", "decade", ...
+    weights : DataArray, optional
+        Non-negative sample weights. A sample with weight 0 or NaN counts as missing.
+    iterations : int, default 0
+        Robustness passes, which take the weight away from outliers.
+    period : number, duration or False, optional
+        The axis repeats with this period. Longitudes in degrees east have 360 unless it is False.
+    circular : number or False, optional
+        The values are angles with this period; the result lies from 0 up to it. CF
+        ``*_from_direction`` and ``*_to_direction`` variables have 360 unless it is False.
+    at : array-like or dict, optional
+        Estimate at these coordinate values instead. ``{"name": values}`` also renames `dim`.
+        What lies along `dim` and cannot be smoothed is dropped.
+    fill_gaps : bool, default False
+        Also estimate where the input is missing.
+    max_gap : number or duration, optional
+        Fill only gaps whose valid ends are at most this far apart.
+    extrapolate : bool, default False
+        Fill without samples on both sides, and at the full degree however noisy that is.
+    min_periods : int, default 1
+        Give NaN where fewer valid samples than this have weight.
+    use_coordinate : bool, name, list of names or DataArray, default True
+        The positions: the dimension's coordinate, steps 0, 1, 2, ... (False), or another
+        variable, which may differ from series to series.
+    keep_attrs : bool, optional
+        Keep attributes. They are kept unless this or xarray's option of that name is False.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        float32 for float32 data, complex for complex, float64 for all else.
+
+    Examples
+    --------
+    >>> import numpy as np, xarray as xr, xsmooth
+    >>> days = xr.date_range("2001-01-01", periods=5)
+    >>> da = xr.DataArray([2, 4, np.nan, 8, 10], coords={"time": days})
+    >>> da.smooth.local_poly("time", "3D").values.round(6).tolist()
+    [2.0, 4.0, nan, 8.0, 10.0]
+    >>> da.smooth.local_poly("time", "3D", deriv=1, fill_gaps=True).values.round(6).tolist()
+    [2.0, 2.0, 2.0, 2.0, 2.0]
+    """
+    request = make_request(
+        dim, bandwidth, neighbors=neighbors, degree=degree, kernel=kernel, deriv=deriv,
+        datetime_unit=datetime_unit, weights=weights, iterations=iterations, period=period,
+        circular=circular, at=at, fill_gaps=fill_gaps, max_gap=max_gap, extrapolate=extrapolate,
+        min_periods=min_periods, use_coordinate=use_coordinate, keep_attrs=keep_attrs,
+    )  # fmt: skip
+    return smooth(obj, request)
+
+
+def smooth(obj: Data, request: Options) -> Data:
+    """Carry out the request of `local_poly` or of a preset."""
+    if is_spatial(obj, request):
+        return solve_across(obj, request, estimate)
+    return solve(obj, request, estimate)
+
+
+def estimate(problem: Problem) -> Any:
+    problem = settle_bandwidth(problem)
+    return problem.run(_smooth_block, name="smooth", dtype=result_dtype(problem.values.dtype))
+
+
+def _smooth_block(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    layout: AxisGeometry | SpatialGeometry,
+    fit: Fit,
+    threads: int,
+) -> np.ndarray:
+    # Numba loads on first use, and never enters a graph.
+    if isinstance(layout, SpatialGeometry):
+        from .._numba.spatial import spatial_smoother as engine
+
+        return engine.smooth(values, weights, layout, fit, threads)
+    from .._numba.axis.axis_smoother import smooth
+
+    return smooth(values, weights, layout, fit, threads)

@@ -1,0 +1,1 @@
+"""Run an estimator over blocks, in memory or as a Dask graph."""

@@ -1,0 +1,140 @@
+"""One Dask layer that maps a function over blocks with halos along any axes."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask.array as dsa
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
+
+from .halos import Halos
+from .order import ranks
+from .rechunking import Chunks, is_bulky, leading_chunks, regroup, restore
+
+
+def map_halos(
+    function: Callable[..., np.ndarray],
+    arrays: Sequence[Any],
+    halos: Mapping[int, Halos],
+    chunks: Sequence[tuple[int, ...]],
+    *,
+    name: str,
+    dtype: np.dtype,
+    leading: tuple[int, ...] = (),
+) -> dsa.Array:
+    """Call `function(*blocks, *payloads)` on blocks of bounded size; give the result `chunks`.
+
+    Each of `arrays` is None, or has the first one's axes, of length 1 where it broadcasts. The
+    result may have new `leading` axes, each one chunk.
+    """
+    given = leading_chunks(arrays)
+    arrays = regroup(arrays, {axis: halo.longest for axis, halo in halos.items()})
+    first = arrays[0]
+    token = tokenize(function, arrays, [vars(halo) for halo in halos.values()], list(halos))
+    output = f"{name}-{token}"
+    blocks = [halos[axis].chunks if axis in halos else c for axis, c in enumerate(first.chunks)]
+    graph: dict[Any, Any] = {}
+    payloads = {
+        axis: [DataNode(None, payload) for payload in halo.payloads] for axis, halo in halos.items()
+    }
+    sources = [
+        None if array is None else _Source(array, first, halos, (f"{name}-halo-{token}", number))
+        for number, array in enumerate(arrays)
+    ]
+    indices = _streaming_order(blocks, given, list(halos))
+    call, zeros = partial(_after, function), (0,) * len(leading)
+    order = ranks(len(indices), is_bulky(first), f"{name}-order-{token}", graph)
+    for index, rank in zip(indices, order, strict=True):
+        key = (output, *zeros, *index)
+        inputs = [None if source is None else source.block(index, graph) for source in sources]
+        extras = [payloads[axis][index[axis]] for axis in halos]
+        graph[key] = Task(key, call, len(rank), *rank, *inputs, *extras)
+    used = [array for array in arrays if array is not None]
+    layers = HighLevelGraph.from_collections(output, graph, dependencies=used)
+    new = [(size,) for size in leading]
+    meta = np.empty((0,) * (len(new) + len(blocks)), dtype)
+    result = dsa.Array(layers, output, [*new, *blocks], meta=meta)
+    return restore(result, (*new, *chunks))
+
+
+def _after(function: Callable[..., np.ndarray], skipped: int, *arguments: Any) -> np.ndarray:
+    return function(*arguments[skipped:])
+
+
+def _streaming_order(
+    blocks: Sequence[tuple[int, ...]], given: Chunks, along: list[int]
+) -> list[tuple[int, ...]]:
+    """Along the halo axes through one column of the given chunks, then through the next."""
+    index = np.indices([len(sizes) for sizes in blocks]).reshape(len(blocks), -1)
+    columns = [
+        np.searchsorted(np.cumsum(given[axis]), np.cumsum(sizes))[index[axis]]
+        for axis, sizes in enumerate(blocks)
+        if axis not in along
+    ]
+    order = np.lexsort([*columns, *index[along]][::-1])
+    return list(map(tuple, index.T[order].tolist()))
+
+
+class _Run(NamedTuple):
+    chunk: int
+    #: What to copy of it; None for all.
+    part: tuple[int, int] | None
+
+
+class _Source:
+    """Builds the tasks that hand one array's blocks, with their halos, to the function."""
+
+    def __init__(
+        self, array: dsa.Array, like: dsa.Array, halos: Mapping[int, Halos], name: tuple[str, int]
+    ) -> None:
+        self.source, self.name = array.name, name
+        self.runs: list[list[list[_Run]]] = []
+        for axis, sizes in enumerate(array.chunks):
+            count = len(halos[axis].chunks) if axis in halos else like.numblocks[axis]
+            if array.shape[axis] == 1 != like.shape[axis]:
+                self.runs.append([[_Run(sizes.index(1), None)]] * count)
+            elif axis in halos:
+                self.runs.append(
+                    [
+                        [
+                            _Run(i, None if stop - start == sizes[i] else (start, stop))
+                            for i, start, stop in runs
+                        ]
+                        for runs in halos[axis].runs(sizes)
+                    ]
+                )
+            else:
+                self.runs.append([[_Run(chunk, None)] for chunk in range(count)])
+
+    def block(self, index: tuple[int, ...], graph: dict[Any, Any]) -> Any:
+        runs = [along[i] for along, i in zip(self.runs, index, strict=True)]
+        pieces = [self._piece(piece, graph) for piece in itertools.product(*runs)]
+        return pieces[0] if len(pieces) == 1 else Task(None, _join, tuple(map(len, runs)), *pieces)
+
+    def _piece(self, runs: tuple[_Run, ...], graph: dict[Any, Any]) -> TaskRef:
+        """A whole chunk, or a task that copies part of one, so that only the part travels."""
+        place, parts = zip(*runs, strict=True)
+        chunk = TaskRef((self.source, *place))
+        if not any(parts):
+            return chunk
+        key = (*self.name, *place, *(end for part in parts for end in part or (-1,)))
+        graph[key] = Task(key, _copy_part, chunk, parts)
+        return TaskRef(key)
+
+
+def _copy_part(block: np.ndarray, parts: tuple[tuple[int, int] | None, ...]) -> np.ndarray:
+    # A view would keep the whole chunk alive.
+    return block[tuple(slice(*part or (None,)) for part in parts)].copy(order="K")
+
+
+def _join(counts: tuple[int, ...], *blocks: np.ndarray) -> np.ndarray:
+    pieces = list(blocks)
+    for axis, count in reversed(list(enumerate(counts))):
+        if count > 1:
+            groups = range(0, len(pieces), count)
+            pieces = [np.concatenate(pieces[i : i + count], axis) for i in groups]
+    return pieces[0]

@@ -1,0 +1,75 @@
+"""The further terms of a regression, as arrays with the data's axes."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._xarray.problem import Problem, broadcastable
+
+Columns = dict[Hashable, Any]
+
+
+def users_terms(terms: Any, problem: Problem) -> Columns:
+    """The terms by name. CF bounds of a Dataset are no terms."""
+    if isinstance(terms, xr.DataArray):
+        terms = {"term" if terms.name is None else terms.name: terms}
+    terms = {} if terms is None else terms
+    if not isinstance(terms, Mapping) or not all(
+        isinstance(t, xr.DataArray) for t in terms.values()
+    ):
+        raise TypeError(
+            f"terms must be a Dataset, a DataArray or a dict of DataArrays, not {terms!r:.60}; "
+            f"name the dimensions, as in xr.Dataset({{'enso': ({problem.axis.dim!r}, index)}})"
+        )
+    bounds = {
+        coordinate.attrs.get("bounds") or coordinate.encoding.get("bounds")
+        for coordinate in getattr(terms, "coords", {}).values()
+    }
+    columns = {}
+    for name, term in terms.items():
+        if name in bounds:
+            continue
+        if term.dtype.kind not in "biuf":
+            raise TypeError(f"terms must be real numbers, but {name!r} is {term.dtype}; drop it")
+        if problem.axis.dim not in term.dims:
+            raise ValueError(
+                f"terms must lie along {problem.axis.dim!r}, but {name!r} has the dimensions "
+                f"{term.dims}; rename its dimension, or drop it"
+            )
+        columns[name] = broadcastable(term, problem.array, f"terms[{name!r}]")
+    return columns
+
+
+def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.ndarray] | None]:
+    """Sines and cosines of the time of year by name, and their values at other targets, if any."""
+    axis, coordinate = problem.axis, problem.axis.coordinate
+    if not pairs:
+        return {}, None
+    if coordinate.chunks is not None or not axis.placing.ruler.is_time:
+        raise ValueError(
+            f"harmonics={pairs} needs times in memory, but {coordinate.name!r} is "
+            f"{'lazy' if coordinate.chunks else 'plain numbers'}; load or decode it, or give "
+            "sines and cosines of your own period as terms"
+        )
+    placing = axis.placing if axis.is_shared else axis.reader(coordinate.values)
+    ruler, tracks = placing.ruler, placing.tracks
+    new_year = ruler.place(["2000-01-01" if ruler.origin.is_date else "0s"])[1][0]
+
+    def waves(positions: np.ndarray) -> dict[str, np.ndarray]:
+        angle = 2 * np.pi * ((positions - new_year) / ruler.length("1 year", "harmonics") % 1)
+        # The sixth sine of monthly data is zero, and must not be left as rounding noise.
+        return {
+            f"{wave.__name__}{k}": np.where(np.abs(wave(k * angle)) < 1e-10, 0, wave(k * angle))
+            for k in range(1, pairs + 1)
+            for wave in (np.sin, np.cos)
+        }
+
+    columns: Columns = {
+        name: broadcastable(xr.DataArray(wave, dims=coordinate.dims), problem.array, "harmonics")
+        for name, wave in waves(tracks.positions).items()
+    }
+    if tracks.at is None:
+        return columns, None
+    return columns, [np.array(one, ndmin=problem.array.ndim) for one in waves(tracks.at).values()]

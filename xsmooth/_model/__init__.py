@@ -1,0 +1,1 @@
+"""Options, kernels and geometries, in plain NumPy."""

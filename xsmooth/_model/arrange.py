@@ -1,0 +1,144 @@
+"""From a coordinate's numbers, in any order, to a `SharedAxis`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .axis import PerSeriesAxis, SharedAxis, count_cycles, merge_ties, rounding
+from .options import Fit
+
+
+def arrange(track: PerSeriesAxis, fit: Fit) -> SharedAxis:
+    """Sort, even out and wrap positions that all series share."""
+    positions, length = track.positions, len(track.positions)
+    rows = np.arange(length)
+    finite = np.isfinite(positions)
+    if not finite.all():
+        rows, positions = rows[finite], positions[finite]
+    ordered = len(rows) == length > 0
+    tolerance = float(track.tolerance.max(initial=0))
+    origin = positions[0] if len(rows) else 0.0
+    grid = np.arange(len(rows), dtype=float)
+    slope = (positions[-1] - origin) / (len(rows) - 1) if len(rows) > 1 else 0.0
+    even = bool(slope) and _misfit(positions, grid, slope) <= min(tolerance, abs(slope) / 2)
+    # Turning the axis round, rather than the data, keeps descending chunks in order.
+    direction = -1 if (slope if even else np.sign(np.diff(positions)).sum()) < 0 else 1
+    step = abs(slope) if even else 1.0
+    if even:
+        positions, tolerance = grid, min(tolerance / step, 0.25)
+    elif track.period:
+        positions = (positions - origin) * direction
+    else:
+        origin, positions = 0.0, positions * direction
+    at = None if track.at is None else (track.at - origin) * (direction / step)
+    period = track.period / step
+    if even and round(period) and abs(period - round(period)) <= tolerance:
+        period = float(round(period))
+    tolerance = max(tolerance, float(rounding(max(period, len(rows) * even))))
+
+    if period and len(rows) and (positions.min() < 0 or positions.max() > period + tolerance):
+        positions, even = positions % period, False
+    if not even and (np.diff(positions) < 0).any():
+        order = np.argsort(positions, kind="stable")
+        positions, rows, ordered = positions[order], rows[order], False
+    at_rows = None
+    if at is not None:
+        at = at % period if period else at
+        at_rows = np.argsort(at, kind="stable")[: np.count_nonzero(np.isfinite(at))]
+        at = at[at_rows]
+    line = SharedAxis(
+        positions=positions,
+        rows=rows,
+        originals=slice(0, len(rows)),
+        at=at,
+        at_rows=at_rows,
+        tolerance=tolerance,
+        even=even,
+        ordered=ordered,
+        bandwidth=track.bandwidth / step,
+        max_gap=track.max_gap / step,
+        unit=track.unit * step * direction,
+        side=track.side * direction,
+        needed=track.needed,
+        size=track.size,
+    )
+    if period and len(rows):
+        line = replace(_with_images(line, period, fit), unwrapped=track)
+    return line if line.even else replace(line, positions=merge_ties(line.positions, tolerance))
+
+
+def _misfit(positions: np.ndarray, grid: np.ndarray, slope: float) -> float:
+    """How far positions lie from the even grid that starts where they do."""
+    errors = grid * slope
+    errors += positions[0]
+    errors -= positions
+    return float(max(errors.max(), -errors.min()))
+
+
+def _with_images(line: SharedAxis, period: float, fit: Fit) -> SharedAxis:
+    count = len(line.positions)
+    reach = max(line.reach(fit), min(line.max_gap, period) if line.max_gap < np.inf else 0)
+    cycles = count_cycles(reach + line.tolerance, period, count, fit)
+    base = np.minimum(line.positions, period)
+    positions = (base + period * np.arange(-cycles, cycles + 1)[:, None]).ravel()
+    start, stop = 0, len(positions)
+    if not fit.window.adaptive:
+        spare = fit.window.span + 1
+        margin = reach + line.tolerance
+        start = max(int(np.searchsorted(positions, -margin)) - spare, 0)
+        stop = min(int(np.searchsorted(positions, period + margin, "right")) + spare, stop)
+    first = cycles * count - start
+    return replace(
+        line,
+        positions=np.maximum.accumulate(positions[start:stop]),
+        rows=line.rows[np.arange(start, stop) % count],
+        originals=slice(first, first + count),
+        copies=2 * cycles + 1,
+        even=line.even and period == count,
+        tolerance=max(line.tolerance, float(rounding(reach + period))),
+    )
+
+
+def demand_complete_windows(line: SharedAxis) -> SharedAxis:
+    """Ask each box window for every sample it should have, those with no row in the data too."""
+    positions, targets = line.positions, line.targets
+    steps = np.diff(positions)
+    if not len(positions):
+        return line
+    step = np.median(steps[steps > 0]) if steps.any() else 1.0  # A lone sample fills one step.
+    multiples = steps / step
+    regular = (np.abs(multiples - multiples.round()) < 0.1).all()
+    holes = np.flatnonzero(regular & (multiples > 1.5))
+    absent_from = np.r_[-np.inf, positions[holes] + step, positions[-1] + step]
+    absent_to = np.r_[positions[0] - step, positions[holes + 1] - step, np.inf]
+    # The far edge of a one-sided window is open.
+    reach = line.bandwidth + (-line.tolerance if line.side else line.tolerance)
+    low = targets - (line.tolerance if line.side > 0 else reach)
+    high = targets + (line.tolerance if line.side < 0 else reach)
+    present = np.searchsorted(positions, high, "right") - np.searchsorted(positions, low, "left")
+    incomplete = absent_from[np.searchsorted(absent_to, low)] <= high
+    return replace(line, needed=np.where(incomplete, np.inf, np.maximum(present, 1)))
+
+
+def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:
+    """Whether no window holds enough samples to smooth, or to give the derivative."""
+    positions, targets, kernel = line.positions, line.targets, fit.window.kernel
+    too_few = fit.deriv or (1 if fit.fill else fit.degree + 1)
+    if line.at is not None or len(targets) < 2 or fit.window.span > too_few:
+        return False
+    if fit.window.adaptive:
+        k = (
+            max(int(fit.window.fraction * len(targets) + 1e-7), 2)
+            if fit.window.fraction
+            else fit.window.neighbors
+        )
+        # The k-th neighbour is on the edge, and one more may tie with it.
+        if k > 1 and (kernel.support > 1 or k + (1 if kernel.closed else -1) > too_few):
+            return False
+    reach = line.reach(fit) + (line.tolerance if kernel.closed else -line.tolerance)
+    below, above = (max(reach * (line.side != away), 0) for away in (1, -1))
+    for some in (targets[len(targets) // 2 :][:1], targets):  # One target usually settles it.
+        first = np.searchsorted(positions, some - below, "left")
+        if (np.searchsorted(positions, some + above, "right") - first).max() > too_few:
+            return False
+    return bool(np.diff(positions).all())

@@ -1,0 +1,172 @@
+"""Where the samples and targets lie along one axis, and which samples a target may need."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .geometry import Geometry
+from .options import Fit
+
+#: Periodic images of the samples that one series may have.
+MOST_IMAGES = 50_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class AxisGeometry(Geometry):
+    """The lengths of a fit, in the units of the positions."""
+
+    #: One number, or an array that broadcasts against the result, smoothed axis last.
+    bandwidth: float | np.ndarray = 0.0
+    max_gap: float = np.inf
+    #: The length of one unit of position, in the units that derivatives are given per.
+    unit: float = 1.0
+    #: -1 or +1 for a window that lies only below or above its target.
+    side: int = 0
+    #: Valid samples that a window needs: one number, or one for each of the sorted targets.
+    needed: float | np.ndarray = 1.0
+    #: Other targets than the samples themselves.
+    at: np.ndarray | None = None
+    #: The length of the result along the axis.
+    size: int
+
+    @property
+    def ndim(self) -> int:
+        return 1
+
+    @property
+    def target_shape(self) -> tuple[int, ...]:
+        return (self.size,)
+
+    def reach(self, fit: Fit) -> float:
+        return float(np.nanmax(self.bandwidth, initial=0)) * fit.window.kernel.support
+
+
+@dataclass(frozen=True, kw_only=True)
+class PerSeriesAxis(AxisGeometry):
+    """Positions that differ per series, in the data's order, smoothed axis last."""
+
+    positions: np.ndarray
+    period: float
+    #: Per series, the distance within which positions are equal.
+    tolerance: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedAxis(AxisGeometry):
+    """Positions that all series share: finite, ascending, periodic images included."""
+
+    positions: np.ndarray
+    #: Where along the data's axis each position's sample is.
+    rows: np.ndarray
+    #: The positions that are the samples themselves and not their images.
+    originals: slice
+    #: The places in the result of `at`, which ascends.
+    at_rows: np.ndarray | None = None
+    tolerance: float
+    #: How many times over `positions` holds the samples, where the radius counts them.
+    copies: int = 1
+    #: Positions are consecutive whole numbers.
+    even: bool = False
+    #: `rows` runs through the whole axis in order, wrapping round for images.
+    ordered: bool = False
+    #: On a periodic axis, the positions before they were wrapped.
+    unwrapped: PerSeriesAxis | None = None
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.positions[self.originals] if self.at is None else self.at
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """Where along the result's axis each target goes."""
+        return self.rows[self.originals] if self.at_rows is None else self.at_rows
+
+    def sources(self, fit: Fit, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The range of positions needed by the targets between each two cuts, for a local fit."""
+        count = len(self.positions)
+        first, last = self.targets[cuts[:-1]], self.targets[cuts[1:] - 1]
+        if fit.window.span:
+            bounds = np.array([0, count])
+            own = self.originals.start + np.array([cuts[:-1], cuts[1:] - 1])
+            low, high = own if self.at is None else nearest(self.positions, np.array([first, last]))
+            start = span_start(low, fit.window.span, *bounds)
+            stop = np.minimum(span_start(high, fit.window.span, *bounds) + fit.window.span, count)
+        else:
+            reach = self.reach(fit)
+            below, above = (reach * (self.side != away) + self.tolerance for away in (1, -1))
+            start = np.searchsorted(self.positions, first - below, "left")
+            stop = np.searchsorted(self.positions, last + above, "right")
+        if self.max_gap < np.inf:
+            # One sample past the longest gap shows that a gap which runs off the part is longer.
+            gap = self.max_gap + self.tolerance
+            start = np.minimum(start, np.searchsorted(self.positions, first - gap, "left") - 1)
+            stop = np.maximum(stop, np.searchsorted(self.positions, last + gap, "right") + 1)
+        start = start.clip(0, count - 1)
+        return start, stop.clip(start + 1, count)
+
+    def part(self, targets: slice, sources: slice) -> "SharedAxis":
+        """The line of some targets, for data cut to their sources and a result in sorted order."""
+        size = targets.stop - targets.start
+        first = self.originals.start + targets.start - sources.start
+        bandwidth = self.bandwidth
+        if isinstance(bandwidth, np.ndarray) and bandwidth.shape[-1] > 1:
+            bandwidth = bandwidth[..., self.outputs[targets]]
+        rows = np.arange(sources.stop - sources.start)
+        return replace(
+            self,
+            positions=self.positions[sources],
+            rows=rows,
+            originals=slice(first, first + size) if self.at is None else slice(0, len(rows)),
+            at=None if self.at is None else self.at[targets],
+            at_rows=np.arange(size),
+            bandwidth=bandwidth,
+            needed=self.needed[targets] if isinstance(self.needed, np.ndarray) else self.needed,
+            size=size,
+            unwrapped=None,
+        )
+
+
+def at_samples(layout: AxisGeometry, size: int) -> AxisGeometry:
+    """The layout that estimates at every valid one of `size` samples."""
+    changes: dict = {"at_rows": None} if isinstance(layout, SharedAxis) else {}
+    return replace(layout, at=None, needed=1.0, max_gap=np.inf, size=size, **changes)
+
+
+def nearest(positions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.searchsorted((positions[1:] + positions[:-1]) / 2, targets)
+
+
+def span_start(centre: np.ndarray, span: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Where a window of `span` positions starts, slid inward to lie between `low` and `high`."""
+    return np.maximum(np.minimum(centre - span // 2, high - span), low)
+
+
+def rounding(largest: np.ndarray | float, dtype: np.dtype | type = np.float64) -> np.ndarray:
+    """The distance within which positions up to `largest`, stored as `dtype`, are equal."""
+    return 4 * np.spacing(np.asarray(largest, dtype)).astype(float)
+
+
+def merge_ties(positions: np.ndarray, tolerance: float | np.ndarray) -> np.ndarray:
+    """Make ascending positions (last axis) that differ only by rounding exactly equal."""
+    steps = np.diff(positions)
+    tied = steps <= tolerance
+    if not steps[tied].any():
+        return positions
+    leaders = np.zeros(positions.shape, np.int64)
+    leaders[..., 1:] = np.where(tied, 0, np.arange(1, positions.shape[-1]))
+    merged = np.take_along_axis(positions, np.maximum.accumulate(leaders, axis=-1), -1)
+    # A long chain of small steps is a fine grid, not one position.
+    return np.where(positions - merged <= tolerance, merged, positions)
+
+
+def count_cycles(reach: float, period: float, samples: int, fit: Fit) -> int:
+    """How many images of a periodic axis the windows can reach on each side."""
+    if fit.window.adaptive:
+        reach = max(reach, fit.window.kernel.support * period / 2)
+    cycles = int(max(reach / period, fit.window.span / max(samples, 1))) + 1
+    if cycles > 2 and (2 * cycles + 1) * samples > MOST_IMAGES:
+        raise ValueError(
+            f"the window spans {2 * reach / period:.3g} periods, which makes more than "
+            f"{MOST_IMAGES:,} periodic images of the samples; use a smaller bandwidth"
+        )
+    return cycles

@@ -1,0 +1,94 @@
+"""What each kernel is like. `shapes` holds their formulas, compiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+EPANECHNIKOV, TRICUBE, GAUSSIAN, UNIFORM, TRIANGULAR, BIWEIGHT, TRIWEIGHT, COSINE = range(8)
+HALVED_ENDS, CUSTOM = 8, 9
+#: Added to a code, this stands for the kernel's square.
+SQUARED = 16
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A function of distance over reach, on [0, 1], that is 1 at its peak."""
+
+    code: int
+    #: Points that pin it down, to rounding, on a stretch of at most `smooth_width` reaches.
+    rank: int
+    smooth_width: float = 2.0
+    #: Its formula has a kink at the centre, so no such stretch may span the target.
+    kinked: bool = False
+    #: A sample on the edge has positive weight.
+    closed: bool = False
+    #: The window's reach, in bandwidths.
+    support: float = 1.0
+    function: Callable[[np.ndarray], np.ndarray] | None = None
+    peak: float = 1.0
+
+    def __call__(self, distance: np.ndarray) -> np.ndarray:
+        """The weights at `distance`, in reaches from 0 to 1."""
+        if self.function is not None:
+            return _call_users_function(self.function, distance) / self.peak
+        from .._numba.kernel_weights import evaluate
+
+        return evaluate(self.code, distance)
+
+    def squared(self) -> "Kernel":
+        """The square of this kernel, whose moments give a fit's variance."""
+        if self.function is not None:
+            return replace(self, function=lambda distance: self(distance) ** 2, peak=1.0)
+        return replace(self, code=self.code + SQUARED, rank=2 * self.rank - 1)
+
+
+KERNELS = {
+    "epanechnikov": Kernel(EPANECHNIKOV, rank=3),
+    "tricube": Kernel(TRICUBE, rank=10, kinked=True),
+    "gaussian": Kernel(GAUSSIAN, rank=19, smooth_width=0.5, closed=True, support=4.0),
+    "uniform": Kernel(UNIFORM, rank=1, closed=True),
+    "triangular": Kernel(TRIANGULAR, rank=2, kinked=True),
+    "biweight": Kernel(BIWEIGHT, rank=5),
+    "triweight": Kernel(TRIWEIGHT, rank=7),
+    "cosine": Kernel(COSINE, rank=14, smooth_width=1.0),
+}
+#: A box whose edge samples count half, which centres a running mean of even width.
+BOX_WITH_HALVED_ENDS = Kernel(HALVED_ENDS, rank=1, closed=True)
+
+
+def _call_users_function(function: Callable[..., np.ndarray], distance: np.ndarray) -> np.ndarray:
+    weights = np.broadcast_to(np.asarray(function(distance), float), distance.shape)
+    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
+        bad = np.flatnonzero(~(weights >= 0) | np.isinf(weights))[0]
+        raise ValueError(
+            f"kernel gave {weights.flat[bad]} at u={distance.flat[bad]:g}; "
+            "it must be finite and non-negative on [-1, 1]"
+        )
+    return weights
+
+
+def find_kernel(kernel: object) -> Kernel:
+    """The kernel that a name or a user's function stands for."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    if isinstance(kernel, str) and kernel.lower() in KERNELS:
+        return KERNELS[kernel.lower()]
+    if not callable(kernel):
+        error = ValueError if isinstance(kernel, str) else TypeError
+        raise error(f"kernel={kernel!r} is unknown; use a function of u or one of {list(KERNELS)}")
+    distance = np.linspace(0, 1, 1025)
+    try:
+        np.broadcast_to(kernel(distance), distance.shape)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"kernel must map an array of u to an array of weights, but failed with: {error}. "
+            "Write it with NumPy functions, or wrap it in np.vectorize(..., otypes=[float])"
+        ) from error
+    weights = _call_users_function(kernel, distance)
+    peak = float(weights.max())
+    if peak == 0:
+        raise ValueError("kernel is zero all over [-1, 1]; it must be positive somewhere")
+    # cos(pi / 2) and the like miss zero by a rounding error.
+    closed = bool(weights[-1] > 1e-15 * peak)
+    return Kernel(CUSTOM, rank=0, closed=closed, function=kernel, peak=peak)

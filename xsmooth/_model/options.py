@@ -1,0 +1,81 @@
+"""The description of a fit that is made at the call and travels down."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .kernels import Kernel
+
+#: A filled value's degree stops rising before its sum of squared weights passes this.
+NOISE_LIMIT = 1.51
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which samples a target uses, and their weights. The bandwidth has units: see `Geometry`."""
+
+    kernel: Kernel
+    #: The radius reaches this many valid samples, or this fraction of them.
+    neighbors: int = 0
+    fraction: float = 0.0
+    #: The radius is that of the fewest nearest samples that enclose the target.
+    enclosing: bool = False
+    #: The window is this many positions, valid or not, and slides inward at the ends.
+    span: int = 0
+    #: The window is the target and what lies before it.
+    trailing: bool = False
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the radius depends on which samples are valid."""
+        return bool(self.neighbors or self.fraction)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Everything about a fit that has no units. Lengths travel with the positions."""
+
+    window: Window
+    degree: int = 1
+    deriv: int = 0
+    iterations: int = 0
+    #: Estimate at targets with no valid sample of their own...
+    fill: bool = False
+    #: ...if samples lie on both sides, and at a degree that keeps the noise limit.
+    enclose: bool = True
+    guard: bool = True
+    #: The values are angles with this period.
+    circular: float = 0.0
+
+    @property
+    def local(self) -> bool:
+        """Whether the coordinate alone bounds the samples that can affect a target."""
+        return not (self.window.adaptive or self.iterations)
+
+    def at_samples(self) -> "Fit":
+        """The fit whose residuals judge this one: the value, at the valid samples."""
+        return replace(self, deriv=0, fill=False)
+
+    def with_kernel(self, kernel: Kernel) -> "Fit":
+        return replace(self, window=replace(self.window, kernel=kernel))
+
+
+def result_dtype(dtype: np.dtype) -> np.dtype:
+    """float32 gives float32, complex gives complex, all else float64."""
+    if dtype.kind == "c":
+        return np.dtype(np.complex64 if dtype.itemsize == 8 else np.complex128)
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64)
+
+
+def check_weights(weights: np.ndarray) -> np.ndarray:
+    """Pass weights on unless some are negative or infinite. NaN counts as zero."""
+    if weights.dtype.kind == "b" or not weights.size:
+        return weights
+    lowest, highest = np.fmin.reduce(weights, axis=None), np.fmax.reduce(weights, axis=None)
+    if lowest < 0 or highest == np.inf:
+        raise ValueError(
+            f"weights must be finite and non-negative, but include "
+            f"{lowest if lowest < 0 else highest}; give unwanted samples weight 0, "
+            "as with weights.clip(min=0)"
+        )
+    return weights

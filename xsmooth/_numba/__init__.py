@@ -1,0 +1,1 @@
+"""The compiled sums and solves."""

@@ -1,0 +1,1 @@
+"""Sums along one axis."""

@@ -1,0 +1,209 @@
+"""Leverage and sums of squared weights, from moments: the width of the window hardly matters.
+
+A row of L is w K times a polynomial c. So L_ii is w_i K(0) c_0, and the sums of L^2 / w and of
+L^2 are quadratic forms of c in the moments of w K^2 and of w^2 K^2.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.axis import AxisGeometry, SharedAxis
+from ..._model.options import Fit
+from ..._stats.bundle import Bundle
+from ..linalg.ldl import Equations
+from ..linalg.sparse import apply
+from ..simd import LANES, compiled, element, load, splat, store, vectors
+from ..views import View, gather, scatter
+from .moments import Panels, prepare, sum_moments
+from .proxies import ProxyTree, plan_tree, proxy_operator
+from .qr import Series, Workspace, locate, qr_row, weight_of
+from .serial import derivative_scale, form_equations, with_proxies
+from .terms import Terms, batches, list_terms, new_terms
+from .windows import Rules, Windows, shared_windows
+
+_PANEL_TARGETS, _SERIAL_TARGETS = 256, 8192
+_FEWEST_SHARING = 3
+
+#: Forms the equations of some windows under the weights to the power 1 or 2.
+Former = Callable[[Windows, Terms, int], Equations]
+
+
+class Influence(NamedTuple):
+    """Arrays of shape (series, targets)."""
+
+    #: The weight of the target's own sample, where the targets are the samples.
+    leverage: np.ndarray
+    #: The sum of L^2 / w, which is the variance under white noise.
+    variance: np.ndarray
+    #: The sum of L^2.
+    squares: np.ndarray
+
+
+def find_leverage(bundle: Bundle, layout: AxisGeometry, fit: Fit) -> np.ndarray:
+    """The diagonal of L, for a fit at the samples."""
+    return _measure(bundle, layout, fit, 1)[0]
+
+
+def find_influence(bundle: Bundle, layout: AxisGeometry, fit: Fit) -> Influence:
+    """Each periodic image of a sample counts as a sample of its own."""
+    if bundle.weights is None:
+        leverage, squares = _measure(bundle, layout, fit, 2)
+        return Influence(leverage, squares, squares)
+    # The squares of very light or very heavy weights would leave the range of floats.
+    heaviest = np.fmax.reduce(bundle.weights, axis=-1, keepdims=True, initial=1e-308)
+    scaled = replace(bundle, weights=bundle.weights / heaviest)
+    leverage, variance, squares = _measure(scaled, layout, fit, 3)
+    return Influence(leverage, variance / heaviest, squares)
+
+
+def _measure(bundle: Bundle, layout: AxisGeometry, fit: Fit, count: int) -> np.ndarray:
+    """The first `count` fields of `Influence`."""
+    out = np.full((count, len(bundle.values), layout.size), np.nan)
+    shared = isinstance(layout, SharedAxis) and not (
+        fit.window.adaptive or np.ndim(layout.bandwidth)
+    )
+    if isinstance(layout, SharedAxis) and shared and len(bundle.values) >= _FEWEST_SHARING:
+        _measure_panels(bundle, layout, fit, out)
+    else:
+        _measure_serially(bundle, layout, fit, out)
+    if bundle.weights is not None and out[0].shape == bundle.weights.shape:
+        out[0] *= bundle.weights
+    return out
+
+
+def _plan(positions: np.ndarray, windows: Windows, fit: Fit, count: int, cost: float) -> ProxyTree:
+    fit = fit.with_kernel(fit.window.kernel.squared()) if count > 1 else fit
+    return plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost)
+
+
+def _measure_serially(bundle: Bundle, layout: AxisGeometry, fit: Fit, out: np.ndarray) -> None:
+    ragged = bundle.lay_out(layout, fit)
+    if not len(ragged.outputs):
+        return
+    weights = np.ones(len(ragged.values)) if ragged.weights is None else ragged.weights
+    tree, heaviest = _plan(ragged.positions, ragged.windows, fit, len(out), 6.0), weights.max()
+    masses = with_proxies(tree, weights, *[weights**2] * (len(out) > 2))
+
+    def form(batch: Windows, terms: Terms, power: int) -> Equations:
+        mass = masses[power - 1]
+        return form_equations(batch, tree, terms, mass, mass, heaviest, ragged.rules)[0]
+
+    series = Series(weights, weights, 1, 0)
+    for first, batch in batches(ragged.windows, fit.window.kernel, _SERIAL_TARGETS):
+        size = len(batch.start)
+        found = np.empty((len(out), -(-size // LANES), LANES))
+        _measure_batch(form, batch, tree, series, size, fit, ragged.rules, found)
+        found = found.reshape(len(out), -1)[:, :size]
+        if fit.deriv:
+            found *= derivative_scale(batch, ragged.rules) ** 2
+        out.reshape(len(out), -1)[:, ragged.outputs[first : first + size]] = found
+
+
+def _measure_panels(bundle: Bundle, line: SharedAxis, fit: Fit, out: np.ndarray) -> None:
+    # Which gaps are too long differs from series to series; the estimate shows it.
+    windows, rules = shared_windows(replace(line, max_gap=np.inf), fit), Rules.of(fit, line)
+    tree, rows = _plan(line.positions, windows, fit, len(out), 1.5), len(line.rows)
+    groups, summarise = -(-len(bundle.values) // LANES), proxy_operator(tree)
+    sources = []
+    for power in range(1, max(len(out), 2)):
+        panels = Panels.empty(groups, tree.rows)
+        gather(View.of(bundle.values).pick(rows=line.rows), panels.values)
+        if bundle.weights is not None:
+            gather(View.of(bundle.weights**power).pick(rows=line.rows), panels.weights)
+        prepare(panels, rows, bundle.weights is not None, False)
+        if summarise is not None:
+            apply(summarise, panels.weights, panels.weights)
+        sources.append(panels)
+
+    def form(batch: Windows, terms: Terms, power: int) -> Equations:
+        equations = Equations.for_polynomial(fit.degree, groups * height)
+        equations.limit[:] = np.nan
+        powers = vectors(len(equations.moments) * len(terms.rows))
+        sum_moments(
+            batch, tree, terms, sources[power - 1], rules, height, powers,
+            equations.moments, equations.right[:0], equations.noise, equations.limit,
+        )  # fmt: skip
+        return equations
+
+    series = Series(sources[0].values, sources[0].weights, LANES, sources[0].values[0].size)
+    views, blanks = [View.of(one, writeable=True) for one in out], np.zeros(groups * LANES)
+    for first, batch in batches(windows, fit.window.kernel, _PANEL_TARGETS):
+        size = len(batch.start)
+        height = -(-size // LANES) * LANES + 1
+        found = np.empty((len(out), groups * height, LANES))
+        _measure_batch(form, batch, tree, series, height, fit, rules, found)
+        for view, panel in zip(views, found.reshape(len(out), groups, height, LANES), strict=True):
+            if fit.deriv:
+                panel[:, :size] *= derivative_scale(batch, rules)[:, None] ** 2
+            scatter(panel, blanks, view.pick(rows=line.outputs[first : first + size]))
+
+
+def _measure_batch(
+    form: Former,
+    batch: Windows,
+    tree: ProxyTree,
+    series: Series,
+    height: int,
+    fit: Fit,
+    rules: Rules,
+    found: np.ndarray,
+) -> None:
+    """Fill each of `found`, an array of vectors, for the coefficient of offset ** deriv."""
+    terms, size = new_terms(batch, tree, fit.window.kernel), found.shape[1]
+    equations = form(batch, terms, 1)
+    equations.right[:] = 0
+    equations.right[fit.deriv] = 1
+    failed = equations.solve(size)
+    np.multiply(equations.right[0, :size], fit.window.kernel(np.zeros(1)), out=found[0])
+    for power in range(1, len(found)):
+        squared = form(batch, new_terms(batch, tree, fit.window.kernel.squared()), power)
+        _quadratic_form(equations.right, squared.moments, found[power])
+    if len(failed):
+        work, scales = Workspace.of(batch, rules), derivative_scale(batch, rules)
+        flat = found.reshape(len(found), -1)
+        _measure_exactly(failed, height, batch, tree, terms, series, rules, work, scales, flat)
+
+
+@compiled
+def _quadratic_form(coefficients: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
+    stride = moments.shape[1]
+    for v in range(len(out)):
+        total = splat(out, 0.0)
+        for j in range(len(coefficients)):
+            for k in range(len(coefficients)):
+                pair = load(coefficients, j * stride + v) * load(coefficients, k * stride + v)
+                total += pair * load(moments, (j + k) * stride + v)
+        store(out, v, total)
+
+
+@compiled
+def _measure_exactly(
+    failed: np.ndarray,
+    height: int,
+    windows: Windows,
+    tree: ProxyTree,
+    terms: Terms,
+    series: Series,
+    rules: Rules,
+    work: Workspace,
+    scales: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    listed, count = -1, 0
+    for place in failed:
+        j, base = locate(place, height, series)
+        if j // LANES != listed:
+            listed = j // LANES
+            count = list_terms(windows, listed, tree, listed < 0, terms)
+        used = qr_row(windows, j, tree.positions, terms, count, series, base, rules, work)
+        own = variance = squares = 0.0 if used > 0 else np.nan
+        for i in range(used):
+            row, share = terms.rows[work.picked[i]], weight_of(work, i) / scales[j]
+            per_weight = share / element(series.weights, base + row * series.lanes)
+            own = per_weight if windows.own_start[j] <= row < windows.own_stop[j] else own
+            variance, squares = variance + share * per_weight, squares + share * share
+        for field in range(len(found)):
+            found[field, place] = (own, variance, squares)[field]

@@ -1,0 +1,174 @@
+"""Rows of L, a batch at a time, and what inference needs of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.axis import AxisGeometry
+from ..._model.options import Fit
+from ..._stats.bundle import Bundle, for_each_bundle
+from ..batching import Batch
+from ..linalg.sparse import Operator
+from ..simd import LANES, compiled, load, load_run, splat, store, where
+from .matrix import form_matrix
+from .ragged import Ragged
+from .terms import batches
+from .windows import Windows
+
+# Vectors of weights in one batch, and in all the batches that are kept for another pass.
+_BATCH_TERMS, _KEPT_TERMS = 1 << 15, 1 << 19
+#: Tiles overlap by one target, so that each row meets the next within a tile.
+_STRIDE = LANES - 1
+
+
+def operators(
+    ragged: Ragged, weights: np.ndarray | None, targets: np.ndarray
+) -> Iterator[tuple[int, Operator]]:
+    """The rows of these targets, eight to a tile; yields each batch's first tile too."""
+    # A kernel of no known rank is never summarised, so each term is a sample.
+    fit = ragged.fit.with_kernel(replace(ragged.fit.window.kernel, rank=0))
+    windows = Windows(*(field[targets] for field in ragged.windows))
+    size = LANES * max(_BATCH_TERMS // (windows.widest() + LANES), 8)
+    for first, batch in batches(windows, fit.window.kernel, size):
+        batch, samples = batch.localised()
+        if samples.start < samples.stop:
+            x = ragged.positions[samples]
+            part = np.ones(len(x)) if weights is None else weights[samples]
+            operator = form_matrix(x, part, batch, fit, ragged.rules)[0].operator
+            yield (
+                first // LANES,
+                operator._replace(rows=operator.rows[: operator.starts[-1]] + samples.start),
+            )
+
+
+def tile_of_terms(operator: Operator) -> np.ndarray:
+    return np.repeat(np.arange(len(operator.starts) - 1), np.diff(operator.starts))
+
+
+def dense_rows(
+    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit, threads: int = 1
+) -> np.ndarray:
+    """L, with the targets as a leading axis; NaN where there is no estimate."""
+    out = np.full((*values.shape[:-1], layout.size, values.shape[-1]), np.nan)
+
+    def work(slab: Batch, bundle: Bundle) -> None:
+        ragged, length = bundle.lay_out(bundle.layout, fit), values.shape[-1]
+        final = ragged.weights
+        if fit.iterations:
+            robustness = bundle.robustness(bundle.own_layout, fit.at_samples()).take(ragged.sources)
+            final = robustness if final is None else robustness * final
+        rows = np.zeros((len(bundle.values) * layout.size, length))
+        for first, operator in operators(ragged, final, np.arange(len(ragged.outputs))):
+            targets = (first + tile_of_terms(operator))[:, None] * LANES + np.arange(LANES)
+            term, lane = np.nonzero(targets < first * LANES + operator.outputs[-1])
+            places = (
+                ragged.outputs[targets[term, lane]],
+                ragged.sources[operator.rows[term]] % length,
+            )
+            np.add.at(rows, places, operator.weights[term, lane])
+        missing = np.isnan(bundle.smooth(bundle.layout, fit)).reshape(-1)
+        rows[missing | np.isnan(rows).any(axis=-1)] = np.nan
+        out[slab] = rows.reshape(out[slab].shape)
+
+    for_each_bundle(work, values, weights, layout, threads)
+    return np.moveaxis(out, -2, 0)
+
+
+class Forms(NamedTuple):
+    """For each row l, under a covariance C of the samples."""
+
+    #: l' C l
+    square: np.ndarray
+    #: l' C m, where m is the next row.
+    cross: np.ndarray
+    #: The weight of the target's own sample, if that was given.
+    diagonal: np.ndarray
+
+
+class Rows:
+    """The rows of some targets, over samples that `ranks` numbers in the order of the noise."""
+
+    def __init__(self, ragged: Ragged, targets: np.ndarray, ranks: np.ndarray) -> None:
+        self._ragged, self._ranks, self._count = ragged, ranks, len(targets)
+        self._in_order = bool((ranks[1:] >= ranks[:-1]).all())
+        tiles = np.arange(0, len(targets), _STRIDE)
+        self._lanes = np.minimum(tiles[:, None] + np.arange(LANES), len(targets) - 1).reshape(-1)
+        self._targets = targets[self._lanes]
+        small = len(tiles) * (ragged.windows.widest() + LANES) <= _KEPT_TERMS
+        self._kept = list(self._form()) if small else None
+
+    def _form(self) -> Iterator[tuple[int, Operator]]:
+        for first, operator in operators(self._ragged, self._ragged.weights, self._targets):
+            ranks, weights = self._ranks[operator.rows], operator.weights
+            if not self._in_order:
+                order = np.argsort(tile_of_terms(operator) << 32 | ranks)
+                ranks, weights = (
+                    ranks[order],
+                    weights.take(np.append(order, 0), axis=0),
+                )  # One spare.
+            yield first, operator._replace(rows=ranks, weights=weights)
+
+    def forms(
+        self, scale: np.ndarray, decay: np.ndarray | None = None, own: np.ndarray | None = None
+    ) -> Forms:
+        """The forms of L or, given the rank of each target's `own` sample, of L - I.
+
+        scale : the standard deviation of each sample, by rank.
+        decay : minus the logarithm of its correlation with the one before; None for white noise.
+        """
+        out = np.full((3, len(self._lanes) // LANES, LANES), np.nan)
+        if decay is None:
+            clock, links = np.arange(len(scale)) * 1e3, np.zeros(len(scale))
+        else:
+            clock, links = decay.cumsum(), np.exp(-decay)
+        lanes = np.full(len(self._lanes) + 1, -1.0)
+        if own is not None:
+            lanes[:-1] = own[self._lanes]
+        for first, operator in self._kept or self._form():
+            _sum_forms(operator, scale, clock, links, lanes[first * LANES :], *out[:, first:])
+        return Forms(*out[..., :_STRIDE].reshape(3, -1)[:, : self._count])
+
+
+@compiled
+def _sum_forms(
+    operator: Operator,
+    scale: np.ndarray,
+    clock: np.ndarray,
+    links: np.ndarray,
+    own: np.ndarray,
+    squares: np.ndarray,
+    crosses: np.ndarray,
+    diagonals: np.ndarray,
+) -> None:
+    """By the AR(1) recursion u = l + a u, a form is the sum of (1 - a^2) u^2."""
+    starts, _, ranks, weights = operator
+    zero = splat(squares, 0.0)
+    for tile in range(len(starts) - 1):
+        mine, theirs = load_run(own, tile * LANES, zero), load_run(own, tile * LANES + 1, zero)
+        lowest, highest = np.inf, -1.0
+        for lane in range(tile * LANES, (tile + 1) * LANES):
+            lowest, highest = min(lowest, own[lane]), max(highest, own[lane])
+        u = v = square = cross = diagonal = zero
+        previous = load(ranks, starts[tile]) - 1
+        for term in range(starts[tile], starts[tile + 1]):
+            rank = load(ranks, term)
+            link = load(links, rank)
+            if rank != previous + 1:
+                link = np.exp(load(clock, previous) - load(clock, rank))
+            fresh = u * (1.0 - link * link)
+            square, cross = square + fresh * u, cross + fresh * v
+            # The last lane of `following` is the next term's, or spare, and is never used.
+            row, following = load(weights, term), load_run(weights, term * LANES + 1, zero)
+            if lowest <= rank <= highest:
+                diagonal += where(mine == float(rank), row, 0.0)
+                if rank != previous:  # Not another periodic image of the same sample.
+                    row -= where(mine == float(rank), 1.0, 0.0)
+                    following -= where(theirs == float(rank), 1.0, 0.0)
+            u = u * link + row * load(scale, rank)
+            v = v * link + following * load(scale, rank)
+            previous = rank
+        store(squares, tile, square + u * u)
+        store(crosses, tile, cross + u * v)
+        store(diagonals, tile, diagonal)

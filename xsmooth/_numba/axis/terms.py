@@ -1,0 +1,176 @@
+"""The terms of a tile: what eight neighbouring targets sum over, one target to a lane."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.kernels import CUSTOM, UNIFORM, Kernel
+from ..kernel_weights import shape
+from ..simd import (
+    LANES,
+    compiled,
+    inline,
+    largest,
+    load,
+    load_tile,
+    smallest,
+    store,
+    vectors,
+    where,
+)
+from .proxies import ProxyTree
+from .windows import Windows
+
+# A user's kernel is tabulated for this many terms at a time.
+_TABLE_TERMS = 1 << 17
+
+
+class Terms(NamedTuple):
+    """The workspace that `list_terms` fills, and the kernel that it uses."""
+
+    rows: np.ndarray
+    #: Distance from each target, signed, in reaches.
+    offsets: np.ndarray
+    #: Kernel weight for each target; for a stand-in, times its block's size.
+    weights: np.ndarray
+    #: For a stand-in, its block's size.
+    sizes: np.ndarray
+    #: Space for one vector.
+    lanes: np.ndarray
+    code: int
+    #: A user's kernel, evaluated beforehand for every term, and where each tile's terms begin.
+    table: np.ndarray
+    table_starts: np.ndarray
+    #: The largest kernel weight; negative if some weight inside a window is zero.
+    peak: float
+
+
+def most_terms(windows: Windows) -> np.ndarray:
+    """For each tile, a bound on its number of terms."""
+    tiles = np.arange(0, len(windows.start), LANES)
+    union = np.maximum.reduceat(windows.stop, tiles) - np.minimum.reduceat(windows.start, tiles)
+    return np.minimum(union, np.add.reduceat(windows.stop - windows.start, tiles)) + 1
+
+
+def batches(windows: Windows, kernel: Kernel, size: int) -> Iterator[tuple[int, Windows]]:
+    """Cut the targets into runs of at most `size`; yield each one's first index and windows."""
+    count = len(windows.start)
+    if kernel.code == CUSTOM:
+        size = min(size, LANES * _TABLE_TERMS // (windows.widest() + LANES))
+    size = -(-count // -(-count // max(size, 1))) if count else 1
+    size = -(-size // LANES) * LANES
+    for first in range(0, count, size):
+        yield first, windows.cut(first, first + size)
+
+
+def new_terms(windows: Windows, tree: ProxyTree, kernel: Kernel) -> Terms:
+    room = min(LANES * windows.widest(), len(tree.positions)) + 1
+    space = np.empty(room, np.int64), vectors(room), vectors(room), np.empty(room), vectors(1)
+    terms = Terms(*space, kernel.code, vectors(0), np.empty(0, np.int64), 1.0)
+    if kernel.code != CUSTOM:
+        return terms
+    starts = np.concatenate([[0], most_terms(windows).cumsum()])
+    table = vectors(starts[-1])
+    table[:] = -1
+    _tabulate_distances(windows, tree, terms._replace(code=UNIFORM), table, starts)
+    inside = table >= 0
+    weights = kernel(table[inside])
+    table[inside] = weights
+    peak = max(float(weights.max(initial=0)), 1.0) * (1 if weights.all() else -1)
+    return terms._replace(table=table, table_starts=starts, peak=peak)
+
+
+@compiled
+def _tabulate_distances(
+    windows: Windows, tree: ProxyTree, terms: Terms, table: np.ndarray, starts: np.ndarray
+) -> None:
+    for tile in range(len(starts) - 1):
+        for term in range(list_terms(windows, tile, tree, tile < 0, terms)):
+            distance = abs(load(terms.offsets, term))
+            distance = where(distance < load_tile(windows.edge, tile, terms.lanes), distance, 1.0)
+            store(table, starts[tile] + term, where(load(terms.weights, term) > 0.0, distance, -1))
+
+
+@inline
+def list_terms(windows: Windows, tile: int, tree: ProxyTree, summarise: bool, terms: Terms) -> int:
+    """Fill `terms` for one tile and return how many there are, at least one."""
+    x, code, lanes = tree.positions, terms.code, terms.lanes
+    rows, offsets, weights = terms.rows, terms.offsets, terms.weights
+    targets, edges = load_tile(windows.target, tile, lanes), load_tile(windows.edge, tile, lanes)
+    starts, stops = load_tile(windows.start, tile, lanes), load_tile(windows.stop, tile, lanes)
+    used = starts < stops
+    inverses = where(used, load_tile(windows.inverse, tile, lanes), 0.0)
+    middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
+    # The union of the windows, and the core that is well inside all of them.
+    low, high = int(smallest(where(used, starts, len(x)))), int(largest(where(used, stops, 0.0)))
+    core_low = int(largest(where(used, starts, 0.0)))
+    core_high = int(smallest(where(used, stops, len(x))))
+    disjoint = core_low > core_high
+    inside = (2.0 * edges - 1.0) / inverses
+    below = largest(where(used, targets - inside, -np.inf))
+    above = smallest(where(used, targets + inside, np.inf))
+    lowest, highest, steepest = smallest(targets), largest(targets), largest(inverses)
+    while core_low < core_high and load(x, core_low) <= below:
+        core_low += 1
+    while core_low < core_high and load(x, core_high - 1) >= above:
+        core_high -= 1
+    if code == CUSTOM:
+        core_high = core_low
+    levels = len(tree.levels) - 1 if summarise else 0
+    leaf, rank = 1 << tree.shift, len(tree.points)
+
+    count, i = 0, low
+    while i < high:
+        if not core_low <= i < core_high:
+            stop = core_low if i < core_low < core_high else high
+            if disjoint:  # Step over what lies between the windows.
+                i = max(i, int(smallest(where(used & (stops > float(i)), starts, high))))
+                stop = int(largest(where(used & (starts <= float(i)), stops, 0.0)))
+            for row in range(i, stop):
+                member = abs(float(row) - middles) < halves
+                offset = where(member, (load(x, row) - targets) * inverses, 0.0)
+                distance = where(abs(offset) < edges, abs(offset), 1.0)
+                store(rows, count + row - i, row)
+                store(offsets, count + row - i, offset)
+                store(weights, count + row - i, where(member, distance, -1.0))
+            for term in range(count, count + stop - i):
+                distance = load(weights, term)
+                if code == CUSTOM:
+                    weight = load(terms.table, terms.table_starts[tile] + term)
+                else:
+                    weight = shape(code, distance)
+                store(weights, term, where(distance < 0.0, 0.0, weight))
+            count, i = count + stop - i, stop
+            continue
+        level, size = 0, leaf
+        while level < levels and not i & (size - 1) and i + size <= core_high:
+            left, right = load(x, i), load(x, i + size - 1)
+            spans_target = tree.kinked and left < highest and right > lowest
+            if spans_target or (right - left) * steepest > tree.smooth_width:
+                break
+            level, size = level + 1, size * 2
+        if level:
+            size //= 2
+            first = tree.levels[level - 1] + (i >> (tree.shift + level - 1)) * rank
+            anchor, width = load(x, i) - targets, load(x, i + size - 1) - load(x, i)
+            for point in range(rank):
+                offset = (anchor + width * load(tree.points, point)) * inverses
+                store(rows, count + point, first + point)
+                store(terms.sizes, count + point, size)
+                store(offsets, count + point, offset)
+                store(weights, count + point, shape(code, abs(offset)) * size)
+            count, i = count + rank, i + size
+        else:
+            stop = min((i | (leaf - 1)) + 1, core_high) if levels else core_high
+            for row in range(i, stop):
+                offset = (load(x, row) - targets) * inverses
+                store(rows, count + row - i, row)
+                store(offsets, count + row - i, offset)
+                store(weights, count + row - i, shape(code, abs(offset)))
+            count, i = count + stop - i, stop
+    if not count:  # So that a sum can still be made NaN.
+        store(rows, 0, 0)
+        store(offsets, 0, 0.0)
+        store(weights, 0, 0.0)
+    return max(count, 1)

@@ -1,0 +1,260 @@
+"""The window rule: which samples each target uses, and whether it gets a value at all."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._model.axis import AxisGeometry, SharedAxis, nearest, span_start
+from ..._model.options import NOISE_LIMIT, Fit
+from ..simd import LANES, compiled, inline, leading, load_lanes, where
+
+_FOUR_ULP = 2.0**-51
+
+
+class Windows(NamedTuple):
+    """For each target, ranges of the samples that `find_windows` kept."""
+
+    target: np.ndarray
+    #: One over the reach; 0 where all samples weigh the same.
+    inverse: np.ndarray
+    #: Samples this many reaches away, or more, are on the edge.
+    edge: np.ndarray
+    needed: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    own_start: np.ndarray
+    own_stop: np.ndarray
+
+    def cut(self, first: int, last: int) -> "Windows":
+        return Windows(*(field[first:last] for field in self))
+
+    def localised(self) -> tuple["Windows", slice]:
+        """The samples that these windows use, and the windows counted from the first of them."""
+        low = int(self.start.min())
+        shifted = (field - low for field in self[4:])
+        return Windows(*self[:4], *shifted), slice(low, max(int(self.stop.max()), low))
+
+    def widest(self) -> int:
+        return int((self.stop - self.start).max(initial=0))
+
+
+class Rules(NamedTuple):
+    """What the compiled code needs to know of a `Fit`."""
+
+    degree: int
+    deriv: int
+    unit: float
+    fill: bool
+    enclose: bool
+    #: The largest sum of squared weights at a filled target.
+    noise_limit: float
+
+    @classmethod
+    def of(cls, fit: Fit, layout: AxisGeometry) -> "Rules":
+        limit = NOISE_LIMIT if fit.guard and not fit.deriv else np.finfo(float).max
+        # An adaptive window's enclosure is the series', which `find_windows` has settled.
+        enclose = fit.enclose and not fit.window.adaptive
+        return cls(fit.degree, fit.deriv, float(layout.unit), fit.fill, enclose, float(limit))
+
+
+@inline
+def noise_allowed(own: Any, below: Any, total: Any, needed: Any, rules: Rules) -> Any:
+    """From counts of valid samples: NaN for no value, else the largest sum of squared weights."""
+    enclosed = ((below > 0.0) & (total > below)) | (not rules.enclose)
+    filled = where(enclosed & rules.fill, rules.noise_limit, np.nan)
+    return where(total >= needed, where(own > 0.0, np.inf, filled), np.nan)
+
+
+@inline
+def leverage_limit(allowed: Any, needed: Any, heaviest: Any, peak: float) -> Any:
+    """The (M^-1)_00 up to which the sum of squared weights is surely `allowed`.
+
+    A negative `peak` says that the counts may be too high, and sends what rests on them to `exact`.
+    """
+    doubtful = (allowed < np.inf) | (needed > 1)
+    return where(doubtful, allowed * (1.0 / ((heaviest + 1e-300) * peak)), allowed)
+
+
+class Concatenation(NamedTuple):
+    """The ascending positions and targets of some series, laid end to end."""
+
+    positions: np.ndarray
+    bounds: np.ndarray
+    #: Indices of the valid positions.
+    kept: np.ndarray
+    targets: np.ndarray
+    target_bounds: np.ndarray
+    #: Each target's index among the positions, if the targets are samples.
+    own: np.ndarray | None
+    bandwidth: np.ndarray | float
+    needed: np.ndarray | float
+    tolerance: np.ndarray
+    copies: int
+
+
+def shared_windows(line: SharedAxis, fit: Fit, kept: np.ndarray | None = None) -> Windows:
+    """The windows of series whose valid samples are `kept` (by default all) of the line's."""
+    count, targets = len(line.positions), line.targets
+    bandwidth = line.bandwidth
+    if isinstance(bandwidth, np.ndarray):
+        bandwidth = np.broadcast_to(bandwidth.reshape(-1), line.size)[line.outputs]
+    batch = Concatenation(
+        line.positions,
+        np.array([0, count]),
+        np.arange(count) if kept is None else kept,
+        targets,
+        np.array([0, len(targets)]),
+        np.arange(line.originals.start, line.originals.stop) if line.at is None else None,
+        bandwidth,
+        line.needed,
+        np.array([line.tolerance]),
+        line.copies,
+    )
+    windows = find_windows(batch, line, fit)
+    if batch.own is not None and not fit.fill:
+        # A missing sample stays missing even if a valid one shares its position.
+        windows.own_start[:] = _kept_before(batch, batch.own)
+        windows.own_stop[:] = _kept_before(batch, batch.own + 1)
+    return windows
+
+
+def _kept_before(batch: Concatenation, index: np.ndarray) -> np.ndarray:
+    return index if len(batch.kept) == len(batch.positions) else np.searchsorted(batch.kept, index)
+
+
+def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Windows:
+    """Each target's window among the kept samples of its series."""
+    size = len(batch.targets)
+    floats, indices = np.empty((4, size)), np.empty((4, size), np.int64)
+    floats[0], floats[1], floats[3] = batch.targets, batch.bandwidth, batch.needed
+    windows = Windows(*floats, *indices)
+    complete = len(batch.kept) == len(batch.positions)
+    positions = np.require(
+        batch.positions if complete else batch.positions[batch.kept], None, ["C", "W"]
+    )
+    bounds = _kept_before(batch, batch.bounds)
+    valid = np.diff(bounds) // batch.copies
+    wanted = (
+        np.maximum(fit.window.fraction * valid + 1e-7, 2)
+        if fit.window.fraction
+        else fit.window.neighbors
+    )
+    neighbors = np.minimum(wanted, valid).astype(np.int64)
+    _sweep(
+        positions, bounds, batch.target_bounds, neighbors, batch.tolerance,
+        fit.window.kernel.support, fit.window.kernel.closed, layout.side, windows,
+    )  # fmt: skip
+    if fit.window.span:
+        _count_positions(batch, fit.window.span, windows)
+    if fit.fill and (layout.max_gap < np.inf or (fit.window.adaptive and fit.enclose)):
+        _refuse_gaps(
+            np.require(batch.positions, None, ["C", "W"]), batch.bounds, positions, bounds,
+            batch.target_bounds, layout.max_gap + batch.tolerance, fit.window.adaptive and fit.enclose,
+            windows,
+        )  # fmt: skip
+    return windows
+
+
+def _count_positions(batch: Concatenation, span: int, windows: Windows) -> None:
+    """Replace the windows by runs of `span` positions."""
+    sizes = np.diff(batch.target_bounds)
+    low, high = np.repeat(batch.bounds[:-1], sizes), np.repeat(batch.bounds[1:], sizes)
+    centre = batch.own
+    if centre is None:
+        positions = np.split(batch.positions, batch.bounds[1:-1])
+        targets = np.split(batch.targets, batch.target_bounds[1:-1])
+        centre = low + np.concatenate(list(map(nearest, positions, targets)))
+    start = span_start(centre, span, low, high)
+    stop = np.minimum(start + span, high)
+    ends = batch.positions.take([start, stop - 1], mode="clip")
+    reach = np.abs(ends - batch.targets).max(axis=0)
+    windows.inverse[:] = np.divide(1, reach, out=np.zeros_like(reach), where=reach > 0)
+    windows.edge[:] = 1
+    windows.start[:], windows.stop[:] = _kept_before(batch, start), _kept_before(batch, stop)
+    for own in (windows.own_start, windows.own_stop):
+        own.clip(windows.start, windows.stop, out=own)
+
+
+@inline
+def _first_past(x: np.ndarray, low: int, high: int, guess: int, target: float, by: float) -> int:
+    """The first index in [low, high] that lies more than `by` above the target."""
+    if low + 2 <= guess <= high - LANES:  # Nearly always, with no branch to mispredict.
+        within = leading(load_lanes(x, guess - 2) - target <= by)
+        guess += within - 2
+        if 0 < within < LANES:
+            return guess
+    while guess < high and x[guess] - target <= by:
+        guess += 1
+    while guess > low and x[guess - 1] - target > by:
+        guess -= 1
+    return guess
+
+
+@compiled
+def _sweep(
+    x: np.ndarray,
+    bounds: np.ndarray,
+    target_bounds: np.ndarray,
+    neighbors: np.ndarray,
+    tolerances: np.ndarray,
+    support: float,
+    closed: bool,
+    side: int,
+    windows: Windows,
+) -> None:
+    """Walk along each series. On entry, `windows.inverse` holds the bandwidths."""
+    for series in range(len(neighbors)):
+        low, high = bounds[series], bounds[series + 1]
+        k, tolerance = neighbors[series], tolerances[series]
+        run = start = stop = own_start = own_stop = low
+        for j in range(target_bounds[series], target_bounds[series + 1]):
+            target, bandwidth = windows.target[j], windows.inverse[j]
+            if bandwidth != bandwidth:
+                bandwidth, windows.needed[j] = 0.0, np.inf
+            radius = 0.0
+            if k:
+                if run + k + LANES <= high:
+                    run += leading(load_lanes(x, run + k) - target <= target - load_lanes(x, run))
+                while run + k < high and x[run + k] - target <= target - x[run]:
+                    run += 1
+                radius = max(target - x[run], x[run + k - 1] - target)
+            reach = support * max(radius, bandwidth)
+            own_start = _first_past(x, low, high, own_start, target, -tolerance)
+            own_stop = _first_past(x, low, high, own_stop, target, tolerance)
+            inverse = 1.0 / reach if reach > 2 * tolerance else 0.0
+            slack = max(tolerance, _FOUR_ULP * radius)  # A far target rounds more than the samples.
+            limit = reach + slack if closed and not side else max(reach - slack, tolerance)
+            start = _first_past(x, low, high, start, target, -tolerance if side > 0 else -limit)
+            stop = _first_past(x, low, high, stop, target, tolerance if side < 0 else limit)
+            if k and start == stop:  # All the neighbours are on the edge.
+                inverse = 0.0
+                start = _first_past(x, low, high, start, target, -reach - slack)
+                stop = _first_past(x, low, high, stop, target, reach + slack)
+            windows.inverse[j], windows.edge[j] = inverse, 1.0 - slack * inverse
+            windows.start[j], windows.stop[j] = start, stop
+            windows.own_start[j], windows.own_stop[j] = own_start, own_stop
+
+
+@compiled
+def _refuse_gaps(
+    axis: np.ndarray,
+    axis_bounds: np.ndarray,
+    x: np.ndarray,
+    bounds: np.ndarray,
+    target_bounds: np.ndarray,
+    longest: np.ndarray,
+    enclose: bool,
+    windows: Windows,
+) -> None:
+    """Deny a value to targets in long gaps, and with `enclose` to those beyond the samples."""
+    for series in range(len(longest)):
+        low, high = bounds[series], bounds[series + 1]
+        for j in range(target_bounds[series], target_bounds[series + 1]):
+            after, target = windows.own_start[j], windows.target[j]
+            if low == high or after < windows.own_stop[j]:
+                continue
+            # As in interpolate_na, a gap at an end runs to the end of the axis.
+            below = x[after - 1] if after > low else min(target, axis[axis_bounds[series]])
+            above = x[after] if after < high else max(target, axis[axis_bounds[series + 1] - 1])
+            if above - below > longest[series] or (enclose and not low < after < high):
+                windows.needed[j] = np.inf

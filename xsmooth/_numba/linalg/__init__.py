@@ -1,0 +1,1 @@
+"""Linear algebra on many small problems at once."""

@@ -1,0 +1,176 @@
+"""Kernel sums of products of columns, times powers of the offset, over one batch of windows.
+
+A column is a run of vectors that holds (samples, width) numbers. A width of `LANES` puts one series
+in each lane; a width of 1 is a single series, whose targets then go one to a lane.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.options import Fit
+from ..axis.proxies import ProxyTree, plan_tree, proxy_operator
+from ..axis.terms import Terms, list_terms, new_terms
+from ..axis.windows import Windows
+from ..linalg.sparse import (
+    STRIP,
+    Operator,
+    apply,
+    apply_to_series,
+    new_panel,
+    sum_strip,
+    weighted_terms,
+)
+from ..simd import LANES, compiled, element, inline, load, splat, store, vectors, where
+
+#: Products that are formed and summed together, each lane's counted.
+_PRODUCTS = 64
+
+
+class Plan(NamedTuple):
+    """What sums need, up to some power of the offset."""
+
+    tree: ProxyTree
+    terms: Terms
+    summarise: Operator | None
+
+
+class Columns(NamedTuple):
+    """Each column counts as `(values - centres) * factors`, and only where it has weight."""
+
+    weights: np.ndarray
+    values: np.ndarray
+    #: One vector a column.
+    centres: np.ndarray
+    factors: np.ndarray
+
+
+class Sums:
+    def __init__(self, positions: np.ndarray, windows: Windows, fit: Fit) -> None:
+        self.positions, self.windows, self.fit = positions, windows, fit
+        self._plans: dict[int, Plan] = {}
+        #: For the highest power of the normal equations.
+        self.finest = self.plan(2 * fit.degree)
+        self._products = np.empty((0, 0, LANES))
+
+    def plan(self, power: int) -> Plan:
+        """Lower powers can do with coarser summaries."""
+        if power not in self._plans:
+            if self._plans and self.finest.summarise is None:
+                return self.finest
+            tree = plan_tree(self.positions, self.fit, power, self.windows.widest(), 3.0)
+            terms = new_terms(self.windows, tree, self.fit.window.kernel)
+            self._plans[power] = Plan(tree, terms, proxy_operator(tree))
+        return self._plans[power]
+
+    def __call__(
+        self, columns: Columns, pairs: np.ndarray, places: np.ndarray, width: int, out: np.ndarray
+    ) -> None:
+        """Sum the weighted product of each pair of columns, times each power of the offset.
+
+        places : (pairs, powers), the rows of `out` for the sums; -1 beyond the highest one wanted.
+        """
+        step = min(_PRODUCTS // width, len(pairs))
+        for first in range(0, len(pairs), step):
+            wanted = places[first : first + step]
+            highest = int((wanted >= 0).sum(axis=1).max()) - 1
+            tree, terms, summarise = self.plan(highest) if width > 1 else self.finest
+            shape = len(wanted), tree.rows * width // LANES + 1
+            if np.less(self._products.shape[:2], (shape[0], shape[1] + LANES)).any():
+                self._products = new_panel(step, shape[1])
+            products = self._products[: len(wanted)]
+            _multiply(columns, pairs[first : first + step], products)
+            if summarise is not None and width > 1:
+                apply(summarise, products, products)
+            elif summarise is not None:
+                for product in products:
+                    apply_to_series(summarise, product.reshape(-1))
+            _sum(self.windows, tree, terms, products, wanted, highest, width > 1, out)
+
+    def operators(self, highest: int) -> list[Operator]:
+        """A matrix for each power, to go with `plan(highest)`. They pay for very many series."""
+        windows, (tree, terms, _) = self.windows, self.plan(highest)
+        outputs = np.append(np.arange(0, len(windows.start), LANES), len(windows.start))
+        starts = np.zeros_like(outputs)
+        _count_terms(windows, tree, terms, starts)
+        first = Operator(starts, outputs, np.empty(starts[-1], np.int64), vectors(starts[-1]))
+        operators, offsets = [first], vectors(starts[-1])
+        _keep_terms(windows, tree, terms, first, offsets)
+        for _ in range(highest):
+            weights = np.multiply(operators[-1].weights, offsets, out=vectors(starts[-1]))
+            operators.append(first._replace(weights=weights))
+        return operators
+
+
+@compiled
+def _multiply(columns: Columns, pairs: np.ndarray, out: np.ndarray) -> None:
+    weights, values, centres, factors = columns
+    for n in range(len(pairs)):
+        j, k = pairs[n, 0], pairs[n, 1]
+        for i in range(len(weights)):
+            weight = load(weights, i)
+            left = (load(values, j * values.shape[1] + i) - load(centres, j)) * load(factors, j)
+            right = (load(values, k * values.shape[1] + i) - load(centres, k)) * load(factors, k)
+            store(out, n * out.shape[1] + i, where(weight > 0.0, weight * left * right, 0.0))
+
+
+@compiled
+def _sum(
+    windows: Windows,
+    tree: ProxyTree,
+    terms: Terms,
+    products: np.ndarray,
+    places: np.ndarray,
+    highest: int,
+    wide: bool,
+    out: np.ndarray,
+) -> None:
+    rows, kernel = terms.rows, terms.weights
+    for tile in range(-(-len(windows.start) // LANES)):
+        count = list_terms(windows, tile, tree, tile >= 0, terms)
+        for power in range(highest + 1):
+            for term in range(count if power else 0):
+                store(kernel, term, load(kernel, term) * load(terms.offsets, term))
+            for shift in range(0, LANES if wide else 0, STRIP):
+                low, high = weighted_terms(kernel, 0, count, shift)
+                for n in range(len(products)):
+                    if places[n, power] >= 0:
+                        base, to = n * products.shape[1], places[n, power] * out.shape[1]
+                        to += tile * LANES + shift
+                        sum_strip(products, base, rows, low, high, kernel, shift, out, to)
+            for n in range(0, 0 if wide else len(products)):
+                if places[n, power] >= 0:
+                    total = _sum_series(products, n * products.shape[1] * LANES, terms, count)
+                    store(out, places[n, power] * out.shape[1] + tile, total)
+
+
+@inline
+def _sum_series(products: np.ndarray, base: int, terms: Terms, count: int) -> np.ndarray:
+    """In three chains, since each addition must wait for the one before."""
+    rows, kernel = terms.rows, terms.weights
+    a = b = c = splat(kernel, 0.0)
+    for term in range(0, count - 2, 3):
+        a += load(kernel, term) * element(products, base + load(rows, term))
+        b += load(kernel, term + 1) * element(products, base + load(rows, term + 1))
+        c += load(kernel, term + 2) * element(products, base + load(rows, term + 2))
+    for term in range(count - count % 3, count):
+        a += load(kernel, term) * element(products, base + load(rows, term))
+    return a + b + c
+
+
+@compiled
+def _count_terms(windows: Windows, tree: ProxyTree, terms: Terms, starts: np.ndarray) -> None:
+    for tile in range(len(starts) - 1):
+        starts[tile + 1] = starts[tile] + list_terms(windows, tile, tree, tile >= 0, terms)
+
+
+@compiled
+def _keep_terms(
+    windows: Windows, tree: ProxyTree, terms: Terms, operator: Operator, offsets: np.ndarray
+) -> None:
+    for tile in range(len(operator.starts) - 1):
+        first = operator.starts[tile]
+        for term in range(list_terms(windows, tile, tree, tile >= 0, terms)):
+            store(operator.rows, first + term, load(terms.rows, term))
+            store(operator.weights, first + term, load(terms.weights, term))
+            store(offsets, first + term, load(terms.offsets, term))

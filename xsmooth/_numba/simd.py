@@ -1,0 +1,357 @@
+"""A 64-byte vector type for Numba, and the decorators that compile the inner loops.
+
+LLVM maps the type onto the machine's registers (AVX-512, AVX2, NEON). Numba's own vectoriser
+cannot keep a tile of sums in registers, which is where the speed of a weighted sum comes from.
+The helpers also take scalars, so a rule can be written once for both.
+"""
+
+import functools
+import hashlib
+import operator
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
+
+VECTOR_BYTES = 64
+LANES = VECTOR_BYTES // 8
+_INDICES = ir.VectorType(cgutils.int32_t, LANES)
+
+# Without reference counting, passing arrays between compiled functions is free. The price is that
+# they cannot allocate: callers hand in the workspace.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+inner: Decorator = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+inline: Decorator = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+reassociating: Decorator = numba.njit(
+    no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS
+)
+
+
+@functools.cache
+def _fingerprint(*folders: Path) -> str:
+    sources = sorted({path for folder in folders for path in folder.rglob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Numba notices changes only in the function's own file. With the files that it may call in its
+    name, a cache left by another version is never used.
+    """
+    function.__qualname__ += "_" + _fingerprint(Path(__file__).parents[1])
+    return numba.njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+
+
+allocating: Decorator = functools.partial(compiled, allocates=True)
+
+
+def vectors(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Uninitialised space for `count` vectors, one per row, each on its own cache line."""
+    raw = np.empty((count + 1) * VECTOR_BYTES, np.uint8)
+    skip = -raw.__array_interface__["data"][0] % VECTOR_BYTES
+    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
+    return raw[skip : skip + count * VECTOR_BYTES].view(dtype).reshape(count, lanes)
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}, {count})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+
+
+def _row_type(array: Any) -> Any:
+    if array.ndim == 1:
+        return array.dtype
+    return VectorType(array.dtype, 8 * VECTOR_BYTES // array.dtype.bitwidth)
+
+
+def _common(*operands: Any) -> Any:
+    vector = next((kind for kind in operands if isinstance(kind, VectorType)), None)
+    return operands[0] if vector is None else vector
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    """Cast a value, repeating a scalar in every lane."""
+    if not isinstance(target, VectorType):
+        return context.cast(builder, value, source, target)
+    wanted = context.get_value_type(target)
+    if not isinstance(source, VectorType):
+        scalar = context.cast(builder, value, source, target.dtype)
+        first = builder.insert_element(wanted(ir.Undefined), scalar, cgutils.int32_t(0))
+        return builder.shuffle_vector(
+            first, first, ir.VectorType(cgutils.int32_t, target.count)(None)
+        )
+    if source == target:
+        return value
+    if isinstance(source.dtype, types.Integer):
+        return builder.sitofp(value, wanted)
+    widen = source.dtype.bitwidth < target.dtype.bitwidth
+    return (builder.fpext if widen else builder.fptrunc)(value, wanted)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, kind: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), context.get_value_type(kind).as_pointer())
+
+
+def _reader(array: Any, stored: Any, result: Any, step: int) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        index = builder.mul(args[1], args[1].type(step))
+        pointer = _address(context, builder, array, args[0], index, stored)
+        value = builder.load(pointer, align=1, typ=context.get_value_type(stored))
+        return _convert(context, builder, value, stored, result)
+
+    return generate
+
+
+def _writer(array: Any, given: Any, stored: Any, step: int) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        index = builder.mul(args[1], args[1].type(step))
+        pointer = _address(context, builder, array, args[0], index, stored)
+        builder.store(_convert(context, builder, args[2], given, stored), pointer, align=1)
+
+    return generate
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    """`array[row]`, unchecked: a vector from a 2-D array of vectors, a scalar from a 1-D array."""
+    kind = _row_type(array)
+    return kind(array, types.intp), _reader(array, kind, kind, getattr(kind, "count", 1))
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, value: Any) -> Any:
+    """`array[row] = value`, unchecked."""
+    kind = _row_type(array)
+    generate = _writer(array, value, kind, getattr(kind, "count", 1))
+    return types.none(array, types.intp, value), generate
+
+
+@intrinsic
+def element(_: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index]` of a contiguous array, unchecked."""
+    return array.dtype(array, types.intp), _reader(array, array.dtype, array.dtype, 1)
+
+
+@intrinsic
+def load_run(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """The elements of a contiguous array from flat `index` on, as a vector like `like`."""
+    stored = VectorType(array.dtype, like.count)
+    return like(array, types.intp, like), _reader(array, stored, like, 1)
+
+
+@intrinsic
+def load_lanes(_: Any, array: Any, index: Any) -> Any:
+    """`load_run` as a vector of float64."""
+    stored, result = VectorType(array.dtype, LANES), VectorType(types.float64, LANES)
+    return result(array, types.intp), _reader(array, stored, result, 1)
+
+
+@intrinsic
+def store_run(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a scalar or a vector's lanes into a contiguous array from flat `index` on."""
+    is_vector = isinstance(value, VectorType)
+    stored = VectorType(array.dtype, value.count) if is_vector else array.dtype
+    return types.none(array, types.intp, value), _writer(array, value, stored, 1)
+
+
+@intrinsic
+def splat(_: Any, array: Any, value: Any) -> Any:
+    """`value` in every lane of one row of `array`."""
+    kind = _row_type(array)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _convert(context, builder, args[1], value, kind)
+
+    return kind(array, value), generate
+
+
+@intrinsic
+def lanes_of(_: Any, array: Any) -> Any:
+    """The lanes in one row of an array of vectors, as a constant."""
+    count = _row_type(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def where(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where `condition` holds, else `other`."""
+    kind = _common(chosen, other)
+    if isinstance(condition, VectorType) and not isinstance(kind, VectorType):
+        kind = VectorType(types.float64, condition.count)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _convert(context, builder, args[1], chosen, kind)
+        return builder.select(args[0], first, _convert(context, builder, args[2], other, kind))
+
+    return kind(condition, chosen, other), generate
+
+
+@intrinsic
+def bits(_: Any, mask: Any) -> Any:
+    """A mask as an integer, lane 0 in the lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def leading(_: Any, mask: Any) -> Any:
+    """How many lanes hold before the first that does not."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
+        return builder.cttz(builder.not_(word), cgutils.true_bit)
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """The largest lane of a vector that holds no NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        name = f"llvm.vector.reduce.fmax.v{vector.count}f{vector.dtype.bitwidth}"
+        prototype = ir.FunctionType(kind.element, [kind])
+        function = cgutils.get_or_insert_function(builder.module, prototype, name)
+        return builder.call(function, args, fastmath=("nnan", "nsz"))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def load_eight(_: Any, array: Any, index: Any) -> Any:
+    """Eight elements of a contiguous array from flat `index` on, in their own type."""
+    kind = VectorType(array.dtype, LANES)
+    return kind(array, types.intp), _reader(array, kind, kind, 1)
+
+
+@intrinsic
+def transpose(_: Any, rows: Any) -> Any:
+    """The columns of a tuple of eight vectors of eight lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = cgutils.unpack_tuple(builder, args[0])
+        for step in (1, 2, 4):  # Swap the corners of blocks of this size.
+            for i in (i for i in range(LANES) if not i & step):
+                upper = [k + LANES - step if k & step else k for k in range(LANES)]
+                masks = (_INDICES([k + shift for k in upper]) for shift in (0, step))
+                pair = parts[i], parts[i + step]
+                parts[i], parts[i + step] = (builder.shuffle_vector(*pair, m) for m in masks)
+        return context.make_tuple(builder, rows, parts)
+
+    return rows(rows), generate
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Stops LLVM from unrolling the enclosing loop, which would push its sums out of registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.none(), generate
+
+
+@inline
+def smallest(vector: Any) -> Any:
+    return -largest(0.0 - vector)
+
+
+@inline
+def load_tile(array: np.ndarray, tile: int, space: np.ndarray) -> Any:
+    """One vector's worth of a 1-D array. Spare lanes repeat the last, by way of `space`."""
+    first = tile * LANES
+    if first + LANES <= len(array):
+        return load_lanes(array, first)
+    for lane in range(LANES):
+        keep_rolled()
+        store_run(space, lane, load(array, min(first + lane, len(array) - 1)))
+    return load(space, 0)
+
+
+def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    """Teach Numba a binary operator on two vectors, or on a vector and a scalar."""
+
+    @type_callable(function)
+    def _type(_: Any) -> Callable[..., Any]:
+        def result(left: Any, right: Any) -> Any:
+            kind = _common(left, right)
+            if not isinstance(kind, VectorType):
+                return None
+            return VectorType(types.boolean, kind.count) if compares else kind
+
+        return result
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = _common(*signature.args)
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, *(_convert(context, builder, *pair, kind) for pair in pairs))
+
+    for scalar in (types.Number, types.Boolean):
+        lower_builtin(function, VectorType, scalar)(generate)
+        lower_builtin(function, scalar, VectorType)(generate)
+    lower_builtin(function, VectorType, VectorType)(generate)
+
+
+def _define_operators() -> None:
+    for name, code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+        for prefix in ("", "i"):
+            _define(
+                getattr(operator, prefix + name),
+                lambda builder, a, b, code=code: getattr(builder, code)(a, b, flags=["contract"]),
+            )
+    for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+        _define(
+            getattr(operator, name),
+            lambda builder, a, b, sign=sign: builder.fcmp_ordered(sign, a, b),
+            compares=True,
+        )
+    _define(operator.and_, lambda builder, a, b: builder.and_(a, b))
+    _define(operator.or_, lambda builder, a, b: builder.or_(a, b))
+
+
+_define_operators()
+
+
+@type_callable(abs)
+def _type_abs(_: Any) -> Callable[..., Any]:
+    return lambda value: value if isinstance(value, VectorType) else None
+
+
+def _call_llvm(operation: str) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, vector = ir.FunctionType(args[0].type, [args[0].type]), signature.args[0]
+        name = f"llvm.{operation}.v{vector.count}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return generate
+
+
+lower_builtin(abs, VectorType)(_call_llvm("fabs"))
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    return vector(vector), _call_llvm("sqrt")

@@ -1,0 +1,1 @@
+"""Sums across several dimensions, on the plane and the sphere."""

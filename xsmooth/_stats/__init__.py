@@ -1,0 +1,1 @@
+"""Statistics of a linear smoother, written once for every geometry."""

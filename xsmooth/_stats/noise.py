@@ -1,0 +1,127 @@
+"""Estimates under AR(1) noise, or any noise whose band needs the rows of L themselves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._model.axis import AxisGeometry
+from .._model.options import Fit
+from .._numba.axis.ragged import Ragged
+from .._numba.axis.rows import Rows
+from .bands import Noise, white_noise
+from .bundle import Bundle
+
+#: With fewer residual degrees of freedom, a series says too little of its noise.
+FEWEST_RESIDUALS = 10
+_CAP = 0.99
+_TOLERANCE = 1e-3
+_MOST_PASSES = 30
+
+
+class RowModel:
+    """The rows of L for a few series, over their samples in the order of the noise."""
+
+    def __init__(self, bundle: Bundle, fit: Fit) -> None:
+        self.bundle, self.fit = bundle, fit.at_samples()
+        self.ragged = bundle.lay_out(bundle.own_layout, self.fit)
+        plain = bundle.timeline is bundle.layout
+        self.sequence = bundle.sequence(self.ragged if plain else None)
+        places, bounds = self.sequence.places, self.sequence.bounds
+        self.owner = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        self.own = np.arange(len(places))
+        self.ranks = np.empty(bundle.values.size, np.int64)
+        self.ranks[places] = self.own
+        targets = self.own if plain else np.argsort(self.ranks[self.ragged.outputs])
+        self.rows = Rows(self.ragged, targets, self.ranks[self.ragged.sources])
+        weights = np.ones(len(places)) if bundle.weights is None else bundle.weights.take(places)
+        self.root, self.scale = np.sqrt(weights), weights**-0.5
+        self.decay: np.ndarray | None = None
+
+    def _sum(self, terms: np.ndarray) -> np.ndarray:
+        bounds = self.sequence.bounds
+        return np.add.reduceat(np.append(terms, 0), bounds[:-1]) * (np.diff(bounds) > 0)
+
+    def _spread(self, by_rank: np.ndarray) -> np.ndarray:
+        spread = np.full(self.bundle.values.shape, np.nan)
+        spread.reshape(-1)[self.sequence.places] = by_rank
+        return spread
+
+    def white(self, residuals: np.ndarray) -> tuple[Noise, np.ndarray]:
+        """Independent noise, and the leverage."""
+        forms = self.rows.forms(np.ones(len(self.own)), own=self.own)
+        leverage = self._spread(forms.diagonal)
+        squares = self._spread(forms.square) - 1 + 2 * leverage
+        return white_noise(residuals, self.bundle.weights, leverage, squares), leverage
+
+    def ar1(self, residuals: np.ndarray, rounding: np.ndarray) -> tuple[Noise, np.ndarray]:
+        """The noise whose residuals would be as rough as these, and the leverage."""
+        r = residuals.take(self.sequence.places) * self.root
+        known = r == r
+        paired = np.append((np.diff(self.owner) == 0) & known[1:] & known[:-1], False)
+        r[~known] = 0
+        count, squares = self._sum(known), self._sum(r * r)
+        roughness = self._sum(np.diff(r, append=0) ** 2 * paired) / squares
+        # Each row's square enters the differences once for each neighbour that it has.
+        weights = self.root**2 * known
+        neighbours = weights * (paired * 1.0 + np.roll(paired, 1))
+        pairs = 2 * self.root * np.roll(self.root, -1) * paired
+
+        cap = np.maximum(_CAP, 1 - 10 / count)
+        active = squares > rounding
+        search = _Search(np.where(active, 1 - roughness / 2, 0).clip(0, cap), cap, active)
+        for _ in range(_MOST_PASSES):
+            phi = search.phi
+            self.decay = -np.log(np.maximum(phi, 1e-300))[self.owner] * self.sequence.steps
+            forms = self.rows.forms(self.scale, self.decay, self.own)
+            square = np.where(known, forms.square, 0)
+            trace = self._sum(square * weights)
+            expected = self._sum(square * neighbours - np.where(paired, forms.cross, 0) * pairs)
+            if not search.advance(expected / trace - roughness):
+                break
+
+        dof = self._sum(np.where(known, forms.diagonal, 0))
+        sigma = np.where(count - dof < 1 - 1e-9, np.nan, np.sqrt(squares / trace))
+        freedom = np.maximum(2, (count - dof) * (1 - phi) / (3 + phi))
+        per_step = phi ** (self.bundle.axis_steps() / self.sequence.typical)
+        short = count - dof < FEWEST_RESIDUALS
+        noise = Noise(sigma, per_step, dof, freedom, phi >= cap, short)
+        return noise, self._spread(forms.diagonal)
+
+    def variances(self, layout: AxisGeometry, fit: Fit, wanted: np.ndarray) -> list[np.ndarray]:
+        """At unit sigma, each `wanted` estimate's variance and its correlation with the next."""
+        same = fit == self.fit and self.bundle.timeline is layout
+        if same and np.count_nonzero(wanted) == len(self.own):
+            rows, outputs = self.rows, self.ragged.outputs
+        else:
+            ragged: Ragged = self.bundle.lay_out(replace(layout, max_gap=np.inf), fit)
+            targets = np.flatnonzero(wanted.take(ragged.outputs))
+            rows = Rows(ragged, targets, self.ranks[ragged.sources])
+            outputs = ragged.outputs[targets]
+        square, cross, _ = rows.forms(self.scale, self.decay)
+        linked = np.diff(outputs // layout.size, append=-1) == 0
+        correlation = np.where(linked, cross / np.sqrt(square * np.roll(square, -1)), np.nan)
+        found = np.full((2, wanted.size), np.nan)
+        found[0, outputs], found[1, outputs] = square, correlation
+        return list(found.reshape(2, *wanted.shape))
+
+
+class _Search:
+    """Secant steps, kept within a bracket, to the root of a falling function for each series."""
+
+    def __init__(self, phi: np.ndarray, cap: np.ndarray, active: np.ndarray) -> None:
+        self.phi, self._cap, self._active = phi, cap, active
+        self._low, self._high = np.full_like(phi, -1), np.full_like(phi, 2)
+        self._last: tuple[np.ndarray, np.ndarray] | None = None
+
+    def advance(self, excess: np.ndarray) -> bool:
+        """Move on from `phi`, where the function is `excess`; False once no series moves."""
+        phi = self.phi
+        slope = -2.0 if self._last is None else (excess - self._last[1]) / (phi - self._last[0])
+        self._low = np.where(excess > 0, phi, self._low)
+        self._high = np.where(excess < 0, phi, self._high)
+        new = (phi - excess / np.fmin(slope, -1e-3)).clip(0, self._cap)
+        inside = (self._low < new) & (new < self._high)
+        new = np.where(inside, new, (self._low.clip(0) + np.minimum(self._high, self._cap)) / 2)
+        self._active &= np.isfinite(excess) & (np.abs(new - phi) > _TOLERANCE * (1 - phi))
+        self._last, self.phi = (phi, excess), np.where(self._active, new, phi)
+        return bool(self._active.any())

@@ -1,0 +1,166 @@
+"""One scale for a coordinate's positions and for the lengths that a call gives."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._model.axis import rounding
+from .stamps import CoordinateValues
+from .time import DAY, as_duration
+
+# Times that a file held as float64 days or hours come back up to this many seconds off.
+_DECODING_ERROR = 4e-5
+# Reaches and their squares must not overflow.
+_LONGEST = 1e150
+
+
+@dataclass(frozen=True)
+class CoordinateEncoding:
+    """Measures in the coordinate's own numbers, in seconds, or on monthly data in months."""
+
+    name: str
+    origin: CoordinateValues
+    #: On monthly data: the dates in months and fractions, ascending, and those fractions.
+    anchors: tuple[np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def read(
+        cls, stamps: CoordinateValues, name: str, by_month: bool
+    ) -> tuple["CoordinateEncoding", np.ndarray]:
+        """The ruler of a coordinate, and its positions. `by_month` allows calendar months."""
+        ruler = cls(name, stamps.first())
+        positions = stamps.since(ruler.origin)
+        if not (by_month and stamps.is_date and _is_sparse(positions)):
+            return ruler, positions
+        months, fractions = stamps.calendar_months()
+        monthly = _is_monthly(positions, months, fractions)
+        if positions.ndim > 1:  # Each series is judged alone, so that chunks do not matter.
+            first = np.fmin.reduce(months, axis=-1, keepdims=True)
+            start = np.fmin.reduce(positions, axis=-1, keepdims=True)
+            return ruler, np.where(monthly, start + (months - first) * stamps.month, positions)
+        if not monthly:
+            return ruler, positions
+        known = np.isfinite(positions)
+        dates, distinct = np.unique((months + fractions)[known], return_index=True)
+        return replace(ruler, anchors=(dates, fractions[known][distinct])), months
+
+    @property
+    def is_time(self) -> bool:
+        return self.origin.is_time
+
+    @property
+    def seconds(self) -> float:
+        """The length of one unit of position, on a time axis."""
+        return 1.0 if self.anchors is None else self.origin.month
+
+    def tolerance(self, positions: np.ndarray) -> np.ndarray:
+        """For each series (last axis), the distance within which positions are equal."""
+        each: dict[str, Any] = {"axis": -1, "keepdims": True, "initial": 0}
+        finite = positions if self.is_time else np.where(np.isinf(positions), 0, positions)
+        largest = np.maximum(np.fmax.reduce(finite, **each), -np.fmin.reduce(finite, **each))
+        stored = self.origin.values.dtype
+        tolerance = rounding(largest, stored if stored.kind == "f" else np.float64)
+        if self.is_time and self.anchors is None:
+            millionth_step = 1e-6 * largest / max(positions.shape[-1], 1)
+            return np.maximum(tolerance, np.minimum(millionth_step, _DECODING_ERROR))
+        return tolerance
+
+    def place(self, values: Any, argument: str = "at") -> tuple[Any, np.ndarray]:
+        """Other coordinate values, given in 1-D: their labels, and their positions."""
+        if self.is_time and len(values) and all(isinstance(value, str) for value in values):
+            try:
+                values = self.origin.parse(np.asarray(values, str))
+            except ValueError as error:
+                raise ValueError(
+                    f"{argument} must hold {self.origin.kind}, as {self.name} does: {error}"
+                ) from error
+        if not len(values):
+            return self.origin.values[:0], np.empty(0)
+        stamps = CoordinateValues.of(values, argument)
+        any_calendar = stamps.calendar and self.origin.calendar and not self.origin.values.size
+        if stamps.kind != self.origin.kind and not any_calendar:
+            advice = "; strings such as '2001-02-15' are read as such" * self.origin.is_date
+            raise TypeError(
+                f"{argument} holds {stamps.kind}, but {self.name} holds {self.origin.kind}. "
+                f"Give {argument} values of that kind{advice}"
+            )
+        labels = stamps.values if stamps.zone is None else values
+        if self.anchors is None:
+            return labels, stamps.since(self.origin)
+        months, fractions = replace(stamps, zone=self.origin.zone).calendar_months()
+        return labels, months + (fractions - np.interp(months + fractions, *self.anchors))
+
+    def length(self, value: Any, argument: str) -> Any:
+        """A positive length, or an array of them where NaN is allowed, in units of position."""
+        is_array = isinstance(value, np.ndarray) and value.ndim > 0
+        given = f"{argument}, an array of {value.dtype}," if is_array else f"{argument}={value!r}"
+        duration = as_duration(value)
+        if duration is not None and self.is_time:
+            month = self.origin.month / self.seconds
+            length = duration.months * month + duration.seconds / self.seconds
+        elif duration is not None:
+            raise TypeError(
+                f"{given} is a duration, but {self.name} holds plain numbers. Give a number in "
+                "its units, or decode it to times first (xr.decode_cf)"
+            )
+        elif not _is_numeric(value):
+            error = ValueError if isinstance(value, str) else TypeError
+            example = "a duration such as '15D', '30min' or '3 months'"
+            wanted = example if self.is_time else f"a number in the units of {self.name}"
+            raise error(f"{given} is not understood; give {wanted}")
+        elif self.is_time:
+            raise TypeError(
+                f"{given} has no unit, but {self.name} holds times. Give a duration such as "
+                "'15D' or '3 months', or count steps with use_coordinate=False"
+            )
+        else:
+            length = value.astype(float) if is_array else _as_float(value)
+        if np.any((length <= 0) | (length > _LONGEST)) or (not is_array and np.isnan(length)):
+            raise ValueError(f"{given} must be positive and finite, at most {_LONGEST:g}")
+        return length if is_array else float(length)
+
+    def label_length(self, length: np.ndarray) -> np.ndarray:
+        """The inverse of `length`: timedeltas on a time axis."""
+        if not self.is_time:
+            return length
+        seconds = length * self.seconds
+        for unit, per_second, longest in (("ns", 1e9, 1e6), ("us", 1e6, 9e12), ("s", 1, 9e18)):
+            if seconds.max(initial=0) < longest:
+                return (seconds * per_second).round().astype(f"m8[{unit}]")
+        raise ValueError(f"a length of {seconds.max():g} s fits no timedelta; give a shorter one")
+
+
+def _as_float(value: Any) -> float:
+    return float(np.inf if isinstance(value, int) and abs(value) > _LONGEST else value)
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "iuf"
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _is_sparse(seconds: np.ndarray) -> bool:
+    """A quick test that spares most axes the calendar arithmetic."""
+    gaps = np.abs(np.diff(seconds[..., :64]))
+    short = np.count_nonzero((gaps > 0) & (gaps < 20 * DAY), axis=-1)
+    return seconds.shape[-1] > 1 and bool(np.any(short <= gaps.shape[-1] // 2))
+
+
+def _is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """Whether each series' dates (last axis, kept) stand for months, seasons or years."""
+    order = np.argsort(seconds)
+    gaps, steps = (np.diff(np.take_along_axis(part, order, -1)) for part in (seconds, months))
+    each: dict[str, Any] = {"axis": -1, "keepdims": True, "where": gaps > 0}
+    count = np.sum(gaps > 0, **each)
+    usual = np.sum(steps == np.min(steps, initial=np.inf, **each), **each)
+    spread = np.fmax.reduce(fractions, -1, keepdims=True) - np.fmin.reduce(
+        fractions, -1, keepdims=True
+    )
+    in_step = ((count > 3) & (usual == count)) | ((count > 10) & (usual > 0.75 * count))
+    # Composites every 30 or 32 days drift through the calendar; they are not monthly.
+    on_grid = ~np.any(gaps % np.min(gaps, initial=np.inf, **each), **each)
+    alike = np.where(on_grid, spread < np.where(count < 3, 0.02, 1e-9), (spread < 0.12) | in_step)
+    return (count > 0) & np.all(steps > 0, **each) & alike

@@ -1,0 +1,197 @@
+"""The keywords of a call, checked as far as they can be without the data."""
+
+import math
+import numbers
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import xarray as xr
+
+from .._model.kernels import find_kernel
+from .._model.options import Fit, Window
+from .time import find_unit
+from .units import as_metres
+
+HIGHEST_DEGREE = 10
+MOST_ITERATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Options:
+    """A `Fit`, and the arguments that mean something only beside a coordinate or a variable."""
+
+    dim: Any
+    fit: Fit
+    bandwidth: Any
+    datetime_unit: str
+    weights: xr.DataArray | None
+    period: Any
+    circular: float | bool | None
+    at: Any
+    max_gap: Any
+    #: None asks for complete windows, which only a running mean can.
+    min_periods: int | None
+    use_coordinate: Any
+    keep_attrs: bool
+    #: For a running mean, whose `bandwidth` is a full width and, if a bare number, in steps.
+    align: Literal["center", "trailing"] | None = None
+    #: A length that a lazy `bandwidth` is known not to pass.
+    bound: Any = None
+    #: The order of the derivative by coordinate, if `deriv` was a dict.
+    orders: Mapping[Hashable, int] | None = None
+    #: `neighbors="enclosing"`.
+    enclosing: bool = False
+
+
+def make_request(
+    dim: Any,
+    bandwidth: Any = None,
+    *,
+    neighbors: Any = None,
+    degree: int = 1,
+    kernel: Any = "epanechnikov",
+    deriv: Any = 0,
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Any = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Any = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Any = True,
+    keep_attrs: bool | None = None,
+    _fraction: float = 0.0,
+    _span: int = 0,
+) -> Options:
+    """Check `local_poly`'s keywords. The last two are the window rules of `lowess` and `savgol`."""
+    if bandwidth is None and neighbors is None and not (_fraction or _span):
+        raise ValueError(
+            "neither bandwidth nor neighbors was given; set the window with one of them, "
+            "as in bandwidth='15D' or neighbors=30"
+        )
+    if isinstance(bandwidth, xr.Dataset | xr.DataTree):
+        raise TypeError(
+            f"bandwidth is a {type(bandwidth).__name__}; from the result of select_bandwidth, "
+            "pass its .bandwidth"
+        )
+    degree = whole_number(degree, "degree", 0, HIGHEST_DEGREE)
+    orders = None
+    if isinstance(deriv, Mapping):
+        orders = {key: whole_number(order, f"deriv[{key!r}]", 0) for key, order in deriv.items()}
+    deriv = whole_number(deriv, "deriv", 0) if orders is None else sum(orders.values())
+    enclosing = isinstance(neighbors, str) and neighbors == "enclosing"
+    neighbors = 1 if enclosing else neighbors
+    if deriv > degree:
+        raise ValueError(f"deriv={deriv} is above degree={degree}; raise degree to {deriv} or more")
+    if not isinstance(datetime_unit, str) or find_unit(datetime_unit) is None:
+        raise ValueError(
+            f"datetime_unit={datetime_unit!r} is unknown; use one such as 's', 'min', 'h', 'D', "
+            "'month', 'year' or 'decade'"
+        )
+    check_weights_type(weights, dim)
+    check_circular(circular)
+    fill = flag(fill_gaps, "fill_gaps") or at is not None
+    if max_gap is not None and not fill:
+        raise ValueError(f"max_gap={max_gap!r} limits filling; add fill_gaps=True, or leave it out")
+    guarded = not flag(extrapolate, "extrapolate")
+    fit = Fit(
+        Window(
+            find_kernel(kernel),
+            neighbors=0
+            if neighbors is None
+            else min(whole_number(neighbors, "neighbors", 1), 1 << 60),
+            fraction=_fraction,
+            span=_span,
+            enclosing=enclosing,
+        ),
+        degree,
+        deriv,
+        iterations=whole_number(iterations, "iterations", 0, MOST_ITERATIONS),
+        fill=fill,
+        enclose=guarded,
+        guard=guarded,
+    )
+    return Options(
+        dim=dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim,
+        fit=fit,
+        bandwidth=plain_length(bandwidth),
+        datetime_unit=datetime_unit,
+        weights=weights,
+        period=plain_length(period),
+        circular=circular,
+        at=at,
+        max_gap=plain_length(max_gap),
+        min_periods=whole_number(min_periods, "min_periods", 0),
+        use_coordinate=use_coordinate,
+        keep_attrs=wants_attrs(keep_attrs),
+        orders=orders,
+        enclosing=enclosing,
+    )
+
+
+def check_weights_type(weights: Any, dim: Any) -> None:
+    if weights is not None and not isinstance(weights, xr.DataArray):
+        raise TypeError(
+            f"weights must be a DataArray, not {type(weights).__name__}; "
+            f"name its dimensions, as in xr.DataArray(weights, dims={dim!r})"
+        )
+
+
+def check_circular(circular: Any) -> None:
+    if not (circular is None or is_flag(circular) or _is_positive(circular)):
+        raise ValueError(f"circular={circular!r} must be the angles' period, such as 360, or False")
+
+
+def wants_attrs(keep_attrs: Any) -> bool:
+    if keep_attrs is None:
+        return xr.get_options()["keep_attrs"] is not False
+    return flag(keep_attrs, "keep_attrs")
+
+
+def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
+    allowed = f"from {lowest} to {highest}" if highest < math.inf else f"of at least {lowest}"
+    message = f"{name}={value!r} must be a whole number {allowed}"
+    if is_flag(value) or not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
+        raise TypeError(message)
+    if not (lowest <= value <= min(highest, 1e300) and float(value).is_integer()):  # type: ignore[operator]
+        raise ValueError(message)
+    return int(value)  # type: ignore[call-overload]
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def flag(value: object, name: str) -> bool:
+    if not is_flag(value):
+        raise TypeError(f"{name}={value!r} must be True or False")
+    return bool(value)
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 < float(value) < math.inf
+
+
+def plain_length(value: Any) -> Any:
+    """A single length, out of a DataArray or pint quantity that holds it in memory."""
+    if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
+        if value.dtype.kind in "iuf" and as_metres(value.attrs.get("units")) and value.notnull():
+            return f"{value.item()} {value.attrs['units']}"
+        return value if value.isnull() else plain_length(value.data)
+    if hasattr(value, "magnitude") and not np.ndim(value):
+        return f"{value.magnitude} {value.units:D}"
+    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+def for_dim(value: Any, dim: Hashable, name: str) -> Any:
+    """A keyword's value for the one smoothed dimension, which may be given as a dict."""
+    if not isinstance(value, Mapping):
+        return value
+    if list(value) != [dim]:
+        raise ValueError(f"{name} is given for {list(value)}, but the dimension is {dim!r}")
+    return plain_length(value[dim])

@@ -1,0 +1,230 @@
+"""Which coordinates a fit in several dimensions uses, and the bandwidth along each."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
+
+from .axis_domain import find_coordinate
+from .cf import units_of
+from .globe import find_globe, grid_hint
+from .keywords import Options, is_flag, plain_length
+from .spatial_positions import METRES_PER_DEGREE
+from .units import as_metres, in_units
+
+Node = xr.DataArray | xr.Dataset
+
+
+@dataclass(frozen=True)
+class Choice:
+    """On the sphere, longitude and latitude come first, with a bandwidth in degrees of arc."""
+
+    coordinates: dict[Hashable, xr.DataArray]
+    bandwidths: dict[Hashable, Any]
+    sphere: bool
+
+
+def smoothed_dims(request: Options) -> list[Hashable]:
+    return list(request.dim) if isinstance(request.dim, list | tuple) else [request.dim]
+
+
+def check_one_line(request: Options, method: str) -> None:
+    """For the methods that have no form in several dimensions."""
+    several = {"dim": request.dim, "use_coordinate": request.use_coordinate}
+    given = [f"{key}={one!r:.60}" for key, one in several.items() if isinstance(one, list | tuple)]
+    if given or request.enclosing:
+        raise ValueError(
+            f"{method} runs along one dimension and one coordinate, so it takes no "
+            f"{given[0] if given else 'enclosing neighbors'}; give one name, and a bandwidth or a "
+            "number of neighbors"
+        )
+
+
+def is_spatial(obj: Any, request: Options) -> bool:
+    """Whether a request needs more than positions along one line."""
+    bandwidth, choice = request.bandwidth, request.use_coordinate
+    if isinstance(request.dim, list | tuple) or isinstance(choice, list | tuple):
+        return True
+    if request.enclosing:
+        return True
+    if isinstance(bandwidth, Mapping):
+        if len(bandwidth) != 1 or isinstance(next(iter(bandwidth)), tuple):
+            return True
+        (bandwidth,) = bandwidth.values()
+    if choice is not True or request.align or as_metres(_unit_of(bandwidth)) is None:
+        return False
+    nodes = [node.dataset for node in obj.subtree] if isinstance(obj, xr.DataTree) else [obj]
+    dim = request.dim
+    return any(
+        not as_metres(units_of(find_coordinate(node, dim, True)))
+        and (not is_time(node[dim]) or find_globe(_variables(node), {dim}, set(), ""))
+        for node in nodes
+        if isinstance(dim, Hashable) and dim in getattr(node, "dims", ())
+    )
+
+
+def is_time(coordinate: xr.DataArray) -> bool:
+    return coordinate.dtype.kind in "MmO"
+
+
+def _unit_of(bandwidth: Any) -> Any:
+    """A single bandwidth itself, or the unit that an array of them is in."""
+    if not isinstance(bandwidth, xr.DataArray):
+        return plain_length(bandwidth)
+    if bandwidth.dtype.kind == "m":
+        return "1s"
+    return units_of(bandwidth) if as_metres(units_of(bandwidth)) else 1.0
+
+
+def _variables(obj: Node) -> list[xr.DataArray]:
+    names = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+    bounds = {
+        str(obj[name].attrs.get("bounds") or obj[name].encoding.get("bounds")) for name in names
+    }
+    return [obj[name] for name in names if name not in bounds]
+
+
+def choose(obj: Node, request: Options) -> Choice:
+    dims, bandwidth = smoothed_dims(request), request.bandwidth
+    coordinates, named = _coordinates(obj, dims, request)
+    if isinstance(bandwidth, Mapping):
+        widths = _by_coordinate(bandwidth, coordinates)
+    else:
+        widths = dict.fromkeys(coordinates, _unit_of(bandwidth))
+    given = dict(widths)
+    widths = {name: in_units(widths[name], units_of(one)) for name, one in coordinates.items()}
+    loose = [name for name in widths if as_metres(widths[name]) is not None]
+    if bandwidth is None and not any(
+        is_time(one) or as_metres(units_of(one)) for one in coordinates.values()
+    ):
+        loose = list(coordinates)
+
+    globe = None
+    if loose and request.use_coordinate is not False:
+        spanned = {dim for name in loose for dim in coordinates[name].dims if dim in dims}
+        chosen = [coordinates[name] for name in loose if name in named]
+        if len(chosen) in (0, 2):
+            globe = find_globe(
+                chosen or _variables(obj), spanned, set(dims) - spanned, grid_hint(obj)
+            )
+    if globe is None:
+        if loose and bandwidth is not None and request.use_coordinate is False:
+            raise ValueError(
+                f"bandwidth={given[loose[0]]!r} is a length, but use_coordinate=False counts "
+                "cells; give a number of cells, or leave use_coordinate out"
+            )
+        if loose and bandwidth is not None:
+            raise ValueError(
+                f"bandwidth={given[loose[0]]!r} is a length, but {loose} have no units of length, "
+                "and no latitude and longitude were found that span them. Give a number in the "
+                "coordinates' units, or set their units attribute ('m', 'degrees_north', "
+                "'degrees_east'); a time takes its own bandwidth, as in "
+                "{('lat', 'lon'): '300km', 'time': '3D'}"
+            )
+        if not isinstance(bandwidth, Mapping):
+            _demand_like_units(coordinates, given[next(iter(given))])
+        if bandwidth is None:
+            widths = {name: _any_width(one) for name, one in coordinates.items()}
+        return Choice(coordinates, widths, sphere=False)
+
+    lengths = {as_metres(widths[name]) for name in loose}
+    if len(lengths) > 1:
+        raise ValueError(
+            f"bandwidth gives {loose} different lengths, but a window on the sphere is round; "
+            f"give them one, as in {{{tuple(loose)}: '300km'}}"
+        )
+    length = lengths.pop()
+    if length is not None and not length > 0:
+        raise ValueError(f"bandwidth={given[loose[0]]!r} must be positive and finite")
+    arc = 1.0 if length is None else length / METRES_PER_DEGREE
+    rest = {name: one for name, one in coordinates.items() if name not in loose}
+    coordinates = {one.name: one for one in globe} | rest
+    return Choice(
+        coordinates, {name: widths[name] if name in rest else arc for name in coordinates}, True
+    )
+
+
+def _any_width(coordinate: xr.DataArray) -> Any:
+    """A bandwidth that is the same for all coordinates of one kind."""
+    return "1D" if is_time(coordinate) else 1 / (as_metres(units_of(coordinate)) or 1)
+
+
+def _coordinates(
+    obj: Node, dims: list[Hashable], request: Options
+) -> tuple[dict[Hashable, xr.DataArray], list[Hashable]]:
+    """Those that the call names, then each other dimension's own; and the former's names."""
+    absent = [dim for dim in dims if not isinstance(dim, Hashable) or dim not in obj.dims]
+    if absent or not dims or len(set(dims)) < len(dims):
+        raise ValueError(
+            f"dim={request.dim!r} must name different ones of the data's dimensions "
+            f"{tuple(obj.dims)}; for 2-D coordinates or stations, name those that they lie along"
+        )
+    choice, listed = request.use_coordinate, []
+    if not is_flag(choice):
+        listed = list(choice) if isinstance(choice, list | tuple) else [choice]
+    known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+    if isinstance(request.bandwidth, Mapping) and choice is True:
+        names = [name for key in request.bandwidth for name in _names(key)]
+        listed = [name for name in names if name in known and name not in obj.dims]
+    coordinates: dict[Hashable, xr.DataArray] = {}
+    for item in listed:
+        array = (
+            item if isinstance(item, xr.DataArray) else obj[item] if item in tuple(known) else None
+        )
+        along = next((dim for dim in dims if array is not None and dim in array.dims), dims[0])
+        coordinate = find_coordinate(obj, along, item)
+        if coordinate.name is None or coordinate.name in coordinates:
+            raise ValueError("use_coordinate must list coordinates that have different names")
+        coordinates[coordinate.name] = coordinate
+    named = list(coordinates)
+    covered = {dim for coordinate in coordinates.values() for dim in coordinate.dims}
+    for dim in dims:
+        if dim not in covered:
+            coordinates[dim] = find_coordinate(obj, dim, choice is not False)
+    return coordinates, named
+
+
+def _names(key: Hashable) -> tuple[Hashable, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _by_coordinate(
+    bandwidth: Mapping[Any, Any], coordinates: dict[Hashable, xr.DataArray]
+) -> dict[Hashable, Any]:
+    widths: dict[Hashable, Any] = {}
+    for key, given in bandwidth.items():
+        value = plain_length(given)
+        if isinstance(value, xr.DataArray) or value is None:
+            raise TypeError(f"bandwidth[{key!r}] must be one number, length or duration")
+        for name in _names(key):
+            along = [other for other, one in coordinates.items() if name in one.dims]
+            if name not in coordinates and not along:
+                raise ValueError(
+                    f"bandwidth is given for {name!r}, which is none of the smoothed "
+                    f"{list(coordinates)}; add it to dim, or leave it out"
+                )
+            widths |= dict.fromkeys([name] if name in coordinates else along, value)
+    if missing := [name for name in coordinates if name not in widths]:
+        raise ValueError(
+            f"bandwidth is given for {list(bandwidth)} but not for {missing}; give one for each"
+        )
+    return widths
+
+
+def _demand_like_units(coordinates: dict[Hashable, xr.DataArray], bandwidth: Any) -> None:
+    """Refuse to add up distances in different units."""
+    units = {name: "time" if is_time(one) else units_of(one) for name, one in coordinates.items()}
+    kinds = {
+        as_metres(unit) or ("degrees" if unit.lower().startswith("deg") else unit.lower())
+        for unit in units.values()
+        if unit not in (None, "", "1")
+    }
+    mixes_time = "time" in kinds and set(units.values()) != {"time"}
+    convertible = bandwidth is None and all(map(as_metres, units.values()))
+    if as_metres(bandwidth) is None and not convertible and (len(kinds) > 1 or mixes_time):
+        given = "neighbors alone" if bandwidth is None else f"bandwidth={bandwidth!r}"
+        raise ValueError(
+            f"{given} cannot measure coordinates with different units, {units}; give a bandwidth "
+            f"for each, as a dict with the keys {list(coordinates)}"
+        )

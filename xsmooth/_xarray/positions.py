@@ -1,0 +1,165 @@
+"""From a coordinate and a request to the layout of a fit. Lengths are interpreted here, once."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._model.arrange import arrange, demand_complete_windows
+from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
+from .encoding import CoordinateEncoding
+from .keywords import Options
+from .stamps import CoordinateValues
+from .time import as_duration, is_fixed_length
+
+_FULL_CIRCLE = 360.0
+
+
+@dataclass(frozen=True)
+class AxisPositions:
+    """A coordinate as numbers. It holds no labelled array, so it can travel to a task."""
+
+    request: Options
+    ruler: CoordinateEncoding
+    #: With its bandwidth still to be set.
+    tracks: PerSeriesAxis
+    #: The coordinate of the result, if `at` gives a new one.
+    labels: Any
+
+    @classmethod
+    def of(
+        cls,
+        request: Options,
+        name: str,
+        is_longitude: bool,
+        sample: CoordinateValues | None,
+        values: Any,
+    ) -> "AxisPositions":
+        """Read coordinate values whose last axis is smoothed.
+
+        Positions that differ per series come with a `sample`, in case a block of them has none.
+        """
+        stamps = CoordinateValues.of(
+            values if sample or values.ndim == 1 else values.reshape(-1), name
+        )
+        if sample and sample.calendar and pd.isna(values).all():
+            stamps = replace(sample, values=values)
+        by_month = not is_fixed_length(request.bandwidth)
+        ruler, positions = CoordinateEncoding.read(stamps, name, by_month)
+        labels, at = (None, None) if request.at is None else ruler.place(request.at)
+        per_derivative = (
+            ruler.length(request.datetime_unit, "datetime_unit") if ruler.is_time else 1
+        )
+        period = _FULL_CIRCLE if request.period is None and is_longitude else 0.0
+        if request.period is not None and request.period is not False:
+            period = ruler.length(request.period, "period")
+        max_gap = np.inf if request.max_gap is None else ruler.length(request.max_gap, "max_gap")
+        tracks = PerSeriesAxis(
+            positions=positions,
+            at=at,
+            period=period,
+            tolerance=ruler.tolerance(positions),
+            max_gap=max_gap,
+            unit=1 / per_derivative,
+            side=-(request.align == "trailing"),
+            needed=float(request.min_periods or 1),
+            size=positions.shape[-1] if at is None else len(at),
+        )
+        if request.period is None and period and positions.ndim == 1:
+            if request.fit.window.span or request.align:
+                tracks = _cut_open_if_regional(tracks, 0)
+            elif request.fit.window.adaptive and request.fit.fill:
+                tracks = _cut_open_if_regional(tracks, _FULL_CIRCLE / 2)
+        return cls(request, ruler, tracks, labels)
+
+    def lay_out(self, bandwidth: Any) -> AxisGeometry:
+        """The layout for a bandwidth as the user gave it, or an array of them, axis last."""
+        if self.request.align:
+            return self._lay_out_running_mean(bandwidth)
+        length = 0.0 if bandwidth is None else self.ruler.length(bandwidth, "bandwidth")
+        return self.lay_out_length(length)
+
+    def lay_out_length(self, length: float | np.ndarray) -> AxisGeometry:
+        """The layout for a bandwidth in the ruler's units."""
+        tracks = replace(self.tracks, bandwidth=length)
+        return tracks if tracks.positions.ndim > 1 else arrange(tracks, self.request.fit)
+
+    def _lay_out_running_mean(self, window: Any) -> AxisGeometry:
+        if as_duration(window) is None:
+            tracks, step = _in_steps(self.tracks, self.request)
+            width = window * step
+        else:
+            tracks, width = _without_jitter(self.tracks, self.ruler.length(window, "window"))
+        layout = replace(self, tracks=tracks).lay_out_length(width if tracks.side else width / 2)
+        if self.request.min_periods is not None:
+            return layout
+        if isinstance(layout, SharedAxis):
+            return demand_complete_windows(layout)
+        return _complete(layout, window)
+
+
+def _cut_open_if_regional(tracks: PerSeriesAxis, least_gap: float) -> PerSeriesAxis:
+    """Windows must not count, nor samples enclose, across a part of the globe that is absent."""
+    around = np.sort(tracks.positions[np.isfinite(tracks.positions)] % tracks.period)
+    gaps = np.diff(around, append=around[:1] + tracks.period)
+    if len(gaps) < 2 or gaps.max() <= max(2 * np.sort(gaps)[-2], least_gap):
+        return tracks
+    cut = around[gaps.argmax()] + gaps.max() / 2
+
+    def unwrapped(longitudes: np.ndarray) -> np.ndarray:
+        return longitudes - tracks.period * np.ceil((longitudes - cut) / tracks.period)
+
+    at = None if tracks.at is None else unwrapped(tracks.at)
+    return replace(tracks, positions=unwrapped(tracks.positions), at=at, period=0.0)
+
+
+def _in_steps(tracks: PerSeriesAxis, request: Options) -> tuple[PerSeriesAxis, float]:
+    """Positions that are evenly spaced, by ranking them if need be, and their step."""
+    positions = tracks.positions
+    if positions.ndim == 1 and len(positions) > 1:
+        steps = np.diff(np.sort(positions))
+        if np.ptp(steps) <= 2 * tracks.tolerance[0] and steps.min() > 0:
+            return tracks, float(np.ptp(positions)) / len(steps)
+    needs_length = request.at is not None or request.max_gap is not None or request.period
+    if needs_length and positions.shape != (1,):
+        raise ValueError(
+            "a window in steps has no length on an uneven coordinate, so at, max_gap and period "
+            "cannot go with it; give window as a duration, or pass use_coordinate=False"
+        )
+    order = np.argsort(positions % tracks.period if tracks.period else positions, kind="stable")
+    ranks = np.where(np.isfinite(positions), np.argsort(order), np.nan)
+    period = float(np.isfinite(ranks).sum(axis=-1).max(initial=0)) if tracks.period else 0.0
+    tolerance = np.full_like(tracks.tolerance, 1e-6)
+    return replace(tracks, positions=ranks, period=period, tolerance=tolerance), 1.0
+
+
+def _without_jitter(tracks: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, float]:
+    """Nearly regular times, and a width of nearly whole steps, made exactly so.
+
+    Else a clock change or a logger's jitter would move samples across the edge of the box.
+    """
+    times = np.unique(tracks.positions[np.isfinite(tracks.positions)])
+    if tracks.positions.ndim > 1 or len(times) < 3 or tracks.period:
+        return tracks, width
+    multiples = np.diff(times) / np.median(np.diff(times))
+    whole = multiples.round()
+    error = np.abs(multiples - whole).max()
+    if not (1e-9 < error < 0.05 and whole.all()):
+        return tracks, width
+    step = np.ptp(times) / whole.sum()
+    shifts = times[0] + step * np.r_[0, whole.cumsum()] - times
+    positions = tracks.positions + np.interp(tracks.positions, times, shifts)
+    at = None if tracks.at is None else tracks.at + np.interp(tracks.at, times, shifts)
+    steps = round(width / step)
+    width = steps * step if steps and abs(width / step - steps) < 0.1 else width
+    return replace(tracks, positions=positions, at=at, tolerance=np.array([1e-6 * step])), width
+
+
+def _complete(tracks: AxisGeometry, window: Any) -> AxisGeometry:
+    if as_duration(window) is not None:
+        raise ValueError(
+            f"with positions that differ per series, window={window!r} has no fixed number of "
+            "samples; say with min_periods how many make it complete"
+        )
+    return replace(tracks, needed=float(window if tracks.side else window | 1))

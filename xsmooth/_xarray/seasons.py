@@ -1,0 +1,137 @@
+"""The time of year of every sample, and the base period."""
+
+import datetime
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .axis_domain import AxisDomain, check_alignment
+from .encoding import CoordinateEncoding
+from .keywords import Options, for_dim
+from .stamps import CoordinateValues
+from .time import DAY
+
+
+@dataclass(frozen=True)
+class Seasons:
+    """Dates as days of the year or, on monthly data, as months."""
+
+    dim: Hashable
+    name: str
+    dates: pd.Index
+    #: From 1; NaN for a missing date.
+    steps: np.ndarray
+    ruler: CoordinateEncoding
+    #: Seconds in one step.
+    step: float
+
+    @classmethod
+    def of(cls, node: xr.DataArray | xr.Dataset, request: Options) -> "Seasons":
+        axis = AxisDomain.of(node, request)
+        name = f"the coordinate {axis.coordinate.name!r}"
+        stamps = (
+            CoordinateValues.of(axis.coordinate.variable.to_index(), name)
+            if axis.is_shared
+            else None
+        )
+        if axis.coordinate.chunks is not None:
+            raise TypeError(
+                f"{name} is lazy, but its dates decide the shape of a climatology; give "
+                "use_coordinate=dates.compute(), which leaves the data lazy"
+            )
+        if stamps is None or not stamps.is_date:
+            raise TypeError(
+                f"a climatology needs one list of dates, but {name} is "
+                f"{axis.coordinate.dtype} along {axis.coordinate.dims}; decode it (xr.decode_cf), "
+                "or smooth a repeating axis with local_poly(..., period=...)"
+            )
+        if stamps.calendar is None:
+            dates = pd.DatetimeIndex(stamps.values)
+            dates = (
+                dates if stamps.zone is None else dates.tz_localize("UTC").tz_convert(stamps.zone)
+            )
+        else:
+            dates = pd.Index(stamps.values, dtype=object)
+        monthly = _is_monthly(stamps, name)
+        if stamps.calendar is None:
+            steps = np.asarray(dates.month if monthly else dates.day_of_year, float)
+        else:
+            field = "month" if monthly else "dayofyr"
+            steps = np.array([getattr(date, field, np.nan) for date in stamps.values], float)
+        ruler, step = CoordinateEncoding(name, stamps.first()), stamps.month if monthly else DAY
+        return cls(axis.dim, "month" if monthly else "dayofyear", dates, steps, ruler, step)
+
+    def pool(self, node: Any, request: Options, base: slice | None) -> tuple[Any, Options]:
+        """The base period of the data, and the request that fits it along the time of year."""
+        if self.name in node.dims:
+            raise ValueError(f"the result needs the dimension {self.name!r}; rename the data's")
+        rows, weights = self._select(base), request.weights
+        if weights is not None:
+            check_alignment(node, weights, "weights")
+            weights = weights.isel({self.dim: rows}, missing_dims="ignore")
+        year = round(12 * self.ruler.origin.month / self.step, 6)
+        return node.isel({self.dim: rows}), replace(
+            request,
+            bandwidth=self._in_steps(request.bandwidth, "bandwidth"),
+            max_gap=self._in_steps(request.max_gap, "max_gap"),
+            weights=weights,
+            period=year,
+            at={self.name: np.arange(1, np.ceil(year) + 1, dtype=int)},
+            use_coordinate=xr.DataArray(self.steps[rows], dims=[self.dim], name=self.name),
+        )
+
+    def _in_steps(self, length: Any, argument: str) -> Any:
+        length = for_dim(length, self.dim, argument)
+        if isinstance(length, xr.DataArray):
+            in_seconds = partial(self.ruler.length, argument=argument)
+            seconds = xr.apply_ufunc(in_seconds, length, dask="parallelized", output_dtypes=[float])
+            return seconds / self.step
+        return None if length is None else self.ruler.length(length, argument) / self.step
+
+    def _select(self, base: slice | None) -> slice | np.ndarray:
+        if base is None:
+            return slice(None)
+        example = "such as slice('1991', '2020')"
+        if not isinstance(base, slice) or base.step is not None:
+            raise TypeError(f"base={base!r} must be a slice of dates, {example}")
+        known = np.flatnonzero(np.isfinite(self.steps))
+        order = known[self.dates[known].argsort()]
+        dates = self.dates[order]
+        dates = dates if self.ruler.origin.calendar is None else xr.CFTimeIndex(dates)
+        base = slice(self._label(base.start), self._label(base.stop))
+        try:
+            rows = np.sort(order[dates.slice_indexer(base.start, base.stop)])
+        except (TypeError, ValueError, KeyError, pd.errors.InvalidIndexError) as error:
+            raise ValueError(
+                f"base={base!r} must be a slice of the calendar's dates, {example} ({error})"
+            ) from error
+        if not len(rows):
+            span = f"runs from {dates[0]} to {dates[-1]}" if len(dates) else "has no dates"
+            raise ValueError(f"base={base!r} is empty, for the data {span}; choose dates within it")
+        return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+
+    def _label(self, end: Any) -> Any:
+        """One end of a base period, as the index of dates takes it."""
+        calendar = self.ruler.origin.calendar
+        if isinstance(end, xr.DataArray) and not end.ndim:
+            end = end.values[()]
+        if isinstance(end, int | np.integer):
+            return f"{end:04d}"
+        if calendar and isinstance(end, np.datetime64 | datetime.date):
+            end = pd.Timestamp(end).isoformat().removesuffix("T00:00:00")
+        # "1990-12-31" is the end of that year in every calendar.
+        return re.sub("-31$", "-30", end) if calendar == "360_day" and isinstance(end, str) else end
+
+
+def _is_monthly(stamps: CoordinateValues, name: str) -> bool:
+    # Two early dates in one month settle it, which spares most axes the calendar arithmetic.
+    months, fractions = replace(stamps, values=stamps.values[:8]).calendar_months()
+    if ((np.diff(months) == 0) & (np.diff(fractions) != 0)).any():
+        return False
+    return CoordinateEncoding.read(stamps, name, by_month=True)[0].anchors is not None

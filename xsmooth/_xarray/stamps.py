@@ -1,0 +1,157 @@
+"""Coordinate values of every kind, as numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cftime
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .time import DAY
+
+_DAYS_IN_YEAR = {"noleap": 365.0, "all_leap": 366.0, "360_day": 360.0, "julian": 365.25}
+_GREGORIAN_YEAR = 365.2425
+
+
+@dataclass(frozen=True)
+class CoordinateValues:
+    """A coordinate's values, in an array of numbers, datetime64, timedelta64 or cftime dates."""
+
+    values: np.ndarray
+    #: The calendar of cftime dates, or the time zone of datetime64 values (which are in UTC).
+    calendar: str | None = None
+    zone: Any = None
+
+    @classmethod
+    def of(cls, values: Any, name: str) -> "CoordinateValues":
+        if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iufMm":
+            return cls(np.asarray(values))
+        shape = np.shape(values)
+        flat = values if len(shape) == 1 else np.ravel(values)
+        index = pd.Index(flat, tupleize_cols=False).infer_objects()
+        if isinstance(index, pd.CategoricalIndex):
+            index = pd.Index(np.asarray(index))
+        if isinstance(index, pd.IntervalIndex):
+            index = index.mid
+        if isinstance(index, pd.PeriodIndex):
+            index = index.to_timestamp()
+        if index.inferred_type in ("date", "datetime"):
+            index = pd.to_datetime(index, utc=index.dropna()[0].timetuple().tm_isdst >= 0)
+        if isinstance(index, pd.DatetimeIndex):
+            utc = index if index.tz is None else index.tz_convert(None)
+            return cls(utc.to_numpy().reshape(shape), zone=index.tz)
+        if index.dtype.kind in "iufm":
+            return cls(index.to_numpy().reshape(shape))
+        present = index.dropna()
+        calendars = {getattr(value, "calendar", None) for value in present}
+        if len(calendars) == 1 and isinstance(present[0], cftime.datetime):
+            return cls(index.to_numpy().reshape(shape), calendar=present[0].calendar)
+        if not len(index):  # An empty selection of cftime dates no longer shows its calendar.
+            return cls(np.empty(shape, object), calendar="standard")
+        if not len(present):
+            return cls(np.full(shape, np.nan))
+        raise TypeError(
+            f"{name} holds values such as {present[0]!r}, which have no distances between them; "
+            "convert them to numbers or to dates of one calendar, or count steps with "
+            "use_coordinate=False"
+        )
+
+    @property
+    def is_time(self) -> bool:
+        return self.values.dtype.kind in "MmO"
+
+    @property
+    def is_date(self) -> bool:
+        return self.values.dtype.kind in "MO"
+
+    @property
+    def kind(self) -> str:
+        """In words. Only values of one kind can be compared."""
+        if self.calendar is not None:
+            return f"cftime dates in the {self.calendar} calendar"
+        if self.is_date:
+            return f"datetime64 dates {'without' if self.zone is None else 'with'} a time zone"
+        return "timedeltas" if self.is_time else "numbers"
+
+    @property
+    def month(self) -> float:
+        """Seconds in the calendar's mean month."""
+        return _DAYS_IN_YEAR.get(self.calendar or "", _GREGORIAN_YEAR) * DAY / 12
+
+    def first(self) -> "CoordinateValues":
+        """The first value that is not missing, if any, in an array of its own."""
+        first = self.values.flat[:1]
+        if pd.isna(first).any():
+            first = self.values[~pd.isna(self.values)][:1]
+        return CoordinateValues(first.copy(), self.calendar, self.zone)
+
+    def since(self, origin: "CoordinateValues") -> np.ndarray:
+        """Float64 offsets, in seconds for times. Integers are subtracted before they round."""
+        values, zero = self.values, origin.values
+        if zero.dtype.kind == "f" or not zero.size:
+            return np.where(pd.isna(values), np.nan, 0.0) if self.is_time else values.astype(float)
+        if self.calendar is not None:
+            present = ~pd.isna(values)
+            offsets = np.full(values.shape, np.nan)
+            offsets[present] = [delta.total_seconds() for delta in values[present] - zero[0]]
+            return offsets
+        if self.is_time:
+            return _seconds_since(values, zero[0])
+        if values.dtype.kind == "f":
+            return values.astype(float) - float(zero[0])
+        return (values.astype(np.int64) - zero.astype(np.int64)[0]).astype(float)
+
+    def calendar_months(self) -> tuple[np.ndarray, np.ndarray]:
+        """The count of each date's month, and the part of it that has passed."""
+        flat, shape = self.values.reshape(-1), self.values.shape
+        if self.calendar is not None:
+            parts = np.full((len(flat), 2), np.nan)
+            for i in np.flatnonzero(~pd.isna(flat)):
+                date = flat[i]
+                year = date.year + (date.year < 0 and not date.has_year_zero)
+                days = date.day - 1 + (date.hour * 3600 + date.minute * 60 + date.second) / DAY
+                parts[i] = 12 * year + date.month, days / date.daysinmonth
+            return parts[:, 0].reshape(shape), parts[:, 1].reshape(shape)
+        local = flat
+        if self.zone is not None:
+            local = (
+                pd.DatetimeIndex(local, tz="UTC").tz_convert(self.zone).tz_localize(None).to_numpy()
+            )
+        clock = local.astype("M8[s]").reshape(shape)
+        month = clock.astype("M8[M]")
+        start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
+        count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
+        return count, (clock - start) / (end - start)
+
+    def parse(self, texts: np.ndarray) -> Any:
+        """Dates or timedeltas of this kind, from their text."""
+        if self.calendar is not None:
+            ranges = (
+                xr.date_range(text, periods=1, calendar=self.calendar, use_cftime=True)
+                for text in texts.tolist()
+            )
+            return np.array([dates[0] for dates in ranges])
+        if not self.is_date:
+            return pd.to_timedelta(texts)
+        dates = pd.DatetimeIndex(texts)
+        return dates.tz_localize(self.zone) if dates.tz is None else dates
+
+
+def _seconds_since(times: np.ndarray, zero: Any) -> np.ndarray:
+    second, whole = np.timedelta64(1, "s"), np.dtype(f"{times.dtype.kind}8[s]")
+    times = times.astype(np.result_type(times.dtype, whole), copy=False)
+    per_second = int(second / np.array(1, times.dtype.str.replace("M", "m", 1)))
+    ticks, missing = times.view(np.int64), np.isnat(times)
+    known = ticks[~missing] if missing.any() else ticks
+    start = zero.astype(whole)
+    anchor = int(start.astype(np.int64))
+    if known.size:  # 293 years of nanoseconds would overflow, so count from nearer if need be.
+        low, high = int(known.min()) // per_second, int(known.max()) // per_second
+        room = (1 << 63) // per_second - 2
+        anchor = min(max(anchor, high - room, -room), low + room, room)
+    seconds = np.subtract(ticks, anchor * per_second, out=np.empty(ticks.shape))
+    seconds /= per_second
+    seconds += anchor - int(start.astype(np.int64)) - (zero - start) / second
+    seconds[missing] = np.nan
+    return seconds

@@ -1,1 +1,0 @@
-"""Dask: which chunks each output needs, then one task layer."""

@@ -1,1 +1,0 @@
-"""Arrays only: kernels, windows, weighted sums, the solve and robustness."""

@@ -1,1 +1,0 @@
-"""Densities, running quantiles and climatologies of arrays."""

@@ -1,1 +1,0 @@
-"""The estimator in several dimensions, on arrays whose last axes are smoothed."""

@@ -1,1 +1,0 @@
-"""The counterparts of `labels` for fits across several dimensions."""
