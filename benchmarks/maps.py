@@ -14,7 +14,7 @@ import xsmooth
 
 from harness import at_least, at_most, check, main, per_sample, race, row
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "references"))
 from brute_force import RADIUS, band_areas, brute_force  # noqa: E402
 
 SIGMA = 4  # In cells.

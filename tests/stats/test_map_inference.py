@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import xarray as xr
-from brute_force import band_areas, brute_force
 from scipy import stats
+
+from brute_force import band_areas, brute_force
 
 YX, GLOBE = ["y", "x"], ["lat", "lon"]
 

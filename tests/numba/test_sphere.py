@@ -4,9 +4,9 @@ import iris_sample_data
 import numpy as np
 import pytest
 import xarray as xr
-from brute_force import RADIUS, band_areas, brute_force
 from scipy import special
 
+from brute_force import RADIUS, band_areas, brute_force
 from reference import assert_within_bound
 
 GLOBE = ["lat", "lon"]

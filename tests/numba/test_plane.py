@@ -4,11 +4,11 @@ import dask
 import numpy as np
 import pytest
 import xarray as xr
-from brute_force import brute_force
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from brute_force import brute_force
 from reference import KERNELS, assert_within_bound
 
 YX = ["y", "x"]
