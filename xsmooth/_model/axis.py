@@ -1,6 +1,8 @@
 """Where the samples and targets lie along one axis, and which samples a target may need."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +16,8 @@ MOST_IMAGES = 50_000_000
 @dataclass(frozen=True, kw_only=True)
 class AxisGeometry(Geometry):
     """The lengths of a fit, in the units of the positions."""
+
+    series_fields: ClassVar[tuple[str, ...]] = ("bandwidth",)
 
     #: One number, or an array that broadcasts against the result, smoothed axis last.
     bandwidth: float | np.ndarray = 0.0
@@ -37,18 +41,41 @@ class AxisGeometry(Geometry):
     def target_shape(self) -> tuple[int, ...]:
         return (self.size,)
 
+    def at_samples(self, shape: tuple[int, ...]) -> Self:
+        return replace(self, at=None, needed=1.0, max_gap=np.inf, size=shape[-1])
+
+    def sample_masks(self, shape: tuple[int, ...]) -> list[np.ndarray]:
+        if not np.ndim(self.bandwidth):
+            return []
+        return [~np.isnan(self.bandwidth).all(axis=-1, keepdims=True)]
+
+    def scaled(self, share: float) -> Self:
+        return replace(self, bandwidth=share * float(np.nanmax(self.bandwidth, initial=0)))
+
     def reach(self, fit: Fit) -> float:
         return float(np.nanmax(self.bandwidth, initial=0)) * fit.window.kernel.support
+
+    @abstractmethod
+    def repeats_samples(self, fit: Fit) -> bool:
+        """Whether a window may hold two periodic images of one sample."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PerSeriesAxis(AxisGeometry):
     """Positions that differ per series, in the data's order, smoothed axis last."""
 
+    series_fields: ClassVar[tuple[str, ...]] = ("bandwidth", "positions", "tolerance")
+
     positions: np.ndarray
     period: float
     #: Per series, the distance within which positions are equal.
     tolerance: np.ndarray
+
+    def sample_masks(self, shape: tuple[int, ...]) -> list[np.ndarray]:
+        return [*super().sample_masks(shape), np.isfinite(self.positions)]
+
+    def repeats_samples(self, fit: Fit) -> bool:
+        return bool(self.period)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +107,21 @@ class SharedAxis(AxisGeometry):
     def outputs(self) -> np.ndarray:
         """Where along the result's axis each target goes."""
         return self.rows[self.originals] if self.at_rows is None else self.at_rows
+
+    def at_samples(self, shape: tuple[int, ...]) -> Self:
+        return replace(super().at_samples(shape), at_rows=None)
+
+    def sample_masks(self, shape: tuple[int, ...]) -> list[np.ndarray]:
+        masks = super().sample_masks(shape)
+        if len(self.rows[self.originals]) < shape[-1]:
+            masks.append(np.bincount(self.rows, minlength=shape[-1]) > 0)
+        return masks
+
+    def repeats_samples(self, fit: Fit) -> bool:
+        if self.copies == 1:
+            return False
+        period = self.positions[self.originals.stop] - self.positions[self.originals.start]
+        return fit.window.adaptive or 2 * (self.reach(fit) + self.tolerance) >= period
 
     def sources(self, fit: Fit, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The range of positions needed by the targets between each two cuts, for a local fit."""

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -68,6 +69,8 @@ def _even_step(line: np.ndarray, period: float, tolerance: float) -> float:
 class SpatialGeometry(Geometry):
     """The samples and targets of a fit in several dimensions."""
 
+    series_fields: ClassVar[tuple[str, ...]] = ("radius", "area")
+
     coordinates: tuple[Coordinate, ...]
     #: For each axis, the samples that are its targets; None where `at` gives them.
     own: tuple[slice | None, ...]
@@ -119,8 +122,14 @@ class SpatialGeometry(Geometry):
             return None
         return np.arange(math.prod(self.shape)).reshape(self.shape)[self.own].reshape(-1)
 
-    def at_samples(self) -> "SpatialGeometry":
-        """The space that estimates at every valid sample."""
+    def sample_masks(self, shape: tuple[int, ...]) -> list[np.ndarray]:
+        masks = [np.isfinite(one.values) for one in self.coordinates]
+        return masks if self.area is None else [*masks, self.area > 0]
+
+    def scaled(self, share: float) -> Self:
+        return replace(self, radius=share * float(np.nanmax(self.radius, initial=0)))
+
+    def at_samples(self, shape: tuple[int, ...] = ()) -> Self:
         coordinates = tuple(replace(one, at=None) for one in self.coordinates)
         return replace(self, coordinates=coordinates, own=(slice(None),) * len(self.own), needed=1)
 

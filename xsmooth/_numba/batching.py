@@ -1,4 +1,4 @@
-"""Cut an array into slabs of whole series, and work through them on the available cores."""
+"""Cut an array into batches of whole series, and work through them on the available cores."""
 
 import itertools
 import math
@@ -8,13 +8,47 @@ from typing import TypeVar
 
 import numpy as np
 
+from .._model.geometry import Geometry
+
 Job = TypeVar("Job")
+AnyGeometry = TypeVar("AnyGeometry", bound=Geometry)
+#: A slice of each of the axes that count the series.
 Batch = tuple[slice, ...]
 
 
-def cut_series(array: np.ndarray, most: int) -> list[Batch]:
-    """Slices of all axes but the last, each with at most `most` series that lie close together."""
-    shape = array.shape[:-1]
+def for_each_batch(
+    work: Callable[[Batch, np.ndarray, np.ndarray | None, AnyGeometry], None],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AnyGeometry,
+    most: int,
+    threads: int,
+) -> None:
+    """Call `work(batch, values, weights, geometry)` on batches of about `most` series at most.
+
+    Each call gets its own part of the values, weights and geometry, with no copy. Nothing is
+    called if there are no values.
+    """
+
+    def job(batch: Batch) -> None:
+        def take(array: np.ndarray) -> np.ndarray:
+            return take_batch(array[(None,) * (values.ndim - array.ndim)], batch)
+
+        given = None if weights is None else take(weights)
+        work(batch, values[batch], given, geometry.map_series(take))
+
+    if values.size:
+        run_jobs(job, cut_series(values, most, geometry.ndim), threads)
+
+
+def series_per_thread(values: np.ndarray, geometry: Geometry, threads: int) -> int:
+    """The size of batch that gives each thread one."""
+    return -(-math.prod(values.shape[: -geometry.ndim]) // threads)
+
+
+def cut_series(array: np.ndarray, most: int, ndim: int = 1) -> list[Batch]:
+    """Batches of at most `most` series that lie close together; a series has `ndim` axes."""
+    shape = array.shape[:-ndim]
     steps = [1] * len(shape)
     for axis in sorted(range(len(shape)), key=lambda axis: abs(array.strides[axis])):
         pieces = math.ceil(shape[axis] / max(most, 1))
@@ -29,11 +63,11 @@ def cut_series(array: np.ndarray, most: int) -> list[Batch]:
     return list(itertools.product(*cuts))
 
 
-def take_batch(array: np.ndarray, slab: Batch) -> np.ndarray:
-    """The part of an array that broadcasts against the slab."""
+def take_batch(array: np.ndarray, batch: Batch) -> np.ndarray:
+    """The part of an array that broadcasts against the batch."""
     return array[
         tuple(
-            cut if size > 1 else slice(None) for cut, size in zip(slab, array.shape, strict=False)
+            cut if size > 1 else slice(None) for cut, size in zip(batch, array.shape, strict=False)
         )
     ]
 
