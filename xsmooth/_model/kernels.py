@@ -1,7 +1,8 @@
-"""What each kernel is like. `shapes` holds their formulas, compiled."""
+"""The kernels: their formulas, and what the sums must know of each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,42 @@ EPANECHNIKOV, TRICUBE, GAUSSIAN, UNIFORM, TRIANGULAR, BIWEIGHT, TRIWEIGHT, COSIN
 HALVED_ENDS, CUSTOM = 8, 9
 #: Added to a code, this stands for the kernel's square.
 SQUARED = 16
+
+
+def weight_function(
+    where: Callable[..., Any], exp: Callable[..., Any], sin: Callable[..., Any]
+) -> Callable[[int, Any], Any]:
+    """The formulas, for whichever numbers these functions take: arrays, or compiled vectors."""
+
+    def weight(code: int, a: Any) -> Any:
+        """The weight of the kernel with this code at distances `a`, in reaches from 0 to 1."""
+        kind = code & ~SQUARED
+        if kind == EPANECHNIKOV:
+            value = 1.0 - a * a
+        elif kind == TRICUBE:
+            base = 1.0 - a * a * a
+            value = base * base * base
+        elif kind == GAUSSIAN:  # It is cut at four standard deviations.
+            value = exp(a * a * -8.0)
+        elif kind == TRIANGULAR:
+            value = 1.0 - a
+        elif kind == BIWEIGHT:
+            base = 1.0 - a * a
+            value = base * base
+        elif kind == TRIWEIGHT:
+            base = 1.0 - a * a
+            value = base * base * base
+        elif kind == COSINE:
+            # The sine of the distance to the edge stays accurate where the weight is tiny.
+            value = sin((1.0 - a) * (np.pi / 2))
+        else:
+            value = where(a < 1.0, 1.0, 0.5 if kind == HALVED_ENDS else 1.0)
+        return value * value if code & SQUARED else value
+
+    return weight
+
+
+_weight = weight_function(np.where, np.exp, np.sin)
 
 
 @dataclass(frozen=True)
@@ -32,9 +69,7 @@ class Kernel:
         """The weights at `distance`, in reaches from 0 to 1."""
         if self.function is not None:
             return _call_users_function(self.function, distance) / self.peak
-        from .._numba.kernel_weights import evaluate
-
-        return evaluate(self.code, distance)
+        return np.asarray(_weight(self.code, np.asarray(distance, float)))
 
     def squared(self) -> "Kernel":
         """The square of this kernel, whose moments give a fit's variance."""

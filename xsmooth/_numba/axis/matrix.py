@@ -56,7 +56,7 @@ def form_matrix(
     if len(failed):
         counts[failed // LANES] = most_terms(windows)[failed // LANES]
     outputs = np.minimum(np.arange(len(counts) + 1) * LANES, len(windows.start))
-    room = int(counts.sum())
+    room = int(counts.sum()) + 1  # `rows._sum_forms` reads one lane past the last term.
     operator = Operator(np.zeros_like(outputs), outputs, np.empty(room, np.int64), vectors(room))
     dense = np.zeros(len(counts), bool)
     dense[failed // LANES] = True
@@ -71,7 +71,8 @@ def form_matrix(
         raw = slice(len(positions) >> tree.shift << tree.shift)
         leaves = slice(raw.stop * -(-len(tree.points) // LANES))
         summarise.weights[leaves] *= weights[summarise.rows[leaves], None]
-    operator = operator._replace(weights=operator.weights[: operator.starts[-1]])
+    operator = operator._replace(weights=operator.weights[: operator.starts[-1] + 1])
+    operator.weights[-1] = 0
     return SmootherMatrix(summarise, operator, tree.rows), gain
 
 

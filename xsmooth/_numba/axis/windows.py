@@ -50,11 +50,12 @@ class Rules(NamedTuple):
     noise_limit: float
 
     @classmethod
-    def of(cls, fit: Fit, layout: AxisGeometry) -> "Rules":
+    def of(cls, fit: Fit, layout: AxisGeometry | None = None) -> "Rules":
         limit = NOISE_LIMIT if fit.guard and not fit.deriv else np.finfo(float).max
         # An adaptive window's enclosure is the series', which `find_windows` has settled.
         enclose = fit.enclose and not fit.window.adaptive
-        return cls(fit.degree, fit.deriv, float(layout.unit), fit.fill, enclose, float(limit))
+        unit = 1.0 if layout is None else float(layout.unit)
+        return cls(fit.degree, fit.deriv, unit, fit.fill, enclose, float(limit))
 
 
 @inline
@@ -149,7 +150,8 @@ def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Window
     if fit.fill and (layout.max_gap < np.inf or (fit.window.adaptive and fit.enclose)):
         _refuse_gaps(
             np.require(batch.positions, None, ["C", "W"]), batch.bounds, positions, bounds,
-            batch.target_bounds, layout.max_gap + batch.tolerance, fit.window.adaptive and fit.enclose,
+            batch.target_bounds, layout.max_gap + batch.tolerance,
+            fit.window.adaptive and fit.enclose,
             windows,
         )  # fmt: skip
     return windows

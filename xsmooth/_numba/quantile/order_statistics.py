@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from ..axis.proxies import ProxyTree
 from ..axis.terms import Terms, list_terms
 from ..axis.windows import Windows
-from ..simd import LANES, bits, compiled, inline, load, splat, store, store_run, where
+from ..simd import LANES, bits, compiled, inline, load, popcount, splat, store, store_run, where
 from .ranks import Ranking
 
 #: A cumulative weight this close to q, as a share of the total, meets it exactly.
@@ -85,12 +84,6 @@ def weigh_through(
                 store(term_of, load(rows, term), -1)
 
 
-@intrinsic
-def _ones(_: Any, word: Any) -> Any:
-    """The number of set bits."""
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
 @inline
 def _toggle(members: np.ndarray, at: int, valid: int, word: int) -> tuple[Any, Any]:
     """Let the sample of rank `at` in or out; say if it counts, and if it lies below `word`."""
@@ -104,13 +97,13 @@ def _select(members: np.ndarray, word: int, below: int, wanted: int) -> tuple[in
     """The rank of the member that has `wanted` below it, its word, and the members below that."""
     while below > wanted:
         word -= 1
-        below -= _ones(load(members, word))
-    while below + _ones(load(members, word)) <= wanted:
-        below += _ones(load(members, word))
+        below -= popcount(load(members, word))
+    while below + popcount(load(members, word)) <= wanted:
+        below += popcount(load(members, word))
         word += 1
     found, bit = load(members, word), 0
     for shift in range(5, -1, -1):  # Bisect with no branches, which would be mispredicted.
-        under = _ones(found & ((1 << bit + (1 << shift)) - 1))
+        under = popcount(found & ((1 << bit + (1 << shift)) - 1))
         bit += (below + under - wanted - 1 >> 63) & 1 << shift
     return (word << 6) + bit, word, below
 

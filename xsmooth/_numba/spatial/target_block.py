@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry
 from ..._model.options import Fit
 from ..._model.space import monomials
 from ..axis.windows import Rules
@@ -84,7 +83,7 @@ class TargetBlock:
     ) -> None:
         space = lattice.space
         self.lattice, self.polynomial = lattice, polynomial
-        self.rules = Rules.of(fit, AxisGeometry(size=0))
+        self.rules = Rules.of(fit)
         inverse = inverse_reach(search.targets.reach[part], space.tolerance)
         self.tolerance = space.tolerance * inverse
         uneven = (one.tolerance / one.scale for one in space.coordinates if not one.step)

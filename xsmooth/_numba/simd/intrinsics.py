@@ -1,66 +1,17 @@
-"""A 64-byte vector type for Numba, and the decorators that compile the inner loops.
+"""The vector type and its operations in LLVM. `interpreted` has the same ones in NumPy."""
 
-LLVM maps the type onto the machine's registers (AVX-512, AVX2, NEON). Numba's own vectoriser
-cannot keep a tile of sums in registers, which is where the speed of a weighted sum comes from.
-The helpers also take scalars, so a rule can be written once for both.
-"""
-
-import functools
-import hashlib
 import operator
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import DTypeLike
 
-VECTOR_BYTES = 64
-LANES = VECTOR_BYTES // 8
+from .storage import LANES, VECTOR_BYTES
+
 _INDICES = ir.VectorType(cgutils.int32_t, LANES)
-
-# Without reference counting, passing arrays between compiled functions is free. The price is that
-# they cannot allocate: callers hand in the workspace.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-inner: Decorator = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
-inline: Decorator = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-reassociating: Decorator = numba.njit(
-    no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS
-)
-
-
-@functools.cache
-def _fingerprint(*folders: Path) -> str:
-    sources = sorted({path for folder in folders for path in folder.rglob("*.py")})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-
-
-def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
-    """Compile a function that Python calls, and cache it on disk.
-
-    Numba notices changes only in the function's own file. With the files that it may call in its
-    name, a cache left by another version is never used.
-    """
-    function.__qualname__ += "_" + _fingerprint(Path(__file__).parents[1])
-    return numba.njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
-
-
-allocating: Decorator = functools.partial(compiled, allocates=True)
-
-
-def vectors(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-    """Uninitialised space for `count` vectors, one per row, each on its own cache line."""
-    raw = np.empty((count + 1) * VECTOR_BYTES, np.uint8)
-    skip = -raw.__array_interface__["data"][0] % VECTOR_BYTES
-    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
-    return raw[skip : skip + count * VECTOR_BYTES].view(dtype).reshape(count, lanes)
 
 
 class VectorType(types.Type):
@@ -274,21 +225,10 @@ def keep_rolled(_: Any) -> Any:
     return types.none(), generate
 
 
-@inline
-def smallest(vector: Any) -> Any:
-    return -largest(0.0 - vector)
-
-
-@inline
-def load_tile(array: np.ndarray, tile: int, space: np.ndarray) -> Any:
-    """One vector's worth of a 1-D array. Spare lanes repeat the last, by way of `space`."""
-    first = tile * LANES
-    if first + LANES <= len(array):
-        return load_lanes(array, first)
-    for lane in range(LANES):
-        keep_rolled()
-        store_run(space, lane, load(array, min(first + lane, len(array) - 1)))
-    return load(space, 0)
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """The number of set bits in an integer."""
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
@@ -354,4 +294,5 @@ lower_builtin(abs, VectorType)(_call_llvm("fabs"))
 
 @intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
+    """The square root of each lane."""
     return vector(vector), _call_llvm("sqrt")

@@ -1,0 +1,50 @@
+"""The decorators that compile the inner loops, and the key of their cache on disk.
+
+`compiled` and `allocating` are for functions that Python calls; the others for those that only
+compiled code calls.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+#: The packages that hold compiled code, or constants and formulas that it reads.
+COMPILED_PACKAGES = ("_model", "_numba", "_stats")
+
+# Without reference counting, passing arrays between compiled functions is free. The price is that
+# they cannot allocate: callers hand in the workspace.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+inner: Decorator = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+inline: Decorator = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+reassociating: Decorator = numba.njit(
+    no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS
+)
+
+
+@functools.cache
+def fingerprint(root: Path) -> str:
+    """A hash of the sources that compiled code depends on, in the package at `root`."""
+    sources = sorted(path for name in COMPILED_PACKAGES for path in (root / name).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Numba notices changes only in the function's own file. With the fingerprint in the function's
+    name, a cache left by another version is never used.
+    """
+    if numba.config.DISABLE_JIT:  # Machine code computes with NaN and inf in silence.
+        return np.errstate(all="ignore")(function)
+    function.__qualname__ += "_" + fingerprint(Path(__file__).parents[2])
+    return numba.njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+
+
+allocating: Decorator = functools.partial(compiled, allocates=True)
