@@ -1,6 +1,7 @@
 """Plots of one series: its fit, the choice of its bandwidth, and its equivalent kernels."""
 
 import textwrap
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,20 @@ import pandas as pd
 import xarray as xr
 
 from ._api import inference
-from ._api.smoothers import Bandwidth, Dim
+from ._api.types import (
+    Bandwidth,
+    Coordinate,
+    Coordinates,
+    Criterion,
+    Deriv,
+    Dim,
+    Interval,
+    KernelLike,
+    Length,
+    Neighbors,
+    Noise,
+    Periods,
+)
 from ._estimators.bandwidth import check_judgeable
 from ._xarray.axis_domain import find_coordinate
 from ._xarray.cf import bare, circular_period, units_of
@@ -24,28 +38,54 @@ _LEGEND_ENTRIES = 10
 
 def fit(
     obj: xr.DataArray,
-    dim: Dim,
+    dim: Hashable,
     bandwidth: Bandwidth | None = None,
     *,
     ax: "Axes | None" = None,
     color: Any = None,
     label: str | None = None,
-    **options: Any,
+    level: float = 0.95,
+    interval: Interval = "pointwise",
+    noise: Noise = "ar1",
+    neighbors: int | None = None,
+    degree: int = 1,
+    kernel: KernelLike = "epanechnikov",
+    deriv: int = 0,
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Length | bool | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
 ) -> "Axes":
     """Draw one series with its fitted curve and band; with `deriv`, the derivative and zero.
 
     Parameters
     ----------
-    obj, dim, bandwidth, **options
-        As for `xsmooth.fit`. The data must be one series.
+    obj, dim, bandwidth
+        As in `xsmooth.fit`. The data must be one series.
     ax : matplotlib Axes, optional
         Where to draw; by default the current axes.
     color, label : optional
         The curve's colour, and its entry in a legend.
+    level, interval, noise, neighbors, degree, kernel, deriv, datetime_unit, weights, iterations
+        As in `xsmooth.fit`.
+    period, circular, at, fill_gaps, max_gap, extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `xsmooth.fit`.
 
     Returns
     -------
     matplotlib Axes
+
+    See Also
+    --------
+    xsmooth.fit : The numbers that are drawn.
 
     Examples
     --------
@@ -54,20 +94,21 @@ def fit(
     >>> da.smooth.plot.fit("x", 30).get_ylabel()
     'anomaly [K]'
     """
-    series, coordinate = _one_series(obj, dim, "fit", options)
-    result = inference.fit(series, dim, bandwidth, **options).compute()
+    arguments = _except(locals(), "obj", "ax", "color", "label")
+    series, coordinate = _one_series(obj, dim, "fit", use_coordinate)
+    result = inference.fit(series, **arguments).compute()
     result = result.squeeze([other for other in series.dims if other not in coordinate.dims])
     if not result.estimate.ndim:
-        raise ValueError(f"at={options['at']!r} is one point; a curve needs a list of targets")
-    targets = coordinate if options.get("at") is None else result[result.estimate.dims[0]]
+        raise ValueError(f"at={at!r} is one point; a curve needs a list of targets")
+    targets = coordinate if at is None else result[result.estimate.dims[0]]
     ax, (positions, x) = _prepare(ax, series, coordinate, targets)
     order = np.argsort(x, kind="stable")
     x = x[order]
     estimate, lower, upper = (_numbers(result[k])[order] for k in ("estimate", "lower", "upper"))
-    if deriv := options.get("deriv"):
+    if deriv:
         ax.axhline(0, color="0.6", linewidth=0.8)
     else:
-        if turn := circular_period(series, options.get("circular")):
+        if turn := circular_period(series, circular):
             wraps = np.flatnonzero(np.abs(np.diff(estimate)) > turn / 2) + 1
             x = np.insert(x, wraps, x[wraps])
             estimate, lower, upper = (np.insert(y, wraps, np.nan) for y in (estimate, lower, upper))
@@ -84,19 +125,45 @@ def fit(
     return ax
 
 
-def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+def selection(
+    obj: xr.DataArray,
+    dim: Dim,
+    *,
+    ax: "Axes | None" = None,
+    candidates: Iterable[Length] | None = None,
+    criterion: Criterion = "gcv",
+    noise: Noise = "ar1",
+    neighbors: Neighbors | None = None,
+    degree: int = 1,
+    kernel: KernelLike = "epanechnikov",
+    deriv: Deriv = 0,
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Periods | None = None,
+    circular: float | bool | None = None,
+    min_periods: int = 1,
+    use_coordinate: Coordinates = True,
+) -> "Axes":
     """Draw the score of each candidate bandwidth, and mark the choice.
 
     Parameters
     ----------
-    obj, dim, **options
-        As for `xsmooth.select_bandwidth`. The scores of several series are pooled.
+    obj, dim
+        As in `xsmooth.select_bandwidth`. The scores of several series are pooled.
     ax : matplotlib Axes, optional
         Where to draw; by default the current axes.
+    candidates, criterion, noise, neighbors, degree, kernel, deriv, weights
+        As in `xsmooth.select_bandwidth`.
+    iterations, period, circular, min_periods, use_coordinate
+        As in `xsmooth.select_bandwidth`.
 
     Returns
     -------
     matplotlib Axes
+
+    See Also
+    --------
+    xsmooth.select_bandwidth : The numbers that are drawn.
 
     Examples
     --------
@@ -105,28 +172,27 @@ def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **option
     >>> da.smooth.plot.selection("x").get_ylabel()
     'GCV score'
     """
+    arguments = _except(locals(), "obj", "ax")
     import matplotlib.pyplot as plt
 
     check_judgeable(obj, "plot.selection", ())
-    if options.get("per_series"):
-        raise ValueError("per_series=True gives many curves of scores; select one series instead")
-    choice = inference.select_bandwidth(obj, dim, **options).compute()
-    candidates, chosen, label = (
+    choice = inference.select_bandwidth(obj, **arguments).compute()
+    lengths, chosen, label = (
         choice.candidate.values,
         choice.bandwidth.values,
         _label(choice.candidate),
     )
-    if candidates.dtype.kind not in "fm":
+    if lengths.dtype.kind not in "fm":
         raise ValueError("plot.selection needs candidates that are single lengths, not dicts")
-    if candidates.dtype.kind == "m":
+    if lengths.dtype.kind == "m":
         unit = readable_unit(chosen)
-        candidates, chosen, label = (
-            in_unit(candidates, unit),
+        lengths, chosen, label = (
+            in_unit(lengths, unit),
             in_unit(chosen, unit),
             f"bandwidth [{unit}]",
         )
     ax = plt.gca() if ax is None else ax
-    (curve,) = ax.plot(candidates, choice.score.where(np.isfinite(choice.score)), ".-")
+    (curve,) = ax.plot(lengths, choice.score.where(np.isfinite(choice.score)), ".-")
     note = f"chosen: {chosen:.3g}" + " (at a limit)" * bool(choice.at_limit)
     ax.axvline(float(chosen), color=curve.get_color(), linestyle=":", label=note)
     ax.set_xscale("log")
@@ -138,25 +204,45 @@ def selection(obj: xr.DataArray, dim: Dim, *, ax: "Axes | None" = None, **option
 
 def kernel(
     obj: xr.DataArray,
-    dim: Dim,
+    dim: Hashable,
     bandwidth: Bandwidth | None = None,
     *,
     at: Any,
     ax: "Axes | None" = None,
-    **options: Any,
+    neighbors: int | None = None,
+    degree: int = 1,
+    kernel: KernelLike = "epanechnikov",
+    deriv: int = 0,
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Length | bool | None = None,
+    circular: float | bool | None = None,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinate = True,
 ) -> "Axes":
     """Draw the weights that the samples of one series have at some targets.
 
     Parameters
     ----------
-    obj, dim, bandwidth, at, **options
-        As for `xsmooth.equivalent_kernel`. The data must be one series.
+    obj, dim, bandwidth, at
+        As in `xsmooth.equivalent_kernel`. The data must be one series.
     ax : matplotlib Axes, optional
         Where to draw; by default the current axes.
+    neighbors, degree, kernel, deriv, datetime_unit, weights, iterations, period
+        As in `xsmooth.equivalent_kernel`.
+    circular, max_gap, extrapolate, min_periods, use_coordinate
+        As in `xsmooth.equivalent_kernel`.
 
     Returns
     -------
     matplotlib Axes
+
+    See Also
+    --------
+    xsmooth.equivalent_kernel : The numbers that are drawn.
 
     Examples
     --------
@@ -164,8 +250,9 @@ def kernel(
     >>> da.smooth.plot.kernel("x", 20, at=[0, 50]).get_ylabel()
     'weight'
     """
-    series, coordinate = _one_series(obj, dim, "kernel", options)
-    rows = inference.equivalent_kernel(series, dim, bandwidth, at=at, **options).compute()
+    arguments = _except(locals(), "obj", "ax")
+    series, coordinate = _one_series(obj, dim, "kernel", use_coordinate)
+    rows = inference.equivalent_kernel(series, **arguments).compute()
     ax, (x,) = _prepare(ax, series, coordinate)
     order = np.argsort(x, kind="stable")
     ax.axhline(0, color="0.6", linewidth=0.8)
@@ -177,7 +264,13 @@ def kernel(
     return ax
 
 
-def _one_series(obj: Any, dim: Any, name: str, options: dict) -> tuple[xr.DataArray, xr.DataArray]:
+def _except(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in names}
+
+
+def _one_series(
+    obj: Any, dim: Any, name: str, use_coordinate: Coordinate
+) -> tuple[xr.DataArray, xr.DataArray]:
     """The data in memory, and its positions."""
     check_judgeable(obj, f"plot.{name}", ())
     dim = dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim
@@ -186,7 +279,7 @@ def _one_series(obj: Any, dim: Any, name: str, options: dict) -> tuple[xr.DataAr
             f"plot.{name} draws one series along dim={dim!r}, but the data has the sizes "
             f"{dict(obj.sizes)}; select one first, with .sel or .isel"
         )
-    coordinate = find_coordinate(obj, dim, options.get("use_coordinate", True))
+    coordinate = find_coordinate(obj, dim, use_coordinate)
     coordinate = coordinate.squeeze([other for other in coordinate.dims if other != dim])
     return obj.compute(), coordinate.compute()
 

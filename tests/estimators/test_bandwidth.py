@@ -97,7 +97,8 @@ def test_local_poly_takes_the_choice(sines, stored, per_series):
      {"kernel": "gaussian", "degree": 0}, {"period": "75D"}, {"use_coordinate": False}],
 )  # fmt: skip
 def test_auto_is_the_default_choice(sines, stored, options):
-    chosen = sines.smooth.select_bandwidth("time", **options).bandwidth
+    at_samples = {name: value for name, value in options.items() if name != "at"}
+    chosen = sines.smooth.select_bandwidth("time", **at_samples).bandwidth
     result = stored(sines, 120).smooth.local_poly("time", "auto", **options)
     xr.testing.assert_allclose(result, sines.smooth.local_poly("time", chosen, **options))
 

@@ -173,7 +173,7 @@ def test_stations(data_folder):
         ({"q": 90}, "q=90"),
         ({"dim": "x"}, "needs one list of dates"),
         ({"dim": ["time", "x"]}, "one dimension"),
-        ({"deriv": 1}, "takes no"),
+        ({"deriv": 1}, "unexpected keyword argument 'deriv'"),
     ],
 )
 def test_bad_arguments(rng, options, message):

@@ -115,12 +115,10 @@ def test_bad_levels(q):
         xsmooth.quantile(xr.DataArray([1.0, 2], dims="x"), "x", 2, q=q)
 
 
-def test_the_polynomials_keywords_may_only_be_zero():
+def test_a_quantile_runs_along_one_dimension():
     data = xr.DataArray([[1.0, 2, 9]], dims=("y", "x"))
-    median = data.smooth.quantile("x", 1, q=0.5, kernel="uniform", degree=0, deriv=0, iterations=0)
+    median = data.smooth.quantile("x", 1, q=0.5, kernel="uniform")
     np.testing.assert_array_equal(median, [[1.5, 2, 5.5]])
-    with pytest.raises(ValueError, match="degree=1 must be 0"):
-        data.smooth.quantile("x", 2, q=0.5, degree=1)
     with pytest.raises(ValueError, match="one dimension"):
         data.smooth.quantile(["y", "x"], 2, q=0.5)
 

@@ -288,7 +288,9 @@ def test_datasets_and_trees_give_a_node_for_each_variable(rng, stored, computes)
     ds = xr.Dataset({"pres": pres, "temp": temp, "salt": -temp, "qc": flags, "id": ("s", [7, 8])})
     options = {"use_coordinate": "pres", "at": {"pres": [20, 50]}, "noise": "white"}
     result = stored(ds, 30).smooth.fit("level", 9, **options)
-    choices = stored(ds, 30).smooth.select_bandwidth("level", candidates=[2, 9, 60], **options)
+    choices = stored(ds, 30).smooth.select_bandwidth(
+        "level", candidates=[2, 9, 60], use_coordinate="pres", noise="white"
+    )
     assert computes.count == 0
     assert list(result) == list(choices) == ["temp", "salt"]
     one = ds.set_coords("pres").salt

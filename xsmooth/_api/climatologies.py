@@ -1,8 +1,8 @@
 """What is normal for the time of year, and departures from it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,31 +11,14 @@ from .._dask.lookup import subtract_rows
 from .._estimators.quantile import Levels
 from .._model.axis import AxisGeometry
 from .._model.options import Fit, result_dtype
-from .._xarray.apply import Data, map_nodes, replace_variables, smoothable
+from .._xarray.apply import map_nodes, replace_variables, smoothable
 from .._xarray.cf import anomaly_attrs, bare, circular_period, with_units
-from .._xarray.keywords import Options, make_request
+from .._xarray.keywords import Options
 from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem, solve
 from .._xarray.seasons import Seasons
-from .smoothers import KernelLike, Length
-
-Quantiles = float | Sequence[float] | np.ndarray | None
-
-
-class _Keywords(TypedDict, total=False):
-    """The keywords of `local_poly` that make sense along the time of year."""
-
-    neighbors: int | None
-    degree: int
-    kernel: KernelLike
-    weights: xr.DataArray | None
-    iterations: int
-    circular: float | bool | None
-    max_gap: Length | None
-    extrapolate: bool
-    min_periods: int
-    use_coordinate: bool | Hashable | xr.DataArray
-    keep_attrs: bool | None
+from .smoothers import request_from
+from .types import Coordinate, Data, KernelLike, Length, Quantiles
 
 
 def climatology(
@@ -43,9 +26,19 @@ def climatology(
     dim: Hashable = "time",
     bandwidth: Length | xr.DataArray | None = "15D",
     *,
-    q: Quantiles = None,
+    q: Quantiles | None = None,
     base: slice | None = None,
-    **options: Unpack[_Keywords],
+    neighbors: int | None = None,
+    degree: int = 0,
+    kernel: KernelLike = "epanechnikov",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    circular: float | bool | None = None,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """Pool all years by time of year, and take the smooth mean or quantiles.
 
@@ -64,16 +57,29 @@ def climatology(
         seasonal slope does not widen them, then clipped to the range of the window's samples.
     base : slice, optional
         The period to pool, such as ``slice("1991", "2020")``. By default, all of the data.
-    **options
-        `neighbors`, `degree`, `kernel`, `weights`, `iterations`, `circular`, `max_gap`,
-        `extrapolate`, `min_periods`, `use_coordinate` and `keep_attrs`, as in `local_poly`.
-        `degree` is 0 by default, which keeps the mean within the range of its samples.
+    degree : int, default 0
+        The degree of the polynomial. 0 keeps the mean within the range of its samples.
+    neighbors, kernel, weights, iterations, circular, max_gap
+        As in `local_poly`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `local_poly`.
 
     Returns
     -------
     DataArray, Dataset or DataTree
         With ``dayofyear``, or ``month`` for monthly data, in place of `dim`. A list of `q` gives a
         new first dimension, ``quantile``.
+
+    See Also
+    --------
+    anomalies : The data less this climatology.
+    local_poly : With ``period=365.25``, a derivative of the result.
+    local_regression : An annual cycle that changes over the years.
+
+    References
+    ----------
+    Hobday, A. J. and others (2016). A hierarchical approach to defining marine heatwaves. *Progress
+    in Oceanography* 141, 227-238. It pools the days round each day of the year.
 
     Examples
     --------
@@ -83,7 +89,7 @@ def climatology(
     >>> da.smooth.climatology().sel(month=[1, 12]).values.tolist()
     [6.0, 17.0]
     """
-    request, levels = _request(dim, bandwidth, options), None if q is None else Levels.of(q)
+    request, levels = _request(locals()), None if q is None else Levels.of(q)
     return map_nodes(
         obj,
         [request.dim],
@@ -96,21 +102,45 @@ def anomalies(
     dim: Hashable = "time",
     bandwidth: Length | xr.DataArray | None = "15D",
     *,
-    q: Quantiles = None,
+    q: Quantiles | None = None,
     base: slice | None = None,
-    **options: Unpack[_Keywords],
+    neighbors: int | None = None,
+    degree: int = 0,
+    kernel: KernelLike = "epanechnikov",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    circular: float | bool | None = None,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """Subtract from the data its `climatology`, which takes the same arguments.
 
     Parameters
     ----------
-    obj, dim, bandwidth, q, base, **options
-        As in `climatology`. With `q`, a positive anomaly exceeds that quantile.
+    obj, dim, bandwidth, base
+        As in `climatology`.
+    q : number or list of them, optional
+        Subtract these quantiles instead of the mean: a positive anomaly exceeds its quantile.
+    neighbors, degree, kernel, weights, iterations, circular, max_gap
+        As in `climatology`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `climatology`.
 
     Returns
     -------
     DataArray, Dataset or DataTree
         The departures, inside and outside `base`. Those of angles lie within half a turn of 0.
+
+    See Also
+    --------
+    climatology : What is subtracted.
+
+    References
+    ----------
+    Wilks, D. S. (2019). *Statistical Methods in the Atmospheric Sciences*, 4th edition. Elsevier.
 
     Examples
     --------
@@ -120,7 +150,7 @@ def anomalies(
     >>> da.smooth.anomalies(base=slice("2001", "2001")).values[[0, 11, 12, 23]].tolist()
     [0.0, 0.0, 12.0, 12.0]
     """
-    request, levels = _request(dim, bandwidth, options), None if q is None else Levels.of(q)
+    request, levels = _request(locals()), None if q is None else Levels.of(q)
 
     def of_node(node: Any) -> Any:
         seasons = Seasons.of(node, request)
@@ -146,15 +176,8 @@ def anomalies(
     return map_nodes(obj, [request.dim], of_node)
 
 
-def _request(dim: Hashable, bandwidth: Any, options: _Keywords) -> Options:
-    if unknown := sorted(set(options) - set(_Keywords.__annotations__)):
-        raise TypeError(
-            f"a climatology takes no {unknown}; its keywords are q, base and "
-            f"{list(_Keywords.__annotations__)}. It gives every day of the year: select from the "
-            "result, or pass it on to local_poly(..., period=365.25) for a derivative"
-        )
-    keywords: dict[str, Any] = {"degree": 0, **options}
-    request = make_request(dim, bandwidth, fill_gaps=True, **keywords)
+def _request(arguments: dict[str, Any]) -> Options:
+    request = request_from(arguments, fill_gaps=True)
     check_one_line(request, "a climatology")
     return request
 

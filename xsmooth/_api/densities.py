@@ -1,21 +1,53 @@
 """The distribution of the values in every cell."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 import xarray as xr
 
 from .._estimators.density import Density, Marginal, shared_targets
 from .._model.kernels import find_kernel
-from .._xarray.apply import Data, map_nodes, replace_variables, smoothable, without
+from .._xarray.apply import map_nodes, replace_variables, smoothable, without
 from .._xarray.keywords import wants_attrs
-from .smoothers import Dim, KernelLike
+from .types import (
+    Data,
+    Dim,
+    KernelLike,
+)
 
 VALUE = "value"
 
 
+@overload
 def kde(
     obj: Data,
+    dim: Dim,
+    bandwidth: Any = "scott",
+    *,
+    variables: None = None,
+    at: Any = None,
+    kernel: KernelLike = "gaussian",
+    weights: xr.DataArray | None = None,
+    bounds: Any = None,
+    circular: float | bool | Mapping[Any, float | bool] | None = None,
+    keep_attrs: bool | None = None,
+) -> Data: ...
+@overload
+def kde(
+    obj: xr.Dataset,
+    dim: Dim,
+    bandwidth: Any = "scott",
+    *,
+    variables: Sequence[Hashable],
+    at: Any = None,
+    kernel: KernelLike = "gaussian",
+    weights: xr.DataArray | None = None,
+    bounds: Any = None,
+    circular: float | bool | Mapping[Any, float | bool] | None = None,
+    keep_attrs: bool | None = None,
+) -> xr.DataArray: ...
+def kde(
+    obj: Any,
     dim: Dim,
     bandwidth: Any = "scott",
     *,
@@ -62,6 +94,21 @@ def kde(
     DataArray, Dataset or DataTree
         The density along a new last dimension, ``value``. A joint density is a DataArray with a
         dimension for each variable, under its name.
+
+    See Also
+    --------
+    quantile : Running quantiles along a dimension.
+    climatology : Quantiles by time of year.
+
+    References
+    ----------
+    Parzen, E. (1962). On estimation of a probability density function and mode. *The Annals of
+    Mathematical Statistics* 33, 1065-1076.
+
+    Scott, D. W. (1992). *Multivariate Density Estimation*. Wiley.
+
+    Silverman, B. W. (1986). *Density Estimation for Statistics and Data Analysis*. Chapman and
+    Hall.
 
     Examples
     --------

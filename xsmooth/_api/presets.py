@@ -1,54 +1,29 @@
 """The classic smoothers, each a choice of `local_poly`'s keywords."""
 
 import numbers
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal
 
 import xarray as xr
 
 from .._model.kernels import BOX_WITH_HALVED_ENDS
-from .._xarray.apply import Data, map_nodes
-from .._xarray.keywords import HIGHEST_DEGREE, Options, make_request, plain_length, whole_number
+from .._xarray.apply import map_nodes
+from .._xarray.keywords import HIGHEST_DEGREE, Options, plain_length, whole_number
 from .._xarray.time import as_duration
-from .smoothers import Bandwidth, Dim, KernelLike, Length, smooth
-
-
-class _Common(TypedDict, total=False):
-    weights: xr.DataArray | None
-    period: Length | bool | Mapping[Any, Length | bool] | None
-    circular: float | bool | None
-    at: Any
-    fill_gaps: bool
-    max_gap: Length | None
-    extrapolate: bool
-    use_coordinate: bool | Hashable | Sequence[Hashable] | xr.DataArray
-    keep_attrs: bool | None
-
-
-class _Average(_Common, total=False):
-    iterations: int
-    min_periods: int
-
-
-class _Savgol(_Average, total=False):
-    datetime_unit: str
-
-
-class _Lowess(_Common, total=False):
-    bandwidth: Bandwidth | None
-    deriv: int | Mapping[Any, int]
-    datetime_unit: str
-    min_periods: int
-
-
-def _request(name: str, allowed: Any, options: Mapping[str, Any], **fixed: Any) -> Options:
-    if unknown := [key for key in options if key not in allowed.__annotations__]:
-        raise TypeError(
-            f"{name} does not take {unknown[0]!r}. Its other keywords are "
-            f"{sorted(allowed.__annotations__)}; local_poly takes them all"
-        )
-    return make_request(**fixed, **options)
+from .smoothers import request_from, smooth
+from .types import (
+    Bandwidth,
+    Coordinate,
+    Coordinates,
+    Data,
+    Deriv,
+    Dim,
+    KernelLike,
+    Length,
+    Neighbors,
+    Periods,
+)
 
 
 def nadaraya_watson(
@@ -57,12 +32,46 @@ def nadaraya_watson(
     bandwidth: Bandwidth | None = None,
     *,
     kernel: KernelLike = "epanechnikov",
-    neighbors: int | str | None = None,
-    **options: Unpack[_Average],
+    neighbors: Neighbors | None = None,
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Periods | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinates = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """The kernel average: `local_poly` at degree 0. It never leaves the range of its window.
 
-    The arguments, and the further `options`, are those of `local_poly`.
+    Parameters
+    ----------
+    obj, dim, bandwidth
+        As in `local_poly`.
+    kernel, neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
+        As in `local_poly`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        As from `local_poly`.
+
+    See Also
+    --------
+    local_poly : Local lines, which are less biased at ends and beside gaps.
+    gaussian : The same average under the Gaussian kernel.
+
+    References
+    ----------
+    Nadaraya, E. A. (1964). On estimating regression. *Theory of Probability and Its Applications*
+    9, 141-142.
+
+    Watson, G. S. (1964). Smooth regression analysis. *Sankhyā A* 26, 359-372.
 
     Examples
     --------
@@ -71,8 +80,7 @@ def nadaraya_watson(
     >>> da.smooth.nadaraya_watson("x", 1, kernel="uniform").values.tolist()
     [3.0, 3.0, nan, 9.0, 9.0]
     """
-    window = {"dim": dim, "bandwidth": bandwidth, "neighbors": neighbors, "kernel": kernel}
-    return smooth(obj, _request("nadaraya_watson", _Average, options, degree=0, **window))
+    return smooth(obj, request_from(locals(), degree=0))
 
 
 def gaussian(
@@ -80,13 +88,48 @@ def gaussian(
     dim: Dim,
     bandwidth: Bandwidth | None = None,
     *,
-    neighbors: int | str | None = None,
-    **options: Unpack[_Average],
+    neighbors: Neighbors | None = None,
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Periods | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinates = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """The Gaussian average, with `bandwidth` as sigma, cut at 4 sigma.
 
-    Away from ends and gaps it is SciPy's ``gaussian_filter(radius=floor(4 * sigma))``. The
-    arguments, and the further `options`, are those of `local_poly`.
+    Away from ends and gaps it is SciPy's ``gaussian_filter(radius=floor(4 * sigma))``.
+
+    Parameters
+    ----------
+    obj, dim
+        As in `local_poly`.
+    bandwidth : number, duration, DataArray, dict or "auto"
+        Sigma, in the coordinate's units.
+    neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
+        As in `local_poly`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        As from `local_poly`.
+
+    See Also
+    --------
+    nadaraya_watson : The average under any kernel.
+    local_poly : Local lines, which are less biased at ends and beside gaps.
+
+    References
+    ----------
+    Barnes, S. L. (1964). A technique for maximizing details in numerical weather map analysis.
+    *Journal of Applied Meteorology* 3, 396-409.
 
     Examples
     --------
@@ -94,21 +137,55 @@ def gaussian(
     >>> xr.DataArray([0, 0, 1, 0, 0], dims="x").smooth.gaussian("x", 1).values.round(3).tolist()
     [0.077, 0.257, 0.403, 0.257, 0.077]
     """
-    window = {"dim": dim, "bandwidth": bandwidth, "neighbors": neighbors, "kernel": "gaussian"}
-    return smooth(obj, _request("gaussian", _Average, options, degree=0, **window))
+    return smooth(obj, request_from(locals(), degree=0, kernel="gaussian"))
 
 
 def knn(
     obj: Data,
     dim: Dim,
-    neighbors: int | str,
+    neighbors: Neighbors,
     *,
     bandwidth: Bandwidth | None = None,
-    **options: Unpack[_Average],
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Periods | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinates = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """The mean of the nearest `neighbors` valid samples, and of any that tie with the last.
 
-    The arguments, and the further `options`, are those of `local_poly`.
+    Parameters
+    ----------
+    obj, dim
+        As in `local_poly`.
+    neighbors : int or "enclosing"
+        How many valid samples to average.
+    bandwidth : number, duration, DataArray or dict, optional
+        Reach at least this far, even if that takes in more samples.
+    weights, iterations, period, circular, at, fill_gaps, max_gap
+        As in `local_poly`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        As from `local_poly`.
+
+    See Also
+    --------
+    nadaraya_watson : The average with weights that fall with distance.
+    lowess : Robust local lines through the nearest samples.
+
+    References
+    ----------
+    Stone, C. J. (1977). Consistent nonparametric regression. *The Annals of Statistics* 5, 595-620.
 
     Examples
     --------
@@ -116,8 +193,7 @@ def knn(
     >>> xr.DataArray([0, 3, 6, 0], dims="x").smooth.knn("x", 3).values.round(6).tolist()
     [3.0, 3.0, 3.0, 3.0]
     """
-    window = {"dim": dim, "bandwidth": bandwidth, "neighbors": neighbors, "kernel": "uniform"}
-    return smooth(obj, _request("knn", _Average, options, degree=0, **window))
+    return smooth(obj, request_from(locals(), degree=0, kernel="uniform"))
 
 
 def lowess(
@@ -125,10 +201,22 @@ def lowess(
     dim: Dim,
     frac: float = 2 / 3,
     *,
-    neighbors: int | str | None = None,
+    neighbors: Neighbors | None = None,
     degree: int = 1,
     iterations: int = 3,
-    **options: Unpack[_Lowess],
+    bandwidth: Bandwidth | None = None,
+    deriv: Deriv = 0,
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    period: Periods | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinates = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """Cleveland's robust local regression, under the tricube kernel.
 
@@ -144,8 +232,27 @@ def lowess(
         The degree of the polynomial.
     iterations : int, default 3
         Robustness passes after the first fit.
-    **options
-        Further keywords of `local_poly`.
+    bandwidth : number, duration, DataArray or dict, optional
+        Reach at least this far, even if that takes in more samples.
+    deriv, datetime_unit, weights, period, circular, at, fill_gaps, max_gap
+        As in `local_poly`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        As from `local_poly`.
+
+    See Also
+    --------
+    local_poly : The same fit under any kernel, or in a window of fixed width.
+    fit : A confidence band, and the robustness weights.
+
+    References
+    ----------
+    Cleveland, W. S. (1979). Robust locally weighted regression and smoothing scatterplots. *Journal
+    of the American Statistical Association* 74, 829-836.
 
     Examples
     --------
@@ -159,11 +266,8 @@ def lowess(
             f"frac={frac!r} must be above 0 and at most 1; for a number of samples use neighbors, "
             "and for a distance local_poly's bandwidth"
         )
-    request = _request(
-        "lowess", _Lowess, options, dim=dim, neighbors=neighbors, degree=degree, kernel="tricube",
-        iterations=iterations, _fraction=float(frac) if neighbors is None else 0.0,
-    )  # fmt: skip
-    return smooth(obj, request)
+    fraction = float(frac) if neighbors is None else 0.0
+    return smooth(obj, request_from(locals(), kernel="tricube", _fraction=fraction))
 
 
 def savgol(
@@ -173,7 +277,18 @@ def savgol(
     polyorder: int,
     *,
     deriv: int = 0,
-    **options: Unpack[_Savgol],
+    datetime_unit: str = "D",
+    weights: xr.DataArray | None = None,
+    iterations: int = 0,
+    period: Length | bool | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    min_periods: int = 1,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """The Savitzky-Golay filter, fitted at the true positions.
 
@@ -190,8 +305,24 @@ def savgol(
         The degree of the polynomial, below `window_length`.
     deriv : int, default 0
         The order of the derivative to return.
-    **options
-        Further keywords of `local_poly`.
+    datetime_unit, weights, iterations, period, circular, at, fill_gaps, max_gap
+        As in `local_poly`.
+    extrapolate, min_periods, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        As from `local_poly`.
+
+    See Also
+    --------
+    local_poly : The same fit in a window that is a length, not a count.
+
+    References
+    ----------
+    Savitzky, A. and Golay, M. J. E. (1964). Smoothing and differentiation of data by simplified
+    least squares procedures. *Analytical Chemistry* 36, 1627-1639.
 
     Examples
     --------
@@ -204,10 +335,7 @@ def savgol(
     if not span % 2:
         raise ValueError(f"window_length={span} must be odd, to centre it; use {span + 1}")
     degree = whole_number(polyorder, "polyorder", 0, min(span - 1, HIGHEST_DEGREE))
-    request = _request(
-        "savgol", _Savgol, options, dim=dim, degree=degree, kernel="uniform", deriv=deriv,
-        _span=span,
-    )  # fmt: skip
+    request = request_from(locals(), kernel="uniform", _span=span)
     _refuse_several(request, "savgol")
 
     def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
@@ -228,7 +356,15 @@ def running_mean(
     *,
     align: Literal["center", "trailing"] = "center",
     min_periods: int | None = None,
-    **options: Unpack[_Common],
+    weights: xr.DataArray | None = None,
+    period: Length | bool | None = None,
+    circular: float | bool | None = None,
+    at: Any = None,
+    fill_gaps: bool = False,
+    max_gap: Length | None = None,
+    extrapolate: bool = False,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
 ) -> Data:
     """The mean of a moving window.
 
@@ -243,8 +379,23 @@ def running_mean(
         A trailing window looks only back, towards lower values of the coordinate.
     min_periods : int, optional
         The valid samples that a window needs. By default it must be complete.
-    **options
-        Further keywords of `local_poly`.
+    weights, period, circular, at, fill_gaps, max_gap, extrapolate, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        As from `local_poly`.
+
+    See Also
+    --------
+    nadaraya_watson : A tapered window, which lets less fast variation through.
+    quantile : The running median and other quantiles.
+
+    References
+    ----------
+    Hyndman, R. J. and Athanasopoulos, G. (2021). *Forecasting: Principles and Practice*, 3rd
+    edition, section 3.3. OTexts.
 
     Examples
     --------
@@ -259,8 +410,8 @@ def running_mean(
         if isinstance(width, str):
             raise ValueError(f"window={width!r} must be a number of steps or a duration like '30D'")
         width = whole_number(width, "window", 1)
-    request = _request(
-        "running_mean", _Common, options, dim=dim, bandwidth=width, degree=0,
+    request = request_from(
+        locals(), bandwidth=width, degree=0,
         kernel=BOX_WITH_HALVED_ENDS if align == "center" else "uniform",
         min_periods=1 if min_periods is None else min_periods,
     )  # fmt: skip

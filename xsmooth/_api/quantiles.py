@@ -1,6 +1,6 @@
 """Running quantiles."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, Literal
 
@@ -10,11 +10,10 @@ import xarray as xr
 from .._estimators.quantile import Levels
 from .._model.axis import AxisGeometry
 from .._model.options import Fit
-from .._xarray.apply import Data
-from .._xarray.keywords import make_request
 from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem, solve
-from .smoothers import Bandwidth, KernelLike, Length
+from .smoothers import request_from
+from .types import Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles
 
 
 def quantile(
@@ -22,22 +21,18 @@ def quantile(
     dim: Hashable,
     bandwidth: Bandwidth | None = None,
     *,
-    q: float | Sequence[float] | np.ndarray,
+    q: Quantiles,
     neighbors: int | None = None,
-    degree: Literal[0] = 0,
     kernel: KernelLike = "epanechnikov",
-    deriv: Literal[0] = 0,
-    datetime_unit: str = "D",
     weights: xr.DataArray | None = None,
-    iterations: Literal[0] = 0,
     period: Length | bool | None = None,
-    circular: float | bool | None = None,
+    circular: Literal[False] | None = None,
     at: Any = None,
     fill_gaps: bool = False,
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
-    use_coordinate: bool | Hashable | xr.DataArray = True,
+    use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
     """Take kernel-weighted quantiles of the window around every point.
@@ -55,19 +50,27 @@ def quantile(
         The half-width of the window, or sigma of the Gaussian kernel.
     q : number or list of them
         From 0 to 1. A list gives a new first dimension, ``quantile``.
-    degree, deriv, iterations : 0
-        A quantile has no polynomial, and needs no robust passes.
     circular : False, optional
         Angles have no order, so CF directions are refused unless this is False.
-    neighbors, kernel, weights, period, at, fill_gaps, max_gap, extrapolate : optional
+    neighbors, kernel, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
-    min_periods, use_coordinate, keep_attrs, datetime_unit : optional
+    extrapolate, min_periods, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
     -------
     DataArray, Dataset or DataTree
         float32 for float32 data, float64 for all else.
+
+    See Also
+    --------
+    climatology : Quantiles by time of year.
+    kde : The whole distribution.
+
+    References
+    ----------
+    Hyndman, R. J. and Fan, Y. (1996). Sample quantiles in statistical packages. *The American
+    Statistician* 50, 361-365. With equal weights, this is their definition 2.
 
     Examples
     --------
@@ -77,18 +80,7 @@ def quantile(
     [1.5, 2.0, 4.0, 5.0, 4.5]
     """
     levels = Levels.of(q)
-    for name, value in {"degree": degree, "deriv": deriv, "iterations": iterations}.items():
-        if value != 0:
-            raise ValueError(
-                f"{name}={value!r} must be 0, since a quantile fits no polynomial; leave it out, "
-                "or pass the result on to local_poly"
-            )
-    request = make_request(
-        dim, bandwidth, neighbors=neighbors, degree=0, kernel=kernel, datetime_unit=datetime_unit,
-        weights=weights, period=period, circular=circular, at=at, fill_gaps=fill_gaps,
-        max_gap=max_gap, extrapolate=extrapolate, min_periods=min_periods,
-        use_coordinate=use_coordinate, keep_attrs=keep_attrs,
-    )  # fmt: skip
+    request = request_from(locals(), degree=0)
     check_one_line(request, "quantile")
 
     def estimate(problem: Problem) -> Any:

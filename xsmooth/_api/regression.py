@@ -1,8 +1,8 @@
 """Local regression on further terms beside the polynomial."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -12,21 +12,23 @@ from .._model.axis import AxisGeometry
 from .._model.options import Fit, result_dtype
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.cf import result_attrs, with_units
-from .._xarray.keywords import Options, make_request, whole_number
+from .._xarray.keywords import Options, whole_number
 from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.trees import by_variable
-from .smoothers import Bandwidth, KernelLike, Length
+from .smoothers import request_from
+from .types import AnyData, Bandwidth, Coordinate, KernelLike, Length, Terms, dataset_per_variable
 
 MOST_TERMS = 64
 
 
+@dataset_per_variable
 def local_regression(
-    obj: xr.DataArray | xr.Dataset | xr.DataTree,
+    obj: AnyData,
     dim: Hashable,
     bandwidth: Bandwidth | None = None,
     *,
-    terms: xr.Dataset | xr.DataArray | Mapping[Any, xr.DataArray] | None = None,
+    terms: Terms | None = None,
     harmonics: int = 0,
     neighbors: int | None = None,
     degree: int = 1,
@@ -36,15 +38,15 @@ def local_regression(
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Length | bool | None = None,
-    circular: float | bool | None = None,
+    circular: Literal[False] | None = None,
     at: Any = None,
     fill_gaps: bool = False,
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
-    use_coordinate: bool | Hashable | xr.DataArray = True,
+    use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
-) -> Any:
+) -> xr.Dataset | xr.DataTree:
     """Fit further regressors beside the polynomial, with coefficients that vary along `dim`.
 
     Each window has its own weighted least-squares fit. A sample is valid only where all terms are
@@ -69,9 +71,9 @@ def local_regression(
         Other targets. They go with `harmonics` alone, since `terms` are unknown there.
     circular : False, optional
         CF directions are refused unless this is False.
-    neighbors, degree, kernel, datetime_unit, weights, iterations, period : optional
+    neighbors, degree, kernel, datetime_unit, weights, iterations, period, fill_gaps
         As in `local_poly`.
-    fill_gaps, max_gap, extrapolate, min_periods, use_coordinate, keep_attrs : optional
+    max_gap, extrapolate, min_periods, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -79,6 +81,16 @@ def local_regression(
     Dataset or DataTree
         ``estimate``, the whole fit; ``trend``, the polynomial alone or its derivative; and
         ``coefficients``, along a new first dimension, ``term``.
+
+    See Also
+    --------
+    local_poly : The polynomial alone.
+    anomalies : Remove an annual cycle that does not change.
+
+    References
+    ----------
+    Hastie, T. and Tibshirani, R. (1993). Varying-coefficient models. *Journal of the Royal
+    Statistical Society B* 55, 757-796.
 
     Examples
     --------
@@ -91,12 +103,7 @@ def local_regression(
     >>> fit.coefficients.sel(term="index").values.round(6).tolist()
     [3.0, 3.0, 3.0, 3.0, 3.0, 3.0]
     """
-    request = make_request(
-        dim, bandwidth, neighbors=neighbors, degree=degree, kernel=kernel, deriv=deriv,
-        datetime_unit=datetime_unit, weights=weights, iterations=iterations, period=period,
-        circular=circular, at=at, fill_gaps=fill_gaps, max_gap=max_gap, extrapolate=extrapolate,
-        min_periods=min_periods, use_coordinate=use_coordinate, keep_attrs=keep_attrs,
-    )  # fmt: skip
+    request = request_from(locals())
     check_one_line(request, "local_regression")
     pairs = whole_number(harmonics, "harmonics", 0, MOST_TERMS // 2)
     return by_variable(obj, request, partial(_regress, request, terms, pairs))

@@ -1,7 +1,7 @@
-"""The one estimator."""
+"""Local polynomial regression."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from datetime import timedelta
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,21 @@ from .._estimators.bandwidth import settle_bandwidth
 from .._model.axis import AxisGeometry
 from .._model.options import Fit, result_dtype
 from .._model.space import SpatialGeometry
-from .._xarray.apply import Data
 from .._xarray.field import solve_across
 from .._xarray.keywords import Options, make_request
 from .._xarray.metric import is_spatial
 from .._xarray.problem import Problem, solve
-
-Dim = Hashable | Sequence[Hashable]
-Length = float | str | timedelta | np.timedelta64
-Bandwidth = Length | xr.DataArray | Mapping[Any, Length]
-KernelLike = str | Callable[[np.ndarray], np.ndarray]
+from .types import (
+    Bandwidth,
+    Coordinates,
+    Data,
+    Deriv,
+    Dim,
+    KernelLike,
+    Length,
+    Neighbors,
+    Periods,
+)
 
 
 def local_poly(
@@ -28,21 +33,21 @@ def local_poly(
     dim: Dim,
     bandwidth: Bandwidth | None = None,
     *,
-    neighbors: int | str | None = None,
+    neighbors: Neighbors | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
-    deriv: int | Mapping[Any, int] = 0,
+    deriv: Deriv = 0,
     datetime_unit: str = "D",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
-    period: Length | bool | Mapping[Any, Length | bool] | None = None,
+    period: Periods | None = None,
     circular: float | bool | None = None,
     at: Any = None,
     fill_gaps: bool = False,
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
-    use_coordinate: bool | Hashable | Sequence[Hashable] | xr.DataArray = True,
+    use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
     """Fit a polynomial by weighted least squares around every point.
@@ -102,6 +107,19 @@ def local_poly(
     DataArray, Dataset or DataTree
         float32 for float32 data, complex for complex, float64 for all else.
 
+    See Also
+    --------
+    fit : The same estimate, with its confidence band.
+    select_bandwidth : Choose the bandwidth from the data.
+    nadaraya_watson, gaussian, knn, lowess, savgol, running_mean : Its classic special cases.
+
+    References
+    ----------
+    Fan, J. and Gijbels, I. (1996). *Local Polynomial Modelling and Its Applications*. Chapman and
+    Hall.
+
+    Loader, C. (1999). *Local Regression and Likelihood*. Springer.
+
     Examples
     --------
     >>> import numpy as np, xarray as xr, xsmooth
@@ -112,13 +130,13 @@ def local_poly(
     >>> da.smooth.local_poly("time", "3D", deriv=1, fill_gaps=True).values.round(6).tolist()
     [2.0, 2.0, 2.0, 2.0, 2.0]
     """
-    request = make_request(
-        dim, bandwidth, neighbors=neighbors, degree=degree, kernel=kernel, deriv=deriv,
-        datetime_unit=datetime_unit, weights=weights, iterations=iterations, period=period,
-        circular=circular, at=at, fill_gaps=fill_gaps, max_gap=max_gap, extrapolate=extrapolate,
-        min_periods=min_periods, use_coordinate=use_coordinate, keep_attrs=keep_attrs,
-    )  # fmt: skip
-    return smooth(obj, request)
+    return smooth(obj, request_from(locals()))
+
+
+def request_from(arguments: Mapping[str, Any], **fixed: Any) -> Options:
+    """Check those of a function's `arguments` that `local_poly` has too."""
+    known = inspect.signature(make_request).parameters
+    return make_request(**{name: arguments[name] for name in known if name in arguments} | fixed)
 
 
 def smooth(obj: Data, request: Options) -> Data:
