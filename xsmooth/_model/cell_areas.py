@@ -9,27 +9,29 @@ def cell_areas(longitude: Coordinate, latitude: Coordinate) -> np.ndarray | None
     """Areas in the coordinates' shape, or None if the points form no grid."""
     axes = sorted({*longitude.axes, *latitude.axes})
     if len(longitude.axes) <= 1 and len(latitude.axes) <= 1 and longitude.axes != latitude.axes:
-        return _bands(latitude.values) * _sectors(longitude)
+        return _latitude_band_areas(latitude.values) * _longitude_widths(longitude)
     if len(axes) < 2:
         return None
     points = np.stack(unit_vectors(longitude.values, latitude.values), axis=-1)
-    sides = [_sides(points, axis) for axis in axes[-2:]]
+    sides = [_cell_sides(points, axis) for axis in axes[-2:]]
     areas = np.linalg.norm(np.cross(sides[0], sides[1]), axis=-1)
     known = areas[areas > 0]
     typical = np.median(known) if known.size else 1.0
     # A point whose cell is unknown or has collapsed must still count.
     areas = np.where(np.isnan(areas), typical, np.maximum(areas, 1e-6 * typical))
     # Ocean grids repeat columns at the seam, and a row at the northern fold.
-    places = _turned(longitude.values) + 1j * latitude.values
+    places = _wrap_longitudes(longitude.values) + 1j * latitude.values
     _, where, copies = np.unique(places, return_inverse=True, return_counts=True, equal_nan=False)
     return areas / copies[where].reshape(areas.shape)
 
 
-def _turned(longitudes: np.ndarray) -> np.ndarray:
+def _wrap_longitudes(longitudes: np.ndarray) -> np.ndarray:
+    """Degrees from 0 up to 360, rounded so that copies of a meridian are equal."""
     return np.round(longitudes % 360, 9) % 360
 
 
-def _bands(latitudes: np.ndarray) -> np.ndarray:
+def _latitude_band_areas(latitudes: np.ndarray) -> np.ndarray:
+    """The relative area of each latitude's band. Repeated latitudes share theirs."""
     distinct, where, copies = np.unique(latitudes, return_inverse=True, return_counts=True)
     known = distinct[np.isfinite(distinct)]
     sizes = np.ones(len(distinct))
@@ -43,11 +45,14 @@ def _bands(latitudes: np.ndarray) -> np.ndarray:
     return (sizes / copies)[where].reshape(latitudes.shape)
 
 
-def _sectors(longitude: Coordinate) -> np.ndarray:
+def _longitude_widths(longitude: Coordinate) -> np.ndarray:
+    """The relative width of each longitude's cells. Repeated longitudes share theirs."""
     values = longitude.values
     if values.size < 2 or 0 < values.size * abs(longitude.step) <= 360 + 1e-9:
         return np.ones((1,) * values.ndim)
-    distinct, where, copies = np.unique(_turned(values), return_inverse=True, return_counts=True)
+    distinct, where, copies = np.unique(
+        _wrap_longitudes(values), return_inverse=True, return_counts=True
+    )
     known = distinct[np.isfinite(distinct)]
     after = np.diff(known, append=known[:1] + 360)
     before = np.roll(after, 1)
@@ -59,8 +64,11 @@ def _sectors(longitude: Coordinate) -> np.ndarray:
     return (sizes / copies)[where].reshape(values.shape)
 
 
-def _sides(points: np.ndarray, axis: int) -> np.ndarray:
-    """The mean of the steps to either side, or the shorter where the grid jumps or ends."""
+def _cell_sides(points: np.ndarray, axis: int) -> np.ndarray:
+    """Each cell's side along a grid `axis`, in the shape (..., 3) of the unit vectors `points`.
+
+    It is the mean of the steps to either side, or the shorter where the grid jumps or ends.
+    """
     steps = np.diff(np.moveaxis(points, axis, 0), axis=0, prepend=np.nan, append=np.nan)
     lengths = np.nan_to_num(np.linalg.norm(steps, axis=-1, keepdims=True), nan=np.inf)
     lengths[lengths == 0] = np.inf

@@ -7,10 +7,15 @@ from ..simd import compiled, element, inner, store_run
 
 #: Distances to a hull below this, in units of the samples' spread, are rounding.
 ROUNDING = 1e-10
+_NO_CORNER = -1
 
 
 def inside_hull(points: np.ndarray, targets: np.ndarray, tolerance: float) -> np.ndarray:
-    """Whether each target lies in the points' convex hull, which may be flat."""
+    """Whether each target lies in the points' convex hull, which may be flat.
+
+    Both have shape (count, dimensions). Qhull gets only the principal axes along which the points
+    extend, since it refuses flat input.
+    """
     centre = points.mean(axis=0)
     points, targets = points - centre, targets - centre
     spread = np.abs(points).max(initial=0)
@@ -18,19 +23,25 @@ def inside_hull(points: np.ndarray, targets: np.ndarray, tolerance: float) -> np
     points, targets = points @ axes, targets @ axes
     low, high, slack = points.min(axis=0), points.max(axis=0), tolerance + ROUNDING * spread
     inside = ((targets >= low - slack) & (targets <= high + slack)).all(axis=1)
-    thick = high - low > slack
-    if np.count_nonzero(thick) > 1:
-        facets = ConvexHull(points[:, thick] / (high - low)[thick]).equations
-        facets[:, :-1] /= (high - low)[thick]
+    extended = high - low > slack
+    if np.count_nonzero(extended) > 1:
+        facets = ConvexHull(points[:, extended] / (high - low)[extended]).equations
+        facets[:, :-1] /= (high - low)[extended]
         facets /= np.linalg.norm(facets[:, :-1], axis=1, keepdims=True)
         # No target is beyond a facet that is further from the centre than they all are.
         facets = facets[-facets[:, -1] < np.linalg.norm(targets, axis=1).max(initial=0)]
-        _test_facets(facets, np.ascontiguousarray(targets[:, thick]), slack, inside)
+        _test_facets(facets, np.ascontiguousarray(targets[:, extended]), slack, inside)
     return inside
 
 
 @compiled
 def _test_facets(facets: np.ndarray, targets: np.ndarray, slack: float, inside: np.ndarray) -> None:
+    """Clear `inside` for the targets that are more than `slack` beyond some facet.
+
+    facets : (facets, dimensions + 1), each an outward unit normal and then its offset.
+    targets : (targets, dimensions).
+    inside : (targets,) bool, updated.
+    """
     for i in range(len(targets)):
         for facet in range(len(facets) if inside[i] else 0):
             if _dot(targets[i], facets[facet]) + facets[facet, -1] > slack:
@@ -39,11 +50,13 @@ def _test_facets(facets: np.ndarray, targets: np.ndarray, slack: float, inside: 
 
 
 def hull_workspace(dimensions: int) -> np.ndarray:
+    """Scratch for `hull_distance`: the nearest point, shares, corners, and the affine solve's."""
     return np.empty((3 * dimensions + 9, dimensions + 2))
 
 
 @inner
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    """The product of a 1-D array with as many leading elements of another."""
     total = 0.0
     for axis in range(len(first)):
         total += first[axis] * second[axis]
@@ -52,7 +65,12 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
 
 @inner
 def _affine_nearest(corners: np.ndarray, size: int, dimensions: int, work: np.ndarray) -> bool:
-    """Put in `work[0]` the mix of the corners nearest the origin; False if they are flat."""
+    """Find the point of the corners' affine hull nearest the origin; False if they are degenerate.
+
+    corners : one to a row; the first `size` rows and `dimensions` columns count.
+    work : (2 * dimensions + 5, dimensions + 2). Row 0 receives the point's barycentric coordinates.
+        The rest holds the orthogonalised edges, and each of those as a mix of the corners.
+    """
     mix, edges, mixes = work[0], work[1:], work[dimensions + 3 :]
     for k in range(size):
         mix[k] = k == 0
@@ -62,7 +80,7 @@ def _affine_nearest(corners: np.ndarray, size: int, dimensions: int, work: np.nd
             edge[axis] = corners[j, axis] - corners[0, axis]
         for k in range(size):
             mixes[j, k] = 1.0 if k == j else -1.0 if k == 0 else 0.0
-        for step in range(2 * (j - 1)):
+        for step in range(2 * (j - 1)):  # Gram-Schmidt, twice.
             old = 1 + step % (j - 1)
             overlap = _dot(edge, edges[old]) / _dot(edges[old, :dimensions], edges[old])
             for axis in range(dimensions):
@@ -79,9 +97,12 @@ def _affine_nearest(corners: np.ndarray, size: int, dimensions: int, work: np.nd
 
 @inner
 def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarray) -> float:
-    """From the origin to the hull of the first points, which are of about unit size.
+    """The distance from the origin to a convex hull, by Wolfe's (1976) minimum-norm-point method.
 
-    Stops once the hull is known to be `enough` or more away. Leaves the nearest point in `work[0]`.
+    Stops once the hull is known to be `enough` or more away.
+
+    points : (at least `count`, dimensions), of about unit size; the first `count` span the hull.
+    work : from `hull_workspace`. Row 0 receives the hull's nearest point.
     """
     dimensions = points.shape[1]
     nearest, shares, corners = work[0, :dimensions], work[1], work[2:]
@@ -95,18 +116,18 @@ def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarra
             if not _affine_nearest(corners, size, dimensions, rest):
                 return distance
             # Move towards that mix until a corner's share runs out, and drop that corner.
-            step, spent = 1.0, -1
+            step, dropped = 1.0, _NO_CORNER
             for k in range(size):
                 if rest[0, k] < 0 and shares[k] < step * (shares[k] - rest[0, k]):
-                    step, spent = shares[k] / (shares[k] - rest[0, k]), k
+                    step, dropped = shares[k] / (shares[k] - rest[0, k]), k
             for k in range(size):
                 shares[k] += step * (rest[0, k] - shares[k])
-            if spent < 0:
+            if dropped == _NO_CORNER:
                 break
             size -= 1
-            shares[spent] = shares[size]
+            shares[dropped] = shares[size]
             for axis in range(dimensions):
-                corners[spent, axis] = corners[size, axis]
+                corners[dropped, axis] = corners[size, axis]
         for axis in range(dimensions):
             nearest[axis] = _dot(shares[:size], corners[:, axis])
         distance, lowest = np.sqrt(_dot(nearest, nearest)), np.inf
@@ -123,7 +144,11 @@ def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarra
 
 @inner
 def in_hull(points: np.ndarray, count: int, tolerance: float, work: np.ndarray) -> bool:
-    """Whether the hull of the first points holds the origin. They are scaled in place."""
+    """Whether the hull of the first `count` points comes within `tolerance` of the origin.
+
+    points : (at least `count`, dimensions), contiguous; scaled in place.
+    work : from `hull_workspace`.
+    """
     largest = 1e-300
     for i in range(count * points.shape[1]):
         largest = max(largest, abs(element(points, i)))
@@ -135,19 +160,28 @@ def in_hull(points: np.ndarray, count: int, tolerance: float, work: np.ndarray) 
 
 @compiled
 def count_enclosing(
-    offsets: np.ndarray, tolerance: np.ndarray, work: np.ndarray, counts: np.ndarray
+    offsets: np.ndarray,
+    tolerance: np.ndarray,
+    work: np.ndarray,
+    counts: np.ndarray,
+    enclosed: np.ndarray,
 ) -> None:
     """For each target, the fewest of its samples, nearest first, whose hull comes closest to it.
 
-    The count is negative if that hull does not hold the target.
+    offsets : (targets, samples, dimensions), from the target, nearest first, no longer than 1.
+    tolerance : (targets,), the distance from a hull that counts as inside.
+    work : from `hull_workspace`.
+    counts : (targets,) int, receives the number of samples.
+    enclosed : (targets,) bool, receives whether their hull holds the target.
     """
     for target in range(len(offsets)):
         points, distance = offsets[target], np.inf
         for k in range(len(points)):
+            # A point beyond the plane through the nearest point cannot bring the hull closer.
             if k and _dot(points[k], work[0]) >= distance * (distance - ROUNDING):
                 continue
             distance = hull_distance(points, k + 1, np.inf, work)
-            counts[target] = -(k + 1)
-            if distance <= tolerance[target]:
-                counts[target] = k + 1
+            counts[target] = k + 1
+            enclosed[target] = distance <= tolerance[target]
+            if enclosed[target]:
                 break

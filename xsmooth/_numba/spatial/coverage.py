@@ -24,67 +24,81 @@ from .convex_hull import hull_workspace, in_hull
 from .stencil import Stencil
 
 
-class Mask(NamedTuple):
-    """Panels of the samples' weights and of 1 where they are valid."""
+class SampleMask(NamedTuple):
+    """Which samples of a block are valid, and how many a window needs."""
 
+    #: Panels: the samples' weights, and 1 where they are valid.
     weights: np.ndarray
     valid: np.ndarray
-    #: The leading columns of targets that exist.
+    #: The leading rows and columns of targets that exist. The others pad tiles and vectors.
+    rows: int
     columns: int
+    #: A sample of weight zero is still valid.
     robust: bool
+    #: Valid samples that a window needs.
     needed: float
-    #: For each row of targets, in reaches: equal positions' distance, and the positions' error.
+    #: (rows,), in reaches: the distance within which positions are equal, and their own error.
     tolerance: np.ndarray
-    blur: np.ndarray
+    position_error: np.ndarray
 
 
-class Window(NamedTuple):
+class WindowSamples(NamedTuple):
     """Space for the valid samples of one window."""
 
+    #: (room,): the place of each, and its kernel weight.
     places: np.ndarray
     kernel: np.ndarray
+    #: (room, variables of the polynomial), in reaches.
     offsets: np.ndarray
+    #: From `hull_workspace`.
     hull: np.ndarray
 
     @classmethod
-    def of(cls, stencil: Stencil) -> "Window":
-        size = int(np.diff(stencil.starts).max()) * max(stencil.taps.shape[1], 2) + 2
+    def of(cls, stencil: Stencil) -> "WindowSamples":
+        size = int(np.diff(stencil.starts).max()) * max(stencil.images, 2) + 2
         dimensions = len(stencil.offsets)
         offsets = np.empty((size, dimensions))
         return cls(np.empty(size, np.int64), np.empty(size), offsets, hull_workspace(dimensions))
 
 
 @inline
-def _place(stencil: Stencil, term: int, image: int) -> int:
+def _image_place(stencil: Stencil, term: int, image: int) -> int:
     """Where one of a term's images is: its mirror image, or a tap along the row."""
-    if stencil.taps.shape[1]:
+    if stencil.factorised:
         return element(stencil.terms, 3 * term + 1) + image - stencil.margin
     return element(stencil.terms, 3 * term + 1 + image)
 
 
 @inline
-def _describe(stencil: Stencil, row: int, term: int, image: int, point: np.ndarray) -> float:
-    """Return that image's kernel weight for a row of targets, and put its offsets in `point`."""
-    pair, taps = element(stencil.terms, 3 * term) + row % STRIP, stencil.taps.shape[1]
+def _image_weight(stencil: Stencil, row: int, term: int, image: int, point: np.ndarray) -> float:
+    """That image's kernel weight for a `row` of targets.
+
+    point : (variables,), receives its offsets.
+    """
+    pair, factorised = element(stencil.terms, 3 * term) + row % STRIP, stencil.factorised
     for axis in range(len(point)):
         store(point, axis, element(stencil.offsets, axis * stencil.offsets.shape[1] * LANES + pair))
-    if len(point) and (taps or image):
-        along = element(stencil.taps, image) if taps else -load(point, stencil.along)
+    if len(point) and (factorised or image):
+        along = element(stencil.taps, image) if factorised else -load(point, stencil.along)
         store(point, stencil.along, along)
-    return element(stencil.weights, pair) * (element(stencil.taps, taps + image) if taps else 1)
+    tap = element(stencil.taps, stencil.images + image) if factorised else 1.0
+    return element(stencil.weights, pair) * tap
 
 
 @inner
-def collect(
-    stencil: Stencil, valid: np.ndarray, row: int, x: int, most: int, window: Window
+def list_valid_samples(
+    stencil: Stencil, valid: np.ndarray, row: int, x: int, most: int, window: WindowSamples
 ) -> int:
-    """List up to `most` valid samples of a window, and return their number."""
+    """Put in `window` up to `most` valid samples of the target at (`row`, `x`); return how many.
+
+    valid : a panel, 1 where a sample is valid.
+    """
     size = 0
     for term in range(stencil.starts[row // STRIP], stencil.starts[row // STRIP + 1]):
-        for image in range(max(stencil.taps.shape[1], 1 + stencil.folded)):
-            place = _place(stencil, term, image) + x
+        for image in range(stencil.images):
+            place = _image_place(stencil, term, image) + x
             if element(valid, place) > 0:
-                kernel = _describe(stencil, row, term, image, window.offsets[size])
+                kernel = _image_weight(stencil, row, term, image, window.offsets[size])
                 store(window.places, size, place)
                 store(window.kernel, size, kernel)
                 size += kernel > 0
@@ -94,15 +108,22 @@ def collect(
 
 
 @inner
-def _surrounded(
+def _in_every_orthant(
     stencil: Stencil, valid: np.ndarray, row: int, x: int, lanes: int, point: np.ndarray
 ) -> int:
-    """Which `lanes` of a vector of targets have a sample in each closed orthant: a quick proof."""
-    if len(point) > 3:
+    """The quick enclosure test: a target with a sample in each closed orthant is in their hull.
+
+    Returns the bits of those `lanes`, of the vector of targets at (`row`, `x`), that pass. The
+    others may still be enclosed.
+
+    valid : a panel, 1 where a sample is valid.
+    point : (variables,), scratch.
+    """
+    if len(point) > 3:  # An integer has bits for the lanes of eight orthants.
         return 0
     first, like = stencil.starts[row // STRIP], splat(valid, 0.0)
     terms = stencil.starts[row // STRIP + 1] - first
-    images = max(stencil.taps.shape[1], 1 + stencil.folded)
+    images = stencil.images
     # Strides that are prime visit everything, and reach all sides of the window early.
     term_stride, image_stride = 1_000_000_007 % max(terms, 1), 1_000_000_007 % images
     held = term = found = 0  # `held` has a byte of lanes for each orthant.
@@ -111,9 +132,9 @@ def _surrounded(
             term += term_stride - (terms if term + term_stride >= terms else 0)
             image += image_stride - (images if image + image_stride >= images else 0)
             seen = lanes & bits(
-                load_run(valid, _place(stencil, first + term, image) + x, like) > 0.0
+                load_run(valid, _image_place(stencil, first + term, image) + x, like) > 0.0
             )
-            if seen and _describe(stencil, row, first + term, image, point) > 0:
+            if seen and _image_weight(stencil, row, first + term, image, point) > 0:
                 for axis in range(len(point)):
                     along = load(point, axis)
                     seen = seen * (along <= 0) | (seen << (LANES << axis)) * (along >= 0)
@@ -127,7 +148,11 @@ def _surrounded(
 
 @compiled
 def mark_wanted(stencil: Stencil, valid: np.ndarray, wanted: np.ndarray) -> None:
-    """Mark the strips in which some target has a valid sample of its own."""
+    """Mark the strips in which some target has a valid sample of its own.
+
+    valid : a panel, 1 where a sample is valid.
+    wanted : (strips, vectors in a row of targets) bool, updated.
+    """
     like = splat(valid, 0.0)
     for row in range(len(stencil.own)):
         for v in range(wanted.shape[1]):
@@ -136,19 +161,25 @@ def mark_wanted(stencil: Stencil, valid: np.ndarray, wanted: np.ndarray) -> None
 
 
 @compiled
-def judge(
+def set_leverage_limits(
     stencil: Stencil,
-    mask: Mask,
+    mask: SampleMask,
     rules: Rules,
     totals: np.ndarray,
     heaviest: float,
-    window: Window,
+    window: WindowSamples,
     limit: np.ndarray,
-    witnesses: np.ndarray,
+    snap: bool,
+    references: np.ndarray,
 ) -> None:
-    """Set each target's largest (M^-1)_00, or NaN; and, if asked, name a sample of its window.
+    """Decide which targets get a value, and the largest (M^-1)_00 at which moments may give it.
 
-    `totals` counts the valid samples or, if one is enough, sums their weights.
+    totals : (vectors of targets, LANES), the valid samples in each window or, if one is enough, the
+        sum of their weights.
+    heaviest : a bound on kernel times weight, which turns (M^-1)_00 into one on the noise.
+    window : scratch.
+    limit : (vectors of targets, LANES), receives `Equations.limit`.
+    references : (targets,) int; with `snap`, receives the place of a valid sample of each window.
     """
     like, stride = splat(limit, 0.0), stencil.columns // LANES
     for row in range(len(stencil.own)):
@@ -158,24 +189,26 @@ def judge(
             if mask.needed <= 1:
                 total = where((total > 0.0) | mask.robust, 1.0, 0.0)
             # Whether a target is enclosed is settled below; rows that pad a tile have no samples.
-            needed = mask.needed if row < len(mask.tolerance) else np.inf
+            needed = mask.needed if row < mask.rows else np.inf
             allowed = noise_allowed(own, 0.5, total, needed, rules)
             store(limit, at, allowed * (1 / heaviest) if rules.degree else allowed + np.inf)
             filled = bits(allowed < np.inf) & (1 << min(mask.columns - x, LANES)) - 1
-            if not (filled or len(witnesses) or x + LANES > mask.columns):
+            if not (filled or snap or x + LANES > mask.columns):
                 continue
             doubtful = filled * rules.enclose
             if doubtful:
-                doubtful ^= _surrounded(stencil, mask.valid, row, x, doubtful, window.offsets[0])
+                doubtful ^= _in_every_orthant(
+                    stencil, mask.valid, row, x, doubtful, window.offsets[0]
+                )
             for lane in range(LANES):
-                witness, absent = stencil.own[row] + x + lane, x + lane >= mask.columns
-                if not absent and (filled if len(witnesses) else doubtful) >> lane & 1:
+                reference, absent = stencil.own[row] + x + lane, x + lane >= mask.columns
+                if not absent and (filled if snap else doubtful) >> lane & 1:
                     most = len(window.places) if doubtful >> lane & 1 else 1
-                    size = collect(stencil, mask.valid, row, x + lane, most, window)
-                    witness, absent = window.places[0] if size else witness, not size
+                    size = list_valid_samples(stencil, mask.valid, row, x + lane, most, window)
+                    reference, absent = window.places[0] if size else reference, not size
                     if size and most > 1:
                         absent = not in_hull(window.offsets, size, mask.tolerance[row], window.hull)
                 if absent:
                     store_run(limit, at * LANES + lane, np.nan)
-                if len(witnesses):
-                    store(witnesses, at * LANES + lane, witness)
+                if snap:
+                    store(references, at * LANES + lane, reference)

@@ -11,46 +11,52 @@ import numpy as np
 
 from ..._model.kernels import GAUSSIAN, Kernel
 from ..._model.space import SpatialGeometry, refuse_if_large
+from .tuning import LONG_ROW, SHORTEST_FACTORISED_ROW, SHORTEST_ROW
 
-# Shorter rows than these leave too many lanes empty, or repeat too few windows, to pay.
-_SHORTEST_ROW, _SHORTEST_BESIDE_SPHERE = 8, 24
+#: In place of the index of a row, column or coordinate that does not exist.
+ABSENT = -1
 
 
 @dataclass(frozen=True)
 class Lattice:
+    """The samples and targets as rows. With the defaults, each point is a row of its own."""
+
     #: One column of targets, and the samples at each shift from it, on one side.
     space: SpatialGeometry
-    #: For each of those samples, its row and its shift; for each target, its own row or -1.
+    #: (samples of `space`,): the row of each, and its shift along the row.
     rows: np.ndarray
     shifts: np.ndarray
+    #: (rows of targets,): the row of samples that is the same points, or `ABSENT`.
     own_rows: np.ndarray
-    #: The flat index where each row begins, in a series of the data and of the result.
+    #: (rows of samples,) and (rows of targets,): where each begins in a flat series, and result.
     sources: np.ndarray
     outputs: np.ndarray
-    #: The coordinate along the rows, or -1.
-    along: int = -1
-    #: The flat offsets of a row's samples, `margin` beyond the targets; -1 where there are none.
+    #: The coordinate along the rows.
+    along: int = ABSENT
+    #: The flat offsets of a row's samples, to `margin` beyond the targets; `ABSENT` off the ends.
     columns: np.ndarray | None = None
+    #: The flat offsets of a row's targets in the result.
     output_columns: np.ndarray | None = None
+    #: The largest shift in a window.
     margin: int = 0
-    #: The shift that is the same sample on both sides: half way round the sphere.
+    #: The shift that is the same sample on both sides: 0, or half way round the sphere.
     opposite: int = 0
     #: If the kernel factorises: each shift's offset in reaches, from `-margin` to `margin`.
     taps: np.ndarray | None = None
     #: The window is round, and has the same steps to either side along every axis.
-    mirrored: bool = False
+    symmetric: bool = False
 
     @property
     def folded(self) -> bool:
         """Whether each term stands for its mirror image too."""
-        return self.along >= 0 and self.taps is None
+        return self.along != ABSENT and self.taps is None
 
 
 def scattered(space: SpatialGeometry) -> Lattice:
     """Each sample as a row of its own."""
     rows, outputs = np.arange(math.prod(space.shape)), np.arange(math.prod(space.target_shape))
     own = space.own_samples()
-    own = np.full(len(outputs), -1) if own is None else own
+    own = np.full(len(outputs), ABSENT) if own is None else own
     return Lattice(space, rows, np.zeros_like(rows), own, rows, outputs)
 
 
@@ -62,9 +68,9 @@ def find_lattice(space: SpatialGeometry, kernel: Kernel, reach: float) -> Lattic
         if index is None or space.own[axis] is None or (space.sphere and index == 1):
             continue
         one = space.coordinates[index]
-        if size >= _SHORTEST_ROW and abs(one.step) > 2 * space.tolerance * one.scale:
+        if size >= SHORTEST_ROW and abs(one.step) > 2 * space.tolerance * one.scale:
             factorises = kernel.code == GAUSSIAN and space.sphere and index > 1
-            rank = factorises and size >= _SHORTEST_BESIDE_SPHERE, min(size, 64), axis
+            rank = factorises and size >= SHORTEST_FACTORISED_ROW, min(size, LONG_ROW), axis
             choices.append((rank, axis, index))
     if not choices or reach <= 2 * space.tolerance:
         return scattered(space)
@@ -74,6 +80,7 @@ def find_lattice(space: SpatialGeometry, kernel: Kernel, reach: float) -> Lattic
 def _rows_along(
     space: SpatialGeometry, kernel: Kernel, reach: float, axis: int, index: int
 ) -> Lattice:
+    """The lattice whose rows run along an `axis` of the data, which has the coordinate `index`."""
     one, size = space.coordinates[index], space.shape[axis]
     longitude, step = space.sphere and index == 0, one.step
     extent, period = space.extent(index, reach), one.period
@@ -92,32 +99,33 @@ def _rows_along(
     shifts = np.arange(margin + 1 if taps is None else 1).reshape(shape)
     column = replace(one, values=shifts * step, period=one.period * crosses)
     own = tuple(slice(1) if other == axis else cut for other, cut in enumerate(space.own))
-    virtual = replace(space.with_coordinate(index, column), own=own)
+    first_column = replace(space.with_coordinate(index, column), own=own)
     sources, stride = _row_starts(space.shape, axis)
     outputs, output_stride = _row_starts(space.target_shape, axis)
-    rows = np.broadcast_to(np.arange(count).reshape(sources.shape), virtual.shape).reshape(-1)
-    own_samples = virtual.own_samples()
+    rows = np.broadcast_to(np.arange(count).reshape(sources.shape), first_column.shape).reshape(-1)
+    own_samples = first_column.own_samples()
     first, last, _ = (space.own[axis] or slice(None)).indices(size)
     columns = np.arange(first - margin, last + margin)
     columns = columns % size if ring else columns
     return Lattice(
-        space=virtual,
+        space=first_column,
         rows=rows,
-        shifts=np.broadcast_to(shifts, virtual.shape).reshape(-1),
-        own_rows=np.full(outputs.size, -1) if own_samples is None else rows[own_samples],
+        shifts=np.broadcast_to(shifts, first_column.shape).reshape(-1),
+        own_rows=np.full(outputs.size, ABSENT) if own_samples is None else rows[own_samples],
         sources=sources.reshape(-1),
         outputs=outputs.reshape(-1),
         along=index,
-        columns=np.where((columns >= 0) & (columns < size), columns * stride, -1),
+        columns=np.where((columns >= 0) & (columns < size), columns * stride, ABSENT),
         output_columns=np.arange(last - first) * output_stride,
         margin=margin,
         opposite=size // 2 if ring and longitude and size % 2 == 0 else 0,
         taps=taps,
-        mirrored=taps is None and not crosses and _is_even_grid(space, index),
+        symmetric=taps is None and not crosses and _is_even_grid(space, index),
     )
 
 
 def _is_even_grid(space: SpatialGeometry, along: int) -> bool:
+    """Whether each coordinate has an even axis of its own, with no seam across the rows."""
     return not (space.sphere or None in space.own or len(space.coordinates) == 1) and all(
         one.step
         and space.sole_coordinate(one.axes[0]) == index

@@ -7,16 +7,14 @@ from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, compass
 from ..simd import LANES, compiled
 from .convex_hull import ROUNDING, count_enclosing, hull_workspace, inside_hull
-from .radius_query import Cloud
-
-# Distances that are held at a time.
-_DISTANCES = 1 << 18
+from .radius_query import SampleTree
+from .tuning import MOST_DISTANCES
 
 
-def cloud_of_neighbors(space: SpatialGeometry, table: np.ndarray, kept: np.ndarray) -> Cloud:
-    """A cloud in which every sample's nearest image is present."""
+def tree_for_neighbors(space: SpatialGeometry, table: np.ndarray, kept: np.ndarray) -> SampleTree:
+    """A tree in which every sample's nearest image is present."""
     on_plane = space.coordinates[2 * space.sphere :]
-    return Cloud(
+    return SampleTree(
         space, table, kept, max((one.period / one.scale / 2 for one in on_plane), default=0)
     )
 
@@ -32,66 +30,74 @@ def spacing(space: SpatialGeometry) -> np.ndarray:
     return np.array([np.median(distances), np.ptp(points, axis=0).max()])
 
 
-def enclosed_by_series(cloud: Cloud, targets: np.ndarray) -> np.ndarray:
+def enclosed_by_series(tree: SampleTree, targets: np.ndarray) -> np.ndarray:
     """Whether the samples as a whole enclose each target. Along a periodic axis they always do."""
-    space = cloud.space
-    points = cloud.place(targets)
-    flat = [
+    space = tree.space
+    points = tree.place(targets)
+    bounded = [
         index + space.sphere
         for index, one in enumerate(space.coordinates)
         if index >= 2 * space.sphere and not one.period
     ]
     inside = np.ones(len(targets), bool)
-    if flat:
+    if bounded:
         inside = inside_hull(
-            cloud.tree.data[:, flat], cloud.scaled(points)[:, flat], space.tolerance
+            tree.kdtree.data[:, bounded], tree.scaled(points)[:, bounded], space.tolerance
         )
     if space.sphere:
         # A direction is among the samples' if a short step along it stays in their cone.
-        cone, short = np.vstack([cloud.points[:, :3], np.zeros(3)]), 1e-2
+        cone, short = np.vstack([tree.points[:, :3], np.zeros(3)]), 1e-2
         inside &= inside_hull(
-            cone, short * points[:, :3], short * space.tolerance / cloud.stretch[0]
+            cone, short * points[:, :3], short * space.tolerance / tree.stretch[0]
         )
     return inside
 
 
 def find_radii(
-    cloud: Cloud, targets: np.ndarray, valid: int, fit: Fit, threads: int
+    tree: SampleTree, targets: np.ndarray, valid: int, fit: Fit, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scaled distances from each target to its nearest sample, and to its last neighbour."""
-    space = cloud.space
+    space = tree.space
     wanted = (
         max(int(fit.window.fraction * valid + 1e-7), 2)
         if fit.window.fraction
         else fit.window.neighbors
     )
     count = min(wanted, valid)
-    if space.enclosing or (space.sphere and len(space.coordinates) > 2):
-        return _widen_until_found(cloud, targets, count, threads)
-    distances = _first_and_last(cloud.tree, cloud.scaled(cloud.place(targets)), count, threads)
+    if fit.window.enclosing or (space.sphere and len(space.coordinates) > 2):
+        return _widen_until_found(tree, targets, count, fit.window.enclosing, threads)
+    distances = _shared_neighbor_query(
+        tree.kdtree, tree.scaled(tree.place(targets)), count, threads
+    )
     if space.sphere:
-        distances = _arc(distances / cloud.stretch[0]) * cloud.stretch[0]
+        distances = _chord_to_arc(distances / tree.stretch[0]) * tree.stretch[0]
     return distances[:, 0], distances[:, 1]
 
 
-def _first_and_last(tree: KDTree, points: np.ndarray, count: int, threads: int) -> np.ndarray:
-    """Eight successive points share one query for more samples, which holds most of their own."""
-    asked = min(5 * count // 2 + 2 * LANES, tree.n)
-    step, distances = LANES * (_DISTANCES // (LANES * asked) + 1), np.empty((len(points), 2))
+def _shared_neighbor_query(
+    kdtree: KDTree, points: np.ndarray, count: int, threads: int
+) -> np.ndarray:
+    """The distances from each point to its first and its `count`th neighbour, as (points, 2).
+
+    A tile of successive points shares one query for more samples, about its centre. A point whose
+    neighbours are not sure to be among those gets a query of its own.
+    """
+    asked = min(5 * count // 2 + 2 * LANES, kdtree.n)
+    step, distances = LANES * (MOST_DISTANCES // (LANES * asked) + 1), np.empty((len(points), 2))
     for first in range(0, len(points), step):
         some, ends = points[first : first + step], distances[first : first + step]
         centres = np.add.reduceat(some, range(0, len(some), LANES)) / LANES
         farthest, found = (
-            a.reshape(-1, asked) for a in tree.query(centres, asked, workers=threads)
+            a.reshape(-1, asked) for a in kdtree.query(centres, asked, workers=threads)
         )
         squares = np.empty((len(some), asked))
-        _square_distances(some, tree.data, found, squares)
+        _square_distances(some, kdtree.data, found, squares)
         squares.partition(count - 1)
         ends[:] = np.sqrt(np.column_stack([squares[:, :count].min(axis=1), squares[:, count - 1]]))
-        group = np.arange(len(some)) // LANES
-        needed = ends[:, 1] + np.linalg.norm(some - centres[group], axis=1)
-        doubtful = (needed > farthest[group, -1]) & (asked < tree.n)
-        ends[doubtful] = tree.query(some[doubtful], [1, count], workers=threads)[0]
+        tile = np.arange(len(some)) // LANES
+        needed = ends[:, 1] + np.linalg.norm(some - centres[tile], axis=1)
+        doubtful = (needed > farthest[tile, -1]) & (asked < kdtree.n)
+        ends[doubtful] = kdtree.query(some[doubtful], [1, count], workers=threads)[0]
     return distances
 
 
@@ -99,6 +105,12 @@ def _first_and_last(tree: KDTree, points: np.ndarray, count: int, threads: int) 
 def _square_distances(
     points: np.ndarray, samples: np.ndarray, found: np.ndarray, squares: np.ndarray
 ) -> None:
+    """The squared distances from each point to the samples that its tile's query found.
+
+    points, samples : (points, width) and (samples, width), scaled.
+    found : (tiles, asked), indices of `samples`.
+    squares : (points, asked), receives the result.
+    """
     for i in range(len(points)):
         for j, sample in enumerate(found[i // LANES]):
             total = 0.0
@@ -107,50 +119,53 @@ def _square_distances(
             squares[i, j] = total
 
 
-def _arc(chord: np.ndarray) -> np.ndarray:
+def _chord_to_arc(chord: np.ndarray) -> np.ndarray:
     return 2 * np.arcsin(np.minimum(chord / 2, 1))
 
 
-def _offsets(cloud: Cloud, targets: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """The scaled offsets of each target's `found` points."""
-    differences = cloud.points[found] - cloud.place(targets)[:, None]
-    if not cloud.space.sphere:
-        return differences * cloud.stretch
+def _offsets(tree: SampleTree, targets: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The scaled offsets of the points `found` (targets, k), as (targets, k, coordinates)."""
+    differences = tree.points[found] - tree.place(targets)[:, None]
+    if not tree.space.sphere:
+        return differences * tree.stretch
     east, north = np.einsum(
         "tkc,tdc->dtk", differences[..., :3], compass(targets).reshape(-1, 2, 3)
     )
-    arcs = _arc(np.linalg.norm(differences[..., :3], axis=-1)) * np.exp(
+    arcs = _chord_to_arc(np.linalg.norm(differences[..., :3], axis=-1)) * np.exp(
         1j * np.arctan2(north, east)
     )
-    return np.dstack([arcs.real, arcs.imag, differences[..., 3:]]) * cloud.stretch[1:]
+    return np.dstack([arcs.real, arcs.imag, differences[..., 3:]]) * tree.stretch[1:]
 
 
 def _widen_until_found(
-    cloud: Cloud, targets: np.ndarray, count: int, threads: int
+    tree: SampleTree, targets: np.ndarray, count: int, enclosing: bool, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ask the tree for ever more points, until they hold each target's neighbours for certain."""
-    space, size = cloud.space, len(cloud.points)
+    space, size = tree.space, len(tree.points)
     nearest, last = np.empty((2, len(targets)))
     left, asked = np.arange(len(targets)), count + 12
     while len(left):
         asked, unsettled = min(asked, size), []
-        for some in np.array_split(left, min(len(left) * asked // _DISTANCES + 1, len(left))):
-            points = cloud.scaled(cloud.place(targets[some]))
+        for some in np.array_split(left, min(len(left) * asked // MOST_DISTANCES + 1, len(left))):
+            points = tree.scaled(tree.place(targets[some]))
             chords, found = (
                 array.reshape(-1, asked)
-                for array in cloud.tree.query(points, asked, workers=threads)
+                for array in tree.kdtree.query(points, asked, workers=threads)
             )
-            offsets = _offsets(cloud, targets[some], found)
+            offsets = _offsets(tree, targets[some], found)
             distances = np.linalg.norm(offsets, axis=-1)
             order = distances.argsort(axis=1)
             distances, counts = np.take_along_axis(distances, order, 1), np.full(len(some), count)
-            if space.enclosing:
+            enclosed = np.ones(len(some), bool)
+            if enclosing:
                 spread = distances[:, -1] + 1e-300
                 offsets = np.take_along_axis(offsets, order[..., None], 1) / spread[:, None, None]
                 work = hull_workspace(offsets.shape[-1])
-                count_enclosing(offsets, space.tolerance / spread + ROUNDING, work, counts)
+                count_enclosing(
+                    offsets, space.tolerance / spread + ROUNDING, work, counts, enclosed
+                )
             nearest[some] = distances[:, 0]
-            last[some] = distances[np.arange(len(some)), np.abs(counts) - 1]
-            unsettled.append(some[(counts < 0) | (last[some] > chords[:, -1] * (1 + 1e-12))])
+            last[some] = distances[np.arange(len(some)), counts - 1]
+            unsettled.append(some[~enclosed | (last[some] > chords[:, -1] * (1 + 1e-12))])
         left, asked = np.concatenate(unsettled) if asked < size else left[:0], 4 * asked
     return nearest, last

@@ -1,4 +1,4 @@
-"""Find the samples near each target with a k-d tree, one query for a huddle of targets."""
+"""Find the samples near each target with a k-d tree. Targets close together share a query."""
 
 import itertools
 from typing import NamedTuple
@@ -10,14 +10,15 @@ from ..._model.axis import rounding
 from ..._model.kernels import CUSTOM, GAUSSIAN, Kernel
 from ..._model.space import SpatialGeometry, compass, refuse_if_large
 from ..simd import LANES, compiled, vectors
-from .pairs import EDGE, FLAT, INVERSE, LIMIT, NEAR, POINT, Pairs, list_pairs
-
-# Targets within this many reaches of the first of them share one query.
-_HUDDLE = 0.55
+from .pairs import EDGE, EXISTS, INVERSE, LIMIT, NEAR, POINT, UNIFORM, Pairs, list_pairs
+from .tuning import LEAF_SIZE, QUERY_SPREAD
 
 
-class Cloud:
-    """Some samples and their periodic images, as far as `reach`, in a tree."""
+class SampleTree:
+    """A k-d tree of some samples and of their periodic images, as far as `reach`.
+
+    `table` has a row of coordinates for every sample, and `kept` indexes those that go in.
+    """
 
     def __init__(
         self, space: SpatialGeometry, table: np.ndarray, kept: np.ndarray, reach: float
@@ -46,7 +47,9 @@ class Cloud:
         self.samples = kept
         self.points = np.ascontiguousarray(space.embed(table))
         self.origin = self.points[0] if len(kept) else 0.0
-        self.tree = KDTree(self.scaled(self.points), 32, compact_nodes=False, balanced_tree=False)
+        self.kdtree = KDTree(
+            self.scaled(self.points), LEAF_SIZE, compact_nodes=False, balanced_tree=False
+        )
 
     def _wrap(self, table: np.ndarray) -> np.ndarray:
         table = table.copy() if self.periods else table
@@ -68,93 +71,98 @@ def spatial_order(points: np.ndarray) -> np.ndarray:
     return KDTree(points, min(1 + (len(points) >> 13), 4), compact_nodes=False).indices
 
 
-class Targets(NamedTuple):
-    """Targets in spatial order."""
+class TargetWindows(NamedTuple):
+    """TargetWindows in spatial order."""
 
+    #: (targets, coordinates).
     table: np.ndarray
     #: The window's reach, as a scaled distance.
     reach: np.ndarray
     #: All of the window's samples have kernel weight 1.
-    flat: np.ndarray
+    uniform: np.ndarray
 
 
-class Search:
-    """The windows of some targets in a cloud."""
+class RadiusQuery:
+    """The windows of some targets, found by batched radius queries."""
 
-    def __init__(self, cloud: Cloud, targets: Targets, kernel: Kernel) -> None:
-        self.cloud, self.targets, self.kernel = cloud, targets, kernel
-        self.points = cloud.place(targets.table)
-        boxed = kernel.code == GAUSSIAN and len(cloud.space.coordinates) > 2 * cloud.space.sphere
+    def __init__(self, tree: SampleTree, targets: TargetWindows, kernel: Kernel) -> None:
+        self.tree, self.targets, self.kernel = tree, targets, kernel
+        self.points = tree.place(targets.table)
+        boxed = kernel.code == GAUSSIAN and len(tree.space.coordinates) > 2 * tree.space.sphere
         self.norm = np.inf if boxed else 2.0
-        scaled = cloud.scaled(self.points)
-        reach = (targets.reach + 2 * cloud.space.tolerance) * (1 + 1e-9)
-        self.huddles, leaders = np.empty((2, len(scaled)), np.int64)
+        scaled = tree.scaled(self.points)
+        reach = (targets.reach + 2 * tree.space.tolerance) * (1 + 1e-9)
+        #: The query that serves each target.
+        self.queries, centres = np.empty((2, len(scaled)), np.int64)
         radii = np.empty(len(scaled))
-        count = _huddle(scaled, reach, self.huddles, leaders, radii)
-        self.centres, self.radii = scaled[leaders[:count]], radii[:count]
-        # Sizes steer only the batches, so among many huddles some can stand for the others.
+        count = _batch_queries(scaled, reach, self.queries, centres, radii)
+        self.centres, self.radii = scaled[centres[:count]], radii[:count]
+        # Sizes steer only the blocks, so among many queries some can stand for the others.
         every = min(count // 1024 + 1, 8)
         some = self.centres[::every], self.radii[::every]
-        self.counts = cloud.tree.query_ball_point(*some, self.norm, return_length=True).repeat(
+        #: About how many points each query finds.
+        self.counts = tree.kdtree.query_ball_point(*some, self.norm, return_length=True).repeat(
             every
         )
-        largest = np.abs(cloud.points).max(axis=0, initial=0)
-        self.snaps = np.maximum(rounding(largest), 4e-15 * cloud.space.sphere) * cloud.stretch
+        largest = np.abs(tree.points).max(axis=0, initial=0)
+        self.resolution = np.maximum(rounding(largest), 4e-15 * tree.space.sphere) * tree.stretch
 
-    def batches(self, most_terms: int, most_targets: int) -> list[slice]:
-        """Runs of whole tiles, of about `most_terms` terms each."""
-        size = len(self.huddles)
-        terms = np.maximum.reduceat(self.counts[self.huddles], np.arange(0, size, LANES))
-        cost = np.maximum(terms / most_terms, LANES / most_targets).cumsum()
+    def blocks(self, most_pairs: int, most_targets: int) -> list[slice]:
+        """Runs of whole tiles, of about `most_pairs` pairs each and at most `most_targets`."""
+        size = len(self.queries)
+        sizes = np.maximum.reduceat(self.counts[self.queries], np.arange(0, size, LANES))
+        cost = np.maximum(sizes / most_pairs, LANES / most_targets).cumsum()
         cuts = np.flatnonzero(np.diff(np.ceil(cost - 1e-9), prepend=-1)) * LANES
         return list(map(slice, cuts.tolist(), [*cuts[1:].tolist(), size]))
 
-    def pairs(self, batch: slice, with_offsets: bool) -> Pairs:
-        """The terms of a batch of targets, the last of which repeats to fill its tile."""
-        cloud, space = self.cloud, self.cloud.space
-        chosen = np.arange(batch.start, batch.stop + (batch.start - batch.stop) % LANES)
-        real, chosen = chosen < batch.stop, np.minimum(chosen, batch.stop - 1)
-        huddles = self.huddles[chosen]
-        asked = slice(huddles[0], huddles[-1] + 1)
-        found = cloud.tree.query_ball_point(
+    def pairs(self, block: slice, with_offsets: bool) -> Pairs:
+        """The pairs of a block of targets, the last of which repeats to fill its tile."""
+        tree, space = self.tree, self.tree.space
+        chosen = np.arange(block.start, block.stop + (block.start - block.stop) % LANES)
+        exists, chosen = chosen < block.stop, np.minimum(chosen, block.stop - 1)
+        queries = self.queries[chosen]
+        asked = slice(queries[0], queries[-1] + 1)
+        found = tree.kdtree.query_ball_point(
             self.centres[asked], self.radii[asked], self.norm, return_sorted=False
         )
         bounds = np.cumsum([0, *map(len, found)])
         candidates = np.fromiter(itertools.chain.from_iterable(found), np.int64, bounds[-1])
-        spans = np.column_stack([huddles[::LANES], huddles[LANES - 1 :: LANES] + 1]) - huddles[0]
+        spans = np.column_stack([queries[::LANES], queries[LANES - 1 :: LANES] + 1]) - queries[0]
         spans = np.ascontiguousarray(bounds[spans])
-        room = int(np.minimum(np.diff(spans), len(cloud.points)).sum()) + 1
+        room = int(np.minimum(np.diff(spans), len(tree.points)).sum()) + 1
 
         dimensions = len(space.coordinates) * with_offsets
-        stack = vectors((dimensions + 1) * room).reshape(-1, room, LANES)
+        storage = vectors((dimensions + 1) * room).reshape(-1, room, LANES)
         pairs = Pairs(
-            np.zeros(len(spans) + 1, np.int64), np.empty(room, np.int64), stack[0], stack[1:]
+            np.zeros(len(spans) + 1, np.int64), np.empty(room, np.int64), storage[0], storage[1:]
         )
-        lanes = self._lanes(chosen, real)
+        fields = self._fields(chosen, exists)
+        custom = self.kernel.code == CUSTOM
+        distances = vectors(room if custom else 0)
         list_pairs(
-            cloud.points, cloud.stretch, self.snaps, space.sphere, self.kernel.code, lanes, spans,
-            candidates, np.empty(len(cloud.points), np.int64), vectors(len(space.coordinates) + 2),
-            pairs,
+            tree.points, tree.stretch, self.resolution, space.sphere, self.kernel.code, fields,
+            spans, candidates, np.empty(len(tree.points), np.int64),
+            vectors(len(space.coordinates) + 2), pairs, distances,
         )  # fmt: skip
         count = pairs.starts[-1]
         weights = pairs.weights[:count]
-        if self.kernel.code == CUSTOM:
-            inside = weights >= 0
-            weights[inside] = self.kernel(weights[inside])
-            weights[~inside] += 2
-        return pairs._replace(samples=cloud.samples[pairs.samples[:count]], weights=weights)
+        if custom:
+            uniform = np.repeat(fields[:, UNIFORM] > 0, np.diff(pairs.starts), axis=0)
+            shaped = (weights > 0) & ~uniform
+            weights[shaped] = self.kernel(distances[:count][shaped])
+        return pairs._replace(samples=tree.samples[pairs.samples[:count]], weights=weights)
 
-    def _lanes(self, chosen: np.ndarray, real: np.ndarray) -> np.ndarray:
-        """What `list_pairs` needs to know of the targets, as (tiles, fields, lanes)."""
-        tolerance, sphere = self.cloud.space.tolerance, self.cloud.space.sphere
-        reach, flat = self.targets.reach[chosen], self.targets.flat[chosen]
+    def _fields(self, chosen: np.ndarray, exists: np.ndarray) -> np.ndarray:
+        """What `list_pairs` needs to know of the targets, as (tiles, fields, LANES)."""
+        tolerance, sphere = self.tree.space.tolerance, self.tree.space.sphere
+        reach, uniform = self.targets.reach[chosen], self.targets.uniform[chosen]
         columns = [self.points[chosen], *([compass(self.targets.table[chosen])] if sphere else [])]
         fields = np.column_stack([np.empty((len(chosen), POINT)), *columns])
-        limit = np.where(flat | self.kernel.closed, reach + tolerance, reach - tolerance)
-        fields[:, LIMIT] = np.where(real, np.maximum(limit, tolerance), np.nan)
+        limit = np.where(uniform | self.kernel.closed, reach + tolerance, reach - tolerance)
+        fields[:, LIMIT], fields[:, EXISTS] = np.maximum(limit, tolerance), exists
         fields[:, INVERSE] = inverse_reach(reach, tolerance)
         fields[:, EDGE], fields[:, NEAR] = reach - tolerance, tolerance
-        fields[:, FLAT] = flat | (reach <= 2 * tolerance)
+        fields[:, UNIFORM] = uniform | (reach <= 2 * tolerance)
         return np.ascontiguousarray(fields.reshape(-1, LANES, fields.shape[1]).transpose(0, 2, 1))
 
 
@@ -164,23 +172,30 @@ def inverse_reach(reach: np.ndarray, tolerance: float) -> np.ndarray:
 
 
 @compiled
-def _huddle(
+def _batch_queries(
     points: np.ndarray,
     reach: np.ndarray,
-    huddles: np.ndarray,
-    leaders: np.ndarray,
+    queries: np.ndarray,
+    centres: np.ndarray,
     radii: np.ndarray,
 ) -> int:
-    """Give each target a huddle, and each huddle a leader and a radius that holds all windows."""
-    count = leader = 0
+    """Let runs of nearby targets share a query that holds all their windows; return how many runs.
+
+    points : (targets, width), scaled, in spatial order.
+    reach : (targets,), of each window.
+    queries : (targets,) int, receives the query of each target.
+    centres, radii : (targets,); their leading elements receive the target that each query is
+        centred on, and its radius.
+    """
+    count = centre = 0
     for target in range(len(points)):
         square = 0.0
         for axis in range(points.shape[1]):
-            square += (points[target, axis] - points[leader, axis]) ** 2
-        if not count or np.sqrt(square) > _HUDDLE * reach[leader]:
-            leader, square = target, 0.0
-            leaders[count], radii[count] = target, 0.0
+            square += (points[target, axis] - points[centre, axis]) ** 2
+        if not count or np.sqrt(square) > QUERY_SPREAD * reach[centre]:
+            centre, square = target, 0.0
+            centres[count], radii[count] = target, 0.0
             count += 1
-        huddles[target] = count - 1
+        queries[target] = count - 1
         radii[count - 1] = max(radii[count - 1], np.sqrt(square) + reach[target])
     return count

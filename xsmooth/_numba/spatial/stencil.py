@@ -1,4 +1,4 @@
-"""Weighted sums over the windows of a batch of rows, four rows and eight columns at a time."""
+"""Weighted sums over the windows of a block of rows, four rows and eight columns at a time."""
 
 from typing import Any, NamedTuple
 
@@ -7,84 +7,126 @@ import numpy as np
 from ..._model.kernels import Kernel
 from ..linalg.sparse import STRIP
 from ..simd import LANES, bits, compiled, element, inline, load, load_run, splat, store, vectors
-from .lattice import Lattice
+from .lattice import ABSENT, Lattice
 from .pairs import Pairs
+
+#: The columns of a plan, which has a row for each sum: its index in the result, its table of
+#: weights, and its monomial's power along the rows. A symmetric stencil adds the degree across.
+SUM, TABLE, POWER, DEGREE_ACROSS = range(4)
 
 
 class Stencil(NamedTuple):
-    """Where the windows of a batch lie in a panel, for the first column of targets."""
+    """Where the windows of a block lie in a panel, for the first column of targets.
 
-    #: Strip `i`, of four rows of targets, has the terms from `starts[i]` to `starts[i + 1]`.
+    A term is a pair that has weight in a strip. Its images are the samples that it stands for.
+    """
+
+    #: (strips + 1,): strip `i` has the terms from `starts[i]` to `starts[i + 1]`.
     starts: np.ndarray
-    #: Each term's index among the pairs, its place, and its mirror image's place or `blank`.
+    #: (terms, 3): the flat index in `weights` for the strip's first row; the sample's place; and
+    #: its mirror image's place, or `blank`.
     terms: np.ndarray
-    #: The place of each target's own sample, or `blank`: a last row with no valid samples.
+    #: (rows of targets, padded to whole tiles,): the place of the target's own sample, or `blank`.
     own: np.ndarray
+    #: The first column's place in the blank row.
     blank: int
-    #: Columns of the panel, those that are targets, and those on each side of them.
+    #: Columns of the panel; those that are targets, padded to whole vectors; those on each side.
     width: int
     columns: int
     margin: int
+    #: The coordinate along the rows, or `ABSENT`.
     along: int
+    #: A term's images are a sample and its mirror image along the row.
     folded: bool
+    #: The kernel factorises, and a term's images are the `taps` along the row.
+    factorised: bool
+    #: How many images each term has.
+    images: int
+    #: As in `Pairs`.
     weights: np.ndarray
     offsets: np.ndarray
-    #: Offsets and weights along a row, if the kernel factorises; else empty.
+    #: (2, images) if `factorised`: the offset in reaches and the kernel weight of each tap.
     taps: np.ndarray
 
 
-class Tables(NamedTuple):
+class WeightTables(NamedTuple):
     """The weights of some sums: a power of the kernel times each monomial."""
 
+    #: (tables, pairs, LANES).
     weights: np.ndarray
-    #: For each sum, in the order of its table: its place in the result, table and power along rows.
+    #: (sums, 3), in the order of their tables: see `SUM`.
     plan: np.ndarray
+    #: (powers, images) for a factorised stencil: each tap's weight times a power of its offset.
     taps: np.ndarray
 
 
 def lay_stencil(
     lattice: Lattice, pairs: Pairs, own_rows: np.ndarray, kernel: Kernel, edge: float
 ) -> tuple[Stencil, np.ndarray]:
-    """The stencil, and the lattice's rows that its panel holds."""
+    """The stencil, and the lattice's rows that its panel holds.
+
+    `own_rows` are the block's; from `edge` reaches on, a tap has the kernel's edge value.
+    """
     columns = LANES if lattice.output_columns is None else len(lattice.output_columns)
     columns += -columns % (LANES if lattice.taps is None else 2 * LANES)
     # An odd number of vectors keeps the rows from competing for the same cache sets.
     width = (-(-(columns + 2 * lattice.margin) // LANES) | 1) * LANES
     slots = np.concatenate([lattice.rows[pairs.samples], own_rows])
     rows = np.empty(len(slots), np.int64)
-    rows = rows[: _localise(slots, np.empty(len(lattice.sources), np.int64), rows)]
+    rows = rows[: _number_rows(slots, np.empty(len(lattice.sources), np.int64), rows)]
     places = slots * width + lattice.margin
     blank, count = len(rows) * width + lattice.margin, len(pairs.samples)
     own = np.full((len(pairs.starts) - 1) * LANES, blank)
     own[: len(own_rows)] = places[count:]
-    places, mirrors = places[:count], np.full(count, blank)
+    places, reflected = places[:count], np.full(count, blank)
     if lattice.folded:
         shifts = lattice.shifts[pairs.samples]
-        mirrors = np.where((shifts == 0) | (shifts == lattice.opposite), blank, places - shifts)
+        reflected = np.where((shifts == 0) | (shifts == lattice.opposite), blank, places - shifts)
         places = places + shifts
     starts, terms = np.zeros(len(own) // STRIP + 1, np.int64), np.empty((2 * count, 3), np.int64)
-    _split_tiles(pairs.starts, pairs.weights, places, mirrors, starts, terms)
-    taps = np.empty((2, 0))
+    _split_tiles(pairs.starts, pairs.weights, places, reflected, starts, terms)
+    taps, images = np.empty((2, 0)), 1 + lattice.folded
     if lattice.taps is not None:
         distance = np.abs(lattice.taps)
         taps = np.stack([lattice.taps, kernel(np.where(distance < edge, distance, 1.0))])
-    layout = width, columns, lattice.margin, lattice.along, lattice.folded
-    return Stencil(starts, terms, own, blank, *layout, pairs.weights, pairs.offsets, taps), rows
+        images = len(distance)
+    stencil = Stencil(
+        starts=starts,
+        terms=terms,
+        own=own,
+        blank=blank,
+        width=width,
+        columns=columns,
+        margin=lattice.margin,
+        along=lattice.along,
+        folded=lattice.folded,
+        factorised=lattice.taps is not None,
+        images=images,
+        weights=pairs.weights,
+        offsets=pairs.offsets,
+        taps=taps,
+    )
+    return stencil, rows
 
 
 @compiled
-def _localise(rows: np.ndarray, slots: np.ndarray, distinct: np.ndarray) -> int:
-    """Replace rows by their index in `distinct`, and -1 by its length. `slots` is scratch."""
+def _number_rows(rows: np.ndarray, slots: np.ndarray, distinct: np.ndarray) -> int:
+    """Number the distinct rows in order of appearance, and return their count.
+
+    rows : 1-D, rows of the lattice; each is replaced by its number, and `ABSENT` by the count.
+    slots : (rows of the lattice,) int, uninitialised scratch.
+    distinct : as long as `rows`; its leading elements receive the row that has each number.
+    """
     count = 0
     for i in range(len(rows)):
         row = rows[i]
-        if row >= 0:
+        if row != ABSENT:
             if not (0 <= slots[row] < count and distinct[slots[row]] == row):
                 slots[row], distinct[count] = count, row
                 count += 1
             rows[i] = slots[row]
     for i in range(len(rows)):
-        rows[i] = count if rows[i] < 0 else rows[i]
+        rows[i] = count if rows[i] == ABSENT else rows[i]
     return count
 
 
@@ -93,33 +135,39 @@ def _split_tiles(
     tiles: np.ndarray,
     weights: np.ndarray,
     places: np.ndarray,
-    mirrors: np.ndarray,
+    reflected: np.ndarray,
     starts: np.ndarray,
     terms: np.ndarray,
 ) -> None:
+    """Give each of a tile's two strips the pairs that have weight in it.
+
+    tiles, weights : `Pairs.starts` and `Pairs.weights`.
+    places, reflected : (pairs,), the places of each sample and of its mirror image.
+    starts, terms : receive those of the `Stencil`; `terms` has room for (2 * pairs, 3).
+    """
     count = 0
     for strip in range(len(starts) - 1):
         lane = strip % 2 * STRIP
         for pair in range(tiles[strip // 2], tiles[strip // 2 + 1]):
-            if bits(load(weights, pair) > 0.0) >> lane & 15:
+            if bits(load(weights, pair) > 0.0) >> lane & (1 << STRIP) - 1:
                 terms[count, 0] = pair * LANES + lane
-                terms[count, 1], terms[count, 2] = places[pair], mirrors[pair]
+                terms[count, 1], terms[count, 2] = places[pair], reflected[pair]
                 count += 1
         starts[strip + 1] = count
 
 
 def plan_sums(exponents: np.ndarray, along: int, factorised: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The monomials that need a table, and `Tables.plan`."""
+    """The monomials that need a table, and `WeightTables.plan`."""
     is_along = np.arange(exponents.shape[1]) == along
     keys = list(map(tuple, (exponents * ~(is_along & factorised)).tolist()))
     index = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     plan = np.column_stack([range(len(keys)), [index[key] for key in keys], exponents @ is_along])
-    return np.array(list(index), np.int64), plan[np.argsort(plan[:, 1], kind="stable")]
+    return np.array(list(index), np.int64), plan[np.argsort(plan[:, TABLE], kind="stable")]
 
 
-def tabulate(stencil: Stencil, exponents: np.ndarray, power: int = 1) -> Tables:
+def tabulate(stencil: Stencil, exponents: np.ndarray, power: int = 1) -> WeightTables:
     """The tables for these monomials, which include all that divide them. Power 0 counts."""
-    across, plan = plan_sums(exponents, stencil.along, factorised=stencil.taps.size > 0)
+    across, plan = plan_sums(exponents, stencil.along, factorised=stencil.factorised)
     keys, count, weights = across.tolist(), len(stencil.weights), stencil.weights[None]
     if len(keys) > 1 or power != 1:
         weights = vectors(len(keys) * count).reshape(len(keys), count, LANES)
@@ -128,12 +176,14 @@ def tabulate(stencil: Stencil, exponents: np.ndarray, power: int = 1) -> Tables:
         axis = int(np.argmax(key))
         parent = keys.index([*key[:axis], key[axis] - 1, *key[axis + 1 :]])
         np.multiply(weights[parent], stencil.offsets[axis, :count], out=weights[place])
-    taps = stencil.taps[1] ** power * stencil.taps[0] ** np.arange(plan[:, 2].max() + 1)[:, None]
-    return Tables(weights, plan, taps)
+    taps = (
+        stencil.taps[1] ** power * stencil.taps[0] ** np.arange(plan[:, POWER].max() + 1)[:, None]
+    )
+    return WeightTables(weights, plan, taps)
 
 
 @inline
-def sum_strip(
+def sum_stencil_strip(
     panel: np.ndarray,
     x: int,
     sign: int,
@@ -146,7 +196,13 @@ def sum_strip(
     to: int,
     stride: int,
 ) -> None:
-    """Four sums of the same samples, each with its mirror image added, taken off or ignored."""
+    """Four weighted sums of the same samples, for the vector of columns from `x` on.
+
+    sign : the factor of each sample's mirror image: 1, -1 for an odd power, or 0 without one.
+    terms : (terms, 3), as in `Stencil`; those from `first` to `last` are summed.
+    weights : contiguous; a term's four weights lie side by side, from `table` plus its index on.
+    out : vectors; the sums go to `to`, `to + stride` and so on.
+    """
     a = b = c = d = splat(panel, 0.0)
     for term in range(3 * first, 3 * last, 3):
         run: Any = load_run(panel, element(terms, term + 1) + x, a)
@@ -169,7 +225,12 @@ def sum_strip(
 def _sum_taps(
     lines: np.ndarray, width: int, x: int, taps: np.ndarray, out: np.ndarray, to: int, stride: int
 ) -> None:
-    """Two vectors of two rows. Unaligned loads are the cost, so each serves both vectors."""
+    """Filter two vectors of two rows. Unaligned loads are the cost, so each serves both vectors.
+
+    lines : (STRIP, width) as vectors, the sums across rows; the first tap is at flat index `x`.
+    taps : (images,), the weights along the row.
+    out : vectors; the results go to `to` and the next, and likewise `stride` further on.
+    """
     a = b = c = d = splat(lines, 0.0)
     count = len(taps)
     for tap in range(min(LANES, count)):
@@ -194,25 +255,32 @@ def _sum_taps(
 @compiled
 def sum_windows(
     stencil: Stencil,
-    tables: Tables,
+    tables: WeightTables,
     panel: np.ndarray,
     wanted: np.ndarray,
     lines: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out[sum, row * columns + column]`, in vectors, for the strips that are `wanted`."""
+    """Sum a panel over each window, with the weights of each of the tables' sums.
+
+    wanted : (strips, vectors in a row of targets) bool; the others may be left unset.
+    lines : at least (STRIP, width) as vectors, scratch.
+    out : (sums, vectors of targets, LANES), receives the sums; targets are in row-major order.
+    """
     terms, weights, plan = stencil.terms, tables.weights, tables.plan
     stride, width, across = stencil.columns // LANES, stencil.width, stencil.width // LANES
     for strip in range(len(wanted)):
         first, last = stencil.starts[strip], stencil.starts[strip + 1]
         for step in range(len(plan)):
-            to = plan[step, 0] * out.shape[1] + strip * STRIP * stride
-            table, power = plan[step, 1] * weights.shape[1] * LANES, plan[step, 2]
-            if tables.taps.shape[1]:
-                if not step or plan[step, 1] != plan[step - 1, 1]:
+            to = plan[step, SUM] * out.shape[1] + strip * STRIP * stride
+            table, power = plan[step, TABLE] * weights.shape[1] * LANES, plan[step, POWER]
+            if stencil.factorised:
+                if not step or plan[step, TABLE] != plan[step - 1, TABLE]:
                     for v in range(across):
                         x = v * LANES - stencil.margin
-                        sum_strip(panel, x, 0, terms, first, last, weights, table, lines, v, across)
+                        sum_stencil_strip(
+                            panel, x, 0, terms, first, last, weights, table, lines, v, across
+                        )
                 taps = tables.taps[power]
                 for row in range(0, STRIP, 2):
                     for v in range(0, stride, 2):
@@ -225,8 +293,14 @@ def sum_windows(
                 if not wanted[strip, v]:
                     continue
                 if not stencil.folded:
-                    sum_strip(panel, x, 0, terms, first, last, weights, table, out, to + v, stride)
+                    sum_stencil_strip(
+                        panel, x, 0, terms, first, last, weights, table, out, to + v, stride
+                    )
                 elif power % 2:
-                    sum_strip(panel, x, -1, terms, first, last, weights, table, out, to + v, stride)
+                    sum_stencil_strip(
+                        panel, x, -1, terms, first, last, weights, table, out, to + v, stride
+                    )
                 else:
-                    sum_strip(panel, x, 1, terms, first, last, weights, table, out, to + v, stride)
+                    sum_stencil_strip(
+                        panel, x, 1, terms, first, last, weights, table, out, to + v, stride
+                    )

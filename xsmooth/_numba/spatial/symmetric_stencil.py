@@ -13,18 +13,22 @@ from ..._model.kernels import Kernel
 from ..linalg.sparse import STRIP
 from ..simd import LANES, compiled, element, inline, load, load_run, splat, store
 from .lattice import Lattice
-from .stencil import Stencil, plan_sums, sum_strip
+from .stencil import DEGREE_ACROSS, POWER, SUM, TABLE, Stencil, plan_sums, sum_stencil_strip
 
 
 class SymmetricStencil(NamedTuple):
-    """Like `Tables`, with the terms that they are for."""
+    """Like `WeightTables`, with the terms that they are for. A step leads to another row."""
 
-    #: For each row of targets and step across rows: a weight's index, a place and its opposite.
+    #: (rows of targets, steps, 3), shortest step first: the flat index of its weights in a table,
+    #: the place that it leads to, and the opposite place.
     terms: np.ndarray
-    #: How many steps reach each four distances along the row.
+    #: (strips of shifts,): how many steps have each `STRIP` shifts along the row in the window.
     counts: np.ndarray
+    #: (tables, steps, shifts padded to strips): the kernel times a monomial across the rows.
     weights: np.ndarray
+    #: (sums, 4), in the order of their tables: see `SUM`.
     plan: np.ndarray
+    #: (powers, shifts): the powers of each shift's offset.
     taps: np.ndarray
 
 
@@ -37,7 +41,7 @@ def find_symmetric_stencil(
     reach: float,
     exponents: np.ndarray,
 ) -> SymmetricStencil:
-    """The sums of these monomials, for a batch whose panel holds the lattice's `rows`."""
+    """The sums of these monomials, for a block whose panel holds the lattice's `rows`."""
     space, along = lattice.space, lattice.along
     strides = np.array([one.step / (one.scale * reach) for one in space.coordinates])
     slack = space.tolerance / reach
@@ -61,7 +65,7 @@ def find_symmetric_stencil(
     shape = [
         1 if axis in space.coordinates[along].axes else n for axis, n in enumerate(space.shape)
     ]
-    places = np.full(len(lattice.sources) + 1, stencil.blank)
+    places = np.full(len(lattice.sources), stencil.blank)
     places[rows] = np.arange(len(rows)) * stencil.width + stencil.margin
     cells, found, exists = np.unravel_index(own_rows, shape), 0, True
     for index, one in enumerate(space.coordinates):
@@ -72,12 +76,12 @@ def find_symmetric_stencil(
             found = found + moved % shape[axis] * int(np.prod(shape[axis + 1 :]))
     terms = np.empty((len(own_rows), len(steps), 3), np.int64)
     terms[..., 0] = np.arange(len(steps)) * weights.shape[1]
-    terms[..., 1:] = places[np.where(exists, found, -1)]
+    terms[..., 1:] = np.where(exists, places[found], stencil.blank)
 
     across, plan = plan_sums(exponents, along, factorised=True)
     factors = np.prod((steps * strides) ** across[:, None], axis=-1)
-    plan = np.column_stack([plan, across.sum(axis=1)[plan[:, 1]]])
-    taps = shifts ** np.arange(plan[:, 2].max() + 1)[:, None]
+    plan = np.column_stack([plan, across.sum(axis=1)[plan[:, TABLE]]])
+    taps = shifts ** np.arange(plan[:, POWER].max() + 1)[:, None]
     return SymmetricStencil(terms, counts[counts > 0], factors[..., None] * weights, plan, taps)
 
 
@@ -85,6 +89,11 @@ def find_symmetric_stencil(
 def _sum_shifts(
     lines: np.ndarray, width: int, x: int, sign: int, taps: np.ndarray, power: int
 ) -> Any:
+    """One vector of a moment: each line at its own shift ahead, plus `sign` times that behind.
+
+    lines : (shifts, width) as vectors; the targets are at flat index `x` of the first line.
+    taps : (powers, shifts), of which row `power` weighs the lines.
+    """
     ahead = behind = splat(lines, 0.0)
     for shift in range(taps.shape[1]):
         tap = element(taps, power * taps.shape[1] + shift)
@@ -96,27 +105,35 @@ def _sum_shifts(
 @compiled
 def sum_symmetric(
     stencil: Stencil,
-    mirrors: SymmetricStencil,
+    symmetric: SymmetricStencil,
     panel: np.ndarray,
     lines: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """As `sum_windows`, for every target."""
-    terms, counts, weights, plan, taps = mirrors
+    """Sum a panel over every window, with the weights of each of the symmetric stencil's sums.
+
+    lines : (shifts padded to strips, width) as vectors, scratch.
+    out : (sums, vectors of targets, LANES), receives the sums; targets are in row-major order.
+    """
+    terms, counts, weights, plan, taps = symmetric
     stride, width, margin = stencil.columns // LANES, stencil.width, stencil.margin
     across = width // LANES
     for row in range(len(terms)):
         first = row * terms.shape[1]
         for step in range(len(plan)):
-            table, power = plan[step, 1], plan[step, 2]
-            for strip in range(len(counts) if not step or table != plan[step - 1, 1] else 0):
+            table, power = plan[step, TABLE], plan[step, POWER]
+            for strip in range(len(counts) if not step or table != plan[step - 1, TABLE] else 0):
                 last, at = first + load(counts, strip), table * weights[0].size + strip * STRIP
                 for v in range(across):
                     x, to = v * LANES - margin, strip * STRIP * across + v
-                    if plan[step, 3] % 2:
-                        sum_strip(panel, x, -1, terms, first, last, weights, at, lines, to, across)
+                    if plan[step, DEGREE_ACROSS] % 2:
+                        sum_stencil_strip(
+                            panel, x, -1, terms, first, last, weights, at, lines, to, across
+                        )
                     else:
-                        sum_strip(panel, x, 1, terms, first, last, weights, at, lines, to, across)
-            to, sign = plan[step, 0] * out.shape[1] + row * stride, 1 - power % 2 * 2
+                        sum_stencil_strip(
+                            panel, x, 1, terms, first, last, weights, at, lines, to, across
+                        )
+            to, sign = plan[step, SUM] * out.shape[1] + row * stride, 1 - power % 2 * 2
             for v in range(stride):
                 store(out, to + v, _sum_shifts(lines, width, v * LANES + margin, sign, taps, power))

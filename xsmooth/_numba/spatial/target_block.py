@@ -1,4 +1,4 @@
-"""Fit one batch of targets, for any series."""
+"""Fit one block of targets, for any series."""
 
 import math
 from dataclasses import dataclass
@@ -12,28 +12,27 @@ from ..axis.windows import Rules
 from ..linalg.ldl import Equations
 from ..linalg.sparse import STRIP
 from ..simd import LANES, vectors
-from . import coverage as thin
-from . import panels
-from .coverage import Mask, Window
-from .lattice import Lattice
-from .multivariate_qr import ESTIMATE, LEVERAGE, ROWS, SQUARES, Places, refit_by_qr
-from .radius_query import Search, inverse_reach
-from .stencil import Tables, lay_stencil, sum_windows, tabulate
+from .coverage import SampleMask, WindowSamples, mark_wanted, set_leverage_limits
+from .lattice import ABSENT, Lattice
+from .multivariate_qr import ESTIMATE, LEVERAGE, ROWS, SQUARES, Places, refit_multivariate
+from .panels import mark_valid, read_panel, write_estimates
+from .radius_query import RadiusQuery, inverse_reach
+from .stencil import SUM, WeightTables, lay_stencil, sum_windows, tabulate
 from .symmetric_stencil import SymmetricStencil, find_symmetric_stencil, sum_symmetric
-
-_NONE = vectors(0)
 
 
 @dataclass(frozen=True)
 class MapBatch:
     """Series of samples, one to a row, and the rows that their results go in."""
 
+    #: (series, samples), contiguous.
     values: np.ndarray
     #: Rows of float64 weights, none above 1, and which of them each series has.
     weights: np.ndarray | None
     weight_rows: np.ndarray
     #: A sample of weight zero is still valid.
     robust: bool
+    #: (series, targets), or (series, targets * samples) for `ROWS`.
     out: np.ndarray
     measure: int = ESTIMATE
 
@@ -41,9 +40,10 @@ class MapBatch:
 class Polynomial(NamedTuple):
     """The monomials of the moments, the first `size` of which are the polynomial's."""
 
+    #: (moments, variables). A mean that fills no gap needs no offsets, so has no variables.
     exponents: np.ndarray
     size: int
-    #: The moment that each product of two terms is.
+    #: (size, size): the moment that each product of two terms is.
     gram: np.ndarray
 
     @classmethod
@@ -62,7 +62,7 @@ def _locate(
     width: int,
 ) -> Places:
     """Without columns of their own, series that are not alike lie side by side."""
-    bases, padded = series * array.shape[1], np.full(width, -1)
+    bases, padded = series * array.shape[1], np.full(width, ABSENT)
     if columns is None:
         columns, bases = (np.zeros(1, int), bases) if alike else (bases, np.zeros(1, int))
     padded[: len(columns)] = columns
@@ -75,7 +75,7 @@ class TargetBlock:
     def __init__(
         self,
         lattice: Lattice,
-        search: Search,
+        query: RadiusQuery,
         part: slice,
         targets: np.ndarray,
         polynomial: Polynomial,
@@ -84,11 +84,11 @@ class TargetBlock:
         space = lattice.space
         self.lattice, self.polynomial = lattice, polynomial
         self.rules = Rules.of(fit)
-        inverse = inverse_reach(search.targets.reach[part], space.tolerance)
+        inverse = inverse_reach(query.targets.reach[part], space.tolerance)
         self.tolerance = space.tolerance * inverse
         uneven = (one.tolerance / one.scale for one in space.coordinates if not one.step)
-        self.blur = math.hypot(*uneven) * inverse
-        pairs = search.pairs(part, with_offsets=polynomial.exponents.shape[1] > 0)
+        self.position_error = math.hypot(*uneven) * inverse
+        pairs = query.pairs(part, with_offsets=polynomial.exponents.shape[1] > 0)
         self.stencil, rows = lay_stencil(
             lattice, pairs, lattice.own_rows[targets], fit.window.kernel, 1 - self.tolerance[0]
         )
@@ -97,25 +97,25 @@ class TargetBlock:
             max(float(pairs.weights.max(initial=0)), 1.0) if fit.window.kernel.function else 1.0
         )
         # The kernel weight of each target's own sample.
-        level = search.targets.flat[part] | (search.targets.reach[part] <= 2 * space.tolerance)
+        uniform = query.targets.uniform[part] | (query.targets.reach[part] <= 2 * space.tolerance)
         self.centres = np.ones((len(self.stencil.own), 1))
-        self.centres[: len(level), 0] = np.where(level, 1, fit.window.kernel(np.zeros(1)))
+        self.centres[: len(uniform), 0] = np.where(uniform, 1, fit.window.kernel(np.zeros(1)))
 
         orders = [one.order * bool(fit.deriv) for one in space.coordinates]
         self.orders = np.array(orders)[: len(pairs.offsets)]
         lengths = math.prod((one.scale * one.unit) ** one.order for one in space.coordinates)
         self.scales = inverse**fit.deriv / lengths if fit.deriv else np.ones(len(inverse))
-        self.moment_tables: Tables | SymmetricStencil = (
+        self.moment_tables: WeightTables | SymmetricStencil = (
             find_symmetric_stencil(
                 lattice, self.stencil, rows, lattice.own_rows[targets], fit.window.kernel,
                 1 / inverse[0],
                 polynomial.exponents,
             )
-            if lattice.mirrored and fit.degree
+            if lattice.symmetric and fit.degree
             else tabulate(self.stencil, polynomial.exponents)
         )  # fmt: skip
         plan = self.moment_tables.plan
-        self.term_tables = self.moment_tables._replace(plan=plan[plan[:, 0] < polynomial.size])
+        self.term_tables = self.moment_tables._replace(plan=plan[plan[:, SUM] < polynomial.size])
 
         stencil = self.stencil
         self.count = len(stencil.own) * stencil.columns // LANES
@@ -126,38 +126,39 @@ class TargetBlock:
         self.values, self.weights, self.valid, self.products = np.split(vectors(4 * size), 4)
         self.values[-stencil.width // LANES :] = np.nan
         self.products[-stencil.width // LANES :] = 0
-        lines = STRIP + stencil.margin * lattice.mirrored
-        self.lines, self.window = vectors(lines * stencil.width // LANES), Window.of(stencil)
+        lines = STRIP + stencil.margin * lattice.symmetric
+        self.lines, self.window = vectors(lines * stencil.width // LANES), WindowSamples.of(stencil)
         self.wanted = np.empty((len(stencil.own) // STRIP, stencil.columns // LANES), bool)
 
-    def fit(self, stack: MapBatch, series: np.ndarray, alike: bool, singly: bool) -> None:
+    def fit(self, batch: MapBatch, series: np.ndarray, alike: bool, by_qr: bool) -> None:
         """Fit series that are `alike` in weights and gaps; or, without rows, up to eight others.
 
-        `singly` forms each row of L from its samples, and not from moments.
+        `by_qr` forms each row of L from its samples, and not from moments.
         """
-        values = self._places(stack.values, series, alike)
-        length = stack.values.shape[1] if stack.measure == ROWS else 1
-        out = self._outputs(stack.out, series, alike, length)
-        mask = self._read_mask(stack, series, alike, values)
-        doubles = stack.out.dtype == np.float64 and stack.measure == ESTIMATE
-        witnesses = np.empty(self.count * LANES * (doubles and not self.rules.degree), np.int64)
-        failed = self._solve(mask, witnesses, singly)
-        units = [(values, out)]
-        if alike and self.lattice.columns is None and not singly:  # The first lane stands for all.
+        values = self._places(batch.values, series, alike)
+        length = batch.values.shape[1] if batch.measure == ROWS else 1
+        out = self._outputs(batch.out, series, alike, length)
+        mask = self._read_mask(batch, series, alike, values)
+        doubles = batch.out.dtype == np.float64 and batch.measure == ESTIMATE
+        snap = doubles and not self.rules.degree  # See `write_estimates`.
+        references = np.empty(self.count * LANES if snap else 0, np.int64)
+        failed = self._solve(mask, snap, references, by_qr)
+        transfers = [(values, out)]
+        if alike and self.lattice.columns is None and not by_qr:  # The first lane stands for all.
             for array in (self.equations.right, self.weights):
                 array[..., 1:] = array[..., :1]
-            witnesses = (witnesses[::LANES, None] + np.arange(LANES)).reshape(-1)
-            units = [
-                (self._places(stack.values, few, False), self._outputs(stack.out, few, False))
+            references = (references[::LANES, None] + np.arange(LANES)).reshape(-1)
+            transfers = [
+                (self._places(batch.values, few, False), self._outputs(batch.out, few, False))
                 for few in np.split(series, range(LANES, len(series), LANES))
             ]
-        if not singly:
-            self._apply(units, stack.measure, witnesses)
+        if not by_qr:
+            self._apply(transfers, batch.measure, snap, references)
         if len(failed):
             exponents = self.polynomial.exponents[: self.polynomial.size]
-            refit_by_qr(
+            refit_multivariate(
                 failed, self.stencil, mask, self.rules, exponents, self.orders, self.scales,
-                stack.measure, length, self.window, values, out,
+                batch.measure, length, self.window, values, out,
             )  # fmt: skip
 
     def _places(self, array: np.ndarray, series: np.ndarray, alike: bool) -> Places:
@@ -171,32 +172,44 @@ class TargetBlock:
         columns = None if columns is None else columns * length
         return _locate(array, series, alike, self.outputs * length, columns, self.stencil.columns)
 
-    def _read_mask(self, stack: MapBatch, series: np.ndarray, alike: bool, values: Places) -> Mask:
-        panels.gather(values.flat, values.bases[0], values.rows, values.columns, _NONE, self.values)
-        if stack.weights is None:
+    def _read(self, source: Places, base: int, panel: np.ndarray) -> None:
+        read_panel(source.flat, base, source.rows, source.columns, False, self.weights, panel)
+
+    def _read_mask(
+        self, batch: MapBatch, series: np.ndarray, alike: bool, values: Places
+    ) -> SampleMask:
+        self._read(values, values.bases[0], self.values)
+        if batch.weights is None:
             self.weights[:] = 1
         else:
-            flat, bases, rows, columns = self._places(
-                stack.weights, stack.weight_rows[series], alike
-            )
-            panels.gather(flat, bases[0], rows, columns, _NONE, self.weights)
-        panels.mark_valid(self.values, stack.robust, self.weights, self.valid)
+            weights = self._places(batch.weights, batch.weight_rows[series], alike)
+            self._read(weights, weights.bases[0], self.weights)
+        mark_valid(self.values, batch.robust, self.weights, self.valid)
         along = self.lattice.output_columns
         count = len(along) if along is not None else 1 if alike else len(series)
         needed = float(self.lattice.space.needed)
-        return Mask(
-            self.weights, self.valid, count, stack.robust, needed, self.tolerance, self.blur
+        return SampleMask(
+            self.weights,
+            self.valid,
+            len(self.outputs),
+            count,
+            batch.robust,
+            needed,
+            self.tolerance,
+            self.position_error,
         )
 
-    def _solve(self, mask: Mask, witnesses: np.ndarray, singly: bool) -> np.ndarray:
+    def _solve(
+        self, mask: SampleMask, snap: bool, references: np.ndarray, by_qr: bool
+    ) -> np.ndarray:
         """Leave in `equations.right` the polynomial that, times kernel and weight, is a row of L.
 
-        Returns the targets that need `refit_by_qr` instead.
+        Returns the targets that need `refit_multivariate` instead.
         """
         stencil, equations = self.stencil, self.equations
         self.wanted[:] = self.rules.fill
         if not self.rules.fill:
-            thin.mark_wanted(stencil, self.valid, self.wanted)
+            mark_wanted(stencil, self.valid, self.wanted)
         moments = equations.moments
         self._sum(self.moment_tables, self.weights, moments)
         totals = moments[0]
@@ -206,10 +219,18 @@ class TargetBlock:
             totals = equations.right[0]
         guarded = self.rules.fill and self.rules.noise_limit < 1e300
         heaviest = self.peak * float(self.weights.max()) + 1e-300 if guarded else 1.0
-        thin.judge(
-            stencil, mask, self.rules, totals, heaviest, self.window, equations.limit, witnesses
+        set_leverage_limits(
+            stencil,
+            mask,
+            self.rules,
+            totals,
+            heaviest,
+            self.window,
+            equations.limit,
+            snap,
+            references,
         )
-        if singly:
+        if by_qr:
             return np.flatnonzero(equations.limit[: self.count] > 0)
         term = (self.polynomial.exponents == self.orders).all(axis=1).argmax()
         equations.right[:] = 0
@@ -219,15 +240,22 @@ class TargetBlock:
             rows[: len(self.scales)] *= self.scales[:, None]
         return equations.solve(self.count)
 
-    def _sum(self, tables: Tables | SymmetricStencil, panel: np.ndarray, out: np.ndarray) -> None:
+    def _sum(
+        self, tables: WeightTables | SymmetricStencil, panel: np.ndarray, out: np.ndarray
+    ) -> None:
         if isinstance(tables, SymmetricStencil):
             sum_symmetric(self.stencil, tables, panel, self.lines, out)
         else:
             sum_windows(self.stencil, tables, panel, self.wanted, self.lines, out)
 
     def _apply(
-        self, units: list[tuple[Places, Places]], measure: int, witnesses: np.ndarray
+        self,
+        transfers: list[tuple[Places, Places]],
+        measure: int,
+        snap: bool,
+        references: np.ndarray,
     ) -> None:
+        """Sum and write each series of the `transfers`, which pair its samples with its results."""
         coefficients, sums = self.equations.right, self.equations.moments
         tables, weights = self.term_tables, self.weights
         if measure == SQUARES:
@@ -239,13 +267,16 @@ class TargetBlock:
             own = weights.reshape(-1)[self.stencil.own[:, None] + np.arange(self.stencil.columns)]
             sums[0, : self.count] = (own * self.centres).reshape(-1, LANES)
             coefficients = coefficients[:1]
-        for (flat, bases, *cells), out in units:
-            for base, to in zip(bases.tolist(), out.bases.tolist(), strict=True):
+        for values, out in transfers:
+            for base, to in zip(values.bases.tolist(), out.bases.tolist(), strict=True):
                 if measure != LEVERAGE:
-                    panels.gather(flat, base, *cells, weights, self.products)
+                    read_panel(
+                        values.flat, base, values.rows, values.columns, True, weights, self.products
+                    )
                     self._sum(tables, self.products, sums)
-                if len(witnesses):
-                    panels.gather(flat, base, *cells, _NONE, self.values)
-                panels.scatter(
-                    coefficients, sums, witnesses, self.values, out.flat, to, *out[2:], self.lines
-                )
+                if snap:
+                    self._read(values, base, self.values)
+                write_estimates(
+                    coefficients, sums, snap, references, self.values, out.flat, to, out.rows,
+                    out.columns, self.lines,
+                )  # fmt: skip
