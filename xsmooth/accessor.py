@@ -1,62 +1,119 @@
 """The `.smooth` accessor: each method is the function of the same name."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Protocol, TypeVar, cast, overload
 
 import xarray as xr
 
 from . import plot
 from ._api import climatologies, densities, inference, presets, quantiles, regression, smoothers
+from ._api.types import AnyData, Arguments, Data, DatasetPerVariable, Dim, KernelLike
 
-Arguments = ParamSpec("Arguments")
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_Result = TypeVar("_Result", covariant=True)
 
 
-def method(
-    function: Callable[Concatenate[Any, Arguments], Any],
-) -> Callable[Concatenate[Any, Arguments], Any]:
+# Type checkers read a method's result off these descriptors. At run time it is a plain function.
+class _KeepsKind(Protocol[Arguments]):
+    def __get__(
+        self, accessor: "SmoothAccessor[Data]", owner: Any
+    ) -> Callable[Arguments, Data]: ...
+
+
+class _GivesDatasetPerVariable(Protocol[Arguments]):
+    @overload
+    def __get__(
+        self, accessor: "SmoothAccessor[xr.DataArray]", owner: Any
+    ) -> Callable[Arguments, xr.Dataset]: ...
+    @overload
+    def __get__(
+        self, accessor: "SmoothAccessor[xr.Dataset] | SmoothAccessor[xr.DataTree]", owner: Any
+    ) -> Callable[Arguments, xr.DataTree]: ...
+
+
+class _Kde(Protocol[_Result]):
+    """`kde` without `obj`. Its result depends on a keyword, which a ParamSpec cannot carry."""
+
+    @overload
+    def __call__(
+        self, dim: Dim, bandwidth: Any = "scott", *, variables: None = None, at: Any = None,
+        kernel: KernelLike = "gaussian", weights: xr.DataArray | None = None, bounds: Any = None,
+        circular: Any = None, keep_attrs: bool | None = None,
+    ) -> _Result: ...  # fmt: skip
+    @overload
+    def __call__(
+        self, dim: Dim, bandwidth: Any = "scott", *, variables: Sequence[Hashable], at: Any = None,
+        kernel: KernelLike = "gaussian", weights: xr.DataArray | None = None, bounds: Any = None,
+        circular: Any = None, keep_attrs: bool | None = None,
+    ) -> xr.DataArray: ...  # fmt: skip
+
+
+class _EstimatesDensity(Protocol):
+    def __get__(self, accessor: "SmoothAccessor[Data]", owner: Any) -> _Kde[Data]: ...
+
+
+@overload
+def _method(function: DatasetPerVariable[Arguments]) -> _GivesDatasetPerVariable[Arguments]: ...
+@overload
+def _method(
+    function: Callable[Concatenate[xr.DataArray, Arguments], xr.DataArray],
+) -> _KeepsKind[Arguments]: ...
+@overload
+def _method(
+    function: Callable[Concatenate[xr.DataArray, Arguments], "Axes"],
+) -> Callable[Concatenate[Any, Arguments], "Axes"]: ...
+def _method(function: Any) -> Any:
     """A method with the function's signature and docs, that passes it the accessor's data."""
 
     @functools.wraps(function)
-    def call(self: Any, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function(self._obj, *args, **kwargs)
 
+    # Without this, `help` on the whole accessor would list `obj` as a parameter of each method.
+    signature = inspect.signature(function)
+    obj, *rest = signature.parameters.values()
+    first = obj.replace(name="self", annotation=obj.empty)
+    call.__signature__ = signature.replace(parameters=[first, *rest])  # type: ignore[attr-defined]
     return call
 
 
 class PlotAccessor:
     """Plots of one series, as in ``da.smooth.plot.fit("time", "10 years")``."""
 
-    def __init__(self, obj: xr.DataArray | xr.Dataset | xr.DataTree) -> None:
+    def __init__(self, obj: AnyData) -> None:
         self._obj = obj
 
-    fit = method(plot.fit)
-    selection = method(plot.selection)
-    kernel = method(plot.kernel)
+    fit = _method(plot.fit)
+    selection = _method(plot.selection)
+    kernel = _method(plot.kernel)
 
 
 @xr.register_dataarray_accessor("smooth")
 @xr.register_dataset_accessor("smooth")
 @xr.register_datatree_accessor("smooth")
-class SmoothAccessor:
+class SmoothAccessor(Generic[Data]):
     """Kernel smoothing and local regression, as in ``da.smooth.local_poly("time", "15D")``."""
 
-    def __init__(self, obj: xr.DataArray | xr.Dataset | xr.DataTree) -> None:
-        self._obj = obj
-        self.plot = PlotAccessor(obj)
+    def __init__(self, obj: Data) -> None:
+        self._obj: Data = obj
+        self.plot: PlotAccessor = PlotAccessor(obj)
 
-    local_poly = method(smoothers.local_poly)
-    nadaraya_watson = method(presets.nadaraya_watson)
-    gaussian = method(presets.gaussian)
-    knn = method(presets.knn)
-    lowess = method(presets.lowess)
-    savgol = method(presets.savgol)
-    running_mean = method(presets.running_mean)
-    local_regression = method(regression.local_regression)
-    kde = method(densities.kde)
-    quantile = method(quantiles.quantile)
-    climatology = method(climatologies.climatology)
-    anomalies = method(climatologies.anomalies)
-    select_bandwidth = method(inference.select_bandwidth)
-    fit = method(inference.fit)
-    equivalent_kernel = method(inference.equivalent_kernel)
+    local_poly = _method(smoothers.local_poly)
+    nadaraya_watson = _method(presets.nadaraya_watson)
+    gaussian = _method(presets.gaussian)
+    knn = _method(presets.knn)
+    lowess = _method(presets.lowess)
+    savgol = _method(presets.savgol)
+    running_mean = _method(presets.running_mean)
+    local_regression = _method(regression.local_regression)
+    kde: _EstimatesDensity = cast(Any, _method(densities.kde))
+    quantile = _method(quantiles.quantile)
+    climatology = _method(climatologies.climatology)
+    anomalies = _method(climatologies.anomalies)
+    select_bandwidth = _method(inference.select_bandwidth)
+    fit = _method(inference.fit)
+    equivalent_kernel = _method(inference.equivalent_kernel)
