@@ -1,5 +1,7 @@
 """Bad input is refused at the call, by name, with nothing computed and nothing changed."""
 
+import re
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -94,7 +96,11 @@ def refuses(series, computes):
         with pytest.raises((ValueError, TypeError)) as refusal:
             getattr(data.smooth, method)(**{"dim": "x"} | options)
         assert computes.count == 0
-        assert [word for word in words if word not in str(refusal.value)] == [], refusal.value
+        # A word must begin where one of the message's does: "at" is not named by "data".
+        absent = [
+            w for w in words if not re.search(rf"(?<![a-z]){re.escape(w)}", str(refusal.value))
+        ]
+        assert not absent, refusal.value
         xr.testing.assert_identical(data, before)
 
     return check

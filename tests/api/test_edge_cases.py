@@ -208,6 +208,6 @@ def test_min_periods_counts_valid_samples_with_positive_kernel_weight(series):
 @pytest.mark.parametrize("options", [{"bandwidth": 0.5}, {"bandwidth": 2, "degree": 2}])
 def test_a_fit_that_returns_its_own_samples_warns(series, rng, options):
     data = series(rng.normal(size=12))
-    with pytest.warns(UserWarning):
+    with pytest.warns(UserWarning, match="own sample"):
         result = data.smooth.local_poly("x", **options)
     assert_allclose(result, data, atol=1e-12)

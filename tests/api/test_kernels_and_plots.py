@@ -86,7 +86,8 @@ def test_plot_of_a_derivative_at_other_targets(series, ax):
     data, bandwidth = series
     data.smooth.plot.fit("t", bandwidth, deriv=1, at=data.t[::4], ax=ax)
     ax.figure.draw_without_rendering()
-    assert len(ax.lines[-1].get_ydata()) == 20
+    slope = data.smooth.local_poly("t", bandwidth, deriv=1, at=data.t[::4])
+    np.testing.assert_allclose(ax.lines[-1].get_ydata(), slope[slope.indexes["t"].argsort()])
     assert ax.get_ylabel().startswith("derivative of cost")
 
 

@@ -237,6 +237,7 @@ def test_a_trailing_mean_looks_back_in_time_on_a_descending_axis(series):
 def test_a_running_mean_of_local_days_across_a_clock_change(series, start, align, days):
     data = series(np.arange(14) ** 2, xr.date_range(start, periods=14, tz="Europe/Oslo"))
     expected = data.smooth.running_mean("x", days, align=align, use_coordinate=False)
+    assert expected.count() >= 10
     assert_allclose(data.smooth.running_mean("x", f"{days}D", align=align), expected)
 
 

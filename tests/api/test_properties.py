@@ -58,12 +58,20 @@ def test_the_fit_is_exact(data, options):
     assert_exact(data.smooth.local_poly("x", **options), data, "x", series=3, **options)
 
 
-@given(records(), fits())
-def test_the_warning_about_thin_windows_is_true(data, options):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        result = data.smooth.local_poly("x", **options)
-    if caught and "at" not in options:
-        assert_allclose(result.fillna(data).where(data.notnull()), data, atol=1e-9)
+def test_the_warning_about_thin_windows_is_true():
+    warned = []
+
+    @given(records(), fits(), st.integers(1, 3))
+    def check(data, options, radius):
+        options |= {name: radius for name in ("bandwidth", "neighbors") if name in options}
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            result = data.smooth.local_poly("x", **options)
+        if caught and "at" not in options:
+            warned.append(result.count() > 0)
+            assert_allclose(result.fillna(data).where(data.notnull()), data, atol=1e-9)
+
+    check()
+    assert any(warned)
 
 
 @given(records(), fits(), generators, st.data())

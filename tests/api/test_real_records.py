@@ -83,6 +83,7 @@ def test_a_weather_station_keeps_its_flags_and_its_northerlies(records, stored):
     night = result.wdir_vec_mean.sel(time=slice("2023-03-01T00:00", "2023-03-01T02:30"))
     assert (np.minimum(night, 360 - night) < 30).all()
     assert between(result.rh_mean, station.rh_mean.min(), station.rh_mean.max())
+    assert result.rh_mean.diff("time").std() < 0.8 * station.rh_mean.diff("time").std()
 
 
 @pytest.mark.parametrize("number", [5900446, 2902269])

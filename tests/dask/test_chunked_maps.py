@@ -50,6 +50,7 @@ def assert_same(lazy, data, call, **changes):
         assert result.chunks == lazy.chunks
     expected = data.smooth.local_poly(**call)
     assert result.dtype == expected.dtype
+    assert expected.notnull().any()
     xr.testing.assert_allclose(result.compute(), expected, rtol=1e-9, atol=1e-15)
 
 

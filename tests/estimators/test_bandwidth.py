@@ -152,11 +152,15 @@ def test_auto_on_lazy_positions(sines, computes, per_series, dates):
 
 
 def test_candidates_rest_on_a_bounded_number_of_positions(sines, monkeypatch):
-    positions = sines.time.broadcast_like(sines)
-    expected = sines.smooth.select_bandwidth("time")
-    monkeypatch.setattr(choosing, "_MOST_POSITIONS", 100)
-    found = sines.smooth.select_bandwidth("time", use_coordinate=positions)
-    xr.testing.assert_allclose(found, expected)
+    positions = sines.copy(data=np.outer([1, 5, 5, 5, 5, 5], np.arange(200.0)))
+
+    def candidates(series):
+        choice = sines[series].smooth.select_bandwidth("time", use_coordinate=positions[series])
+        return choice.candidate.values.tolist()
+
+    of_the_first, of_all = candidates(0), candidates(np.s_[:])
+    monkeypatch.setattr(choosing, "_MOST_POSITIONS", 200)
+    assert candidates(np.s_[:]) == of_the_first != of_all
 
 
 def test_the_choice_is_the_same_in_nanoseconds(sines):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from dask.core import get_deps
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
@@ -28,6 +29,7 @@ def parzen(x, at, h, kernel="gaussian", w=1.0, cut=False):
 
 
 def assert_near_peak(actual, exact, share=5e-4):
+    assert np.isfinite(exact).all()
     np.testing.assert_allclose(actual, exact, rtol=0, atol=share * np.max(exact))
 
 
@@ -146,7 +148,8 @@ def test_rules_give_other_kernels_the_same_spread(rng):
         (x.smooth.kde("time", at=at, kernel=kernel) * at**2).integrate("value")
         for kernel in KERNELS
     ]
-    np.testing.assert_allclose(variances, variances[0], rtol=1e-3)
+    scott = gaussian_kde(x).covariance.item()
+    np.testing.assert_allclose(variances, float((x**2).mean()) + scott, rtol=1e-3)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", lambda u: 1 - u])
@@ -180,6 +183,8 @@ def test_lazy_is_a_tree_reduction(rng, computes):
     chunked = data.chunk(time=(0, *[3] * 30), y=2, x=3)
     lazy = chunked.smooth.kde(["time", "y"], at=GRID, weights=weights)
     assert not computes.count
+    needs = get_deps(dict(lazy.data.dask))[0]
+    assert max(map(len, needs.values())) < 30  # No task gathers the whole axis.
     assert not any("rechunk" in name for name in lazy.data.dask.layers)
     assert lazy.chunks == ((3, 2), (101,))
     assert lazy.dtype == lazy.compute().dtype == np.float32
@@ -189,7 +194,8 @@ def test_lazy_is_a_tree_reduction(rng, computes):
 def test_bandwidth_per_cell(rng, stored):
     data = xr.DataArray(rng.normal(size=(2, 30)), dims=("x", "time"))
     result = data.smooth.kde("time", stored(xr.DataArray([0.3, 0.9], dims="x"), 1), at=GRID)
-    assert_near_peak(result[1], parzen(data[1], GRID, 0.9).sum(0))
+    for cell, bandwidth in enumerate([0.3, 0.9]):
+        assert_near_peak(result[cell], parzen(data[cell], GRID, bandwidth).sum(0))
 
 
 def test_labels(rng):

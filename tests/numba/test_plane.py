@@ -271,4 +271,5 @@ def test_complex_values_integers_and_angles(rng):
     check(data + 1j * grid(rng), 2.5, iterations=1)
     check(grid(rng, missing=0).astype("i2"), 2.5)
     north = ((data - 3) * 5 % 360).smooth.gaussian(YX, 2, circular=360)
-    assert abs((north + 180) % 360 - 180).max() < 10
+    vectors = np.exp(1j * np.deg2rad((data - 3) * 5)).smooth.gaussian(YX, 2)
+    np.testing.assert_allclose(north, np.angle(vectors, deg=True) % 360)

@@ -196,6 +196,7 @@ def test_sea_ice_stays_a_percentage(data_folder, dtype):
     result = ice.smooth.gaussian(["j", "i"], "100km")
     xr.testing.assert_equal(result.isnull(), ice.isnull())
     assert result.min() == 0 and result.max() == 100
+    assert abs(result - ice).max() > 10  # The edge of the ice is blurred.
 
 
 def test_clouds_over_the_alboran_sea_are_filled(data_folder):

@@ -93,7 +93,8 @@ def test_leave_one_out_is_exact(maps, stored):
         rest = one.where((one.y != j) | (one.x != i))
         errors.append(dense(rest, 2.5, at=[j, i], extrapolate=True).values[0] - one.values[j, i])
     assert choice.score.sel(candidate=2.5)[0] == pytest.approx(np.mean(np.square(errors)))
-    assert maps.smooth.local_poly(YX, choice.bandwidth).count() == maps.count()
+    expected = one.smooth.local_poly(YX, float(choice.bandwidth[0]))
+    xr.testing.assert_allclose(maps.smooth.local_poly(YX, choice.bandwidth)[0], expected)
 
 
 def test_the_chosen_length_is_near_the_best(rng, stored):

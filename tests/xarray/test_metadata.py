@@ -61,6 +61,7 @@ def test_labels_are_kept_and_the_input_is_not_changed(stored, dataset, name, arg
     xr.testing.assert_identical(result[UNTOUCHED], data[UNTOUCHED])
     assert list(result.data_vars) == list(data.data_vars)
     assert result["count"].dtype == np.float64
+    assert alone.std() < 0.9 * data.t.std()
     result.t.attrs["source"] = result.attrs["title"] = "changed"
     xr.testing.assert_identical(data, before)
 

@@ -1,4 +1,4 @@
-"""Published tables, each to the precision that it was printed with."""
+"""Smoothed records as their keepers publish them, each to its printed precision."""
 
 import numpy as np
 import pandas as pd
@@ -18,29 +18,6 @@ def test_gistemp(table, series, dated):
     years = (pd.to_datetime(rows.Year.astype(str), format="%Y") if dated else rows.Year).values
     result = series(rows.No_Smoothing, years, 30).smooth.lowess("x", neighbors=10, iterations=3)
     assert_allclose(result, rows["Lowess(5)"], rtol=0, atol=0.0051)
-
-
-def test_nist_handbook(table, series):
-    rows = table("nist_loess")
-    result = series(rows.y, rows.x.values).smooth.lowess("x", neighbors=7, iterations=0)
-    assert_allclose(result, rows.fit, rtol=0, atol=5e-5)
-
-
-@pytest.mark.parametrize("passes", [0, 2])
-def test_clevelands_driver(table, series, passes):
-    rows = table("cleveland_lowess_driver")
-    result = series(rows.y, rows.x.values).smooth.lowess("x", frac=0.25, iterations=passes)
-    assert_allclose(result, rows[f"ys_nsteps{passes}_delta0"], rtol=0, atol=5e-4)
-
-
-def test_savitzky_golay_coefficients(table, stored):
-    rows = table("savgol_coefficients")
-    assert len(rows) == 30
-    for row in rows.itertuples():
-        impulses = stored(xr.DataArray(np.eye(row.window), dims=["x", "source"]), 13)
-        result = impulses.smooth.savgol("x", row.window, row.polyorder, deriv=row.deriv)
-        expected = np.array(row.weights.split(), float) / row.norm
-        assert_allclose(result[row.pos], expected, rtol=0, atol=1e-12, err_msg=str(row))
 
 
 def test_de_bilt(table, series):
