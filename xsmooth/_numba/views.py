@@ -18,6 +18,12 @@ from .simd import (
     transpose,
 )
 
+# Rows copied at a time from a layout whose series are adjacent, so that their cache lines are
+# used up before they are evicted: one value at a time, and one vector at a time.
+_SCALAR_ROWS, _VECTOR_ROWS = 16, 4
+# Batches of series copied together: each needs a bit of one integer.
+_BATCHES = 32
+
 
 class View(NamedTuple):
     """Sample `i` of series `s` is `flat[series[s] + rows[i]]`.
@@ -88,8 +94,9 @@ class View(NamedTuple):
 
 @compiled
 def _read(view: View, along_rows: bool, out: np.ndarray) -> None:
+    """Copy the view into `out`, of shape (series, rows)."""
     flat, series, rows = view
-    block = max(len(rows), 1) if along_rows else 16
+    block = max(len(rows), 1) if along_rows else _SCALAR_ROWS
     for first in range(0, len(rows), block):
         for s in range(len(series)):
             for i in range(first, min(first + block, len(rows))):
@@ -98,8 +105,9 @@ def _read(view: View, along_rows: bool, out: np.ndarray) -> None:
 
 @compiled
 def _write(values: np.ndarray, along_rows: bool, view: View) -> None:
+    """Copy `values`, contiguous and of shape (series, rows), into the view."""
     flat, series, rows = view
-    block = max(len(rows), 1) if along_rows else 16
+    block = max(len(rows), 1) if along_rows else _SCALAR_ROWS
     for first in range(0, len(rows), block):
         for s in range(len(series)):
             for i in range(first, min(first + block, len(rows))):
@@ -115,6 +123,12 @@ def _count_finite(
     outer_counts: np.ndarray,
     inner_counts: np.ndarray,
 ) -> None:
+    """Count the finite values among `flat[outer[i] + inner[k]]`, for each i and each k.
+
+    outer, inner : 1-D offsets into `flat`.
+    runs : (runs + 1,), where each run of consecutive offsets begins in `inner`.
+    outer_counts, inner_counts : shaped like the offsets; the latter starts at zero.
+    """
     for i in range(len(outer)):
         total = np.int32(0)
         for run in range(len(runs) - 1):
@@ -140,10 +154,10 @@ def _side_by_side(offsets: np.ndarray, first: int, count: int) -> bool:
 
 @inline
 def _mark_adjacent(series: np.ndarray, first: int, last: int, lanes: int) -> int:
-    """A bit for each of up to 32 groups whose series lie side by side in memory."""
+    """A bit for each batch from `first` to `last` whose `series` offsets are consecutive."""
     marks = 0
-    for group in range(first, last):
-        marks |= _side_by_side(series, group * lanes, lanes) << (group - first)
+    for batch in range(first, last):
+        marks |= _side_by_side(series, batch * lanes, lanes) << (batch - first)
     return marks
 
 
@@ -160,31 +174,34 @@ def _columns(array: np.ndarray, shift: int, starts: Any, first: int) -> Any:
 
 @compiled
 def gather(view: View, panel: np.ndarray) -> None:
-    """Copy the view into the first rows of a panel; spare lanes repeat the last series."""
+    """Copy the view into the first rows of a panel; spare lanes repeat the last series.
+
+    panel : (batches, rows or more, lanes), with one series in each lane of each batch.
+    """
     flat, series, rows = view
-    groups, height, lanes = panel.shape
+    batches, height, lanes = panel.shape
     like = splat(panel, 0.0)
-    for low in range(0, groups, 32):
-        high = min(low + 32, groups)
+    for low in range(0, batches, _BATCHES):
+        high = min(low + _BATCHES, batches)
         adjacent = _mark_adjacent(series, low, high, lanes)
-        for first in range(0, len(rows) if adjacent else 0, 4):
-            for group in range(low, high):
-                if adjacent >> (group - low) & 1:
-                    start, to = load(series, group * lanes), group * height
-                    for i in range(first, min(first + 4, len(rows))):
+        for first in range(0, len(rows) if adjacent else 0, _VECTOR_ROWS):
+            for batch in range(low, high):
+                if adjacent >> (batch - low) & 1:
+                    start, to = load(series, batch * lanes), batch * height
+                    for i in range(first, min(first + _VECTOR_ROWS, len(rows))):
                         store(panel, to + i, load_run(flat, start + load(rows, i), like))
-        for group in range(low, high):
-            for first in range(0, 0 if adjacent >> (group - low) & 1 else len(rows), LANES):
-                to = (group * height + first) * lanes
-                if (group + 1) * lanes <= len(series) and _side_by_side(rows, first, LANES):
+        for batch in range(low, high):
+            for first in range(0, 0 if adjacent >> (batch - low) & 1 else len(rows), LANES):
+                to = (batch * height + first) * lanes
+                if (batch + 1) * lanes <= len(series) and _side_by_side(rows, first, LANES):
                     for lane in range(0, lanes, LANES):
-                        s, shift = group * lanes + lane, load(rows, first)
+                        s, shift = batch * lanes + lane, load(rows, first)
                         columns = _columns(flat, shift, series, s)
                         for i in range(LANES):
                             store_run(panel, to + i * lanes + lane, columns[i])
                     continue
                 for lane in range(lanes):
-                    start = load(series, min(group * lanes + lane, len(series) - 1))
+                    start = load(series, min(batch * lanes + lane, len(series) - 1))
                     for i in range(min(LANES, len(rows) - first)):
                         value = load(flat, start + load(rows, first + i))
                         store_run(panel, to + i * lanes + lane, value)
@@ -192,25 +209,29 @@ def gather(view: View, panel: np.ndarray) -> None:
 
 @compiled
 def scatter(panel: np.ndarray, blanks: np.ndarray, view: View) -> None:
-    """Copy the first rows of a panel into the view, adding each series' blank (0 or NaN)."""
+    """Copy the first rows of a panel into the view.
+
+    panel : (batches, rows or more, lanes), with one series in each lane of each batch.
+    blanks : (batches * lanes,), added to each series: 0, or NaN for one that is all missing.
+    """
     flat, series, rows = view
-    groups, height, lanes = panel.shape
+    batches, height, lanes = panel.shape
     like = splat(panel, 0.0)
     steps = (0, lanes, 2 * lanes, 3 * lanes, 4 * lanes, 5 * lanes, 6 * lanes, 7 * lanes)
-    for low in range(0, groups, 32):
-        high = min(low + 32, groups)
+    for low in range(0, batches, _BATCHES):
+        high = min(low + _BATCHES, batches)
         adjacent = _mark_adjacent(series, low, high, lanes)
-        for first in range(0, len(rows) if adjacent else 0, 4):
-            for group in range(low, high):
-                if adjacent >> (group - low) & 1:
-                    start, at = load(series, group * lanes), group * height
-                    blank = load_run(blanks, group * lanes, like)
-                    for i in range(first, min(first + 4, len(rows))):
+        for first in range(0, len(rows) if adjacent else 0, _VECTOR_ROWS):
+            for batch in range(low, high):
+                if adjacent >> (batch - low) & 1:
+                    start, at = load(series, batch * lanes), batch * height
+                    blank = load_run(blanks, batch * lanes, like)
+                    for i in range(first, min(first + _VECTOR_ROWS, len(rows))):
                         store_run(flat, start + load(rows, i), load(panel, at + i) + blank)
-        for group in range(low, high):
-            for half in range(group * lanes, min((group + 1) * lanes, len(series)), LANES):
-                for first in range(0, 0 if adjacent >> (group - low) & 1 else len(rows), LANES):
-                    at = (group * (height - 1) + first) * lanes
+        for batch in range(low, high):
+            for half in range(batch * lanes, min((batch + 1) * lanes, len(series)), LANES):
+                for first in range(0, 0 if adjacent >> (batch - low) & 1 else len(rows), LANES):
+                    at = (batch * (height - 1) + first) * lanes
                     if half + LANES <= len(series) and _side_by_side(rows, first, LANES):
                         columns = _columns(panel, at + half, steps, 0)
                         for k in range(LANES):

@@ -17,7 +17,9 @@ from ..simd import LANES, allocating, load, reassociating
 from ..views import View
 from .parzen import add_kernels, margin
 
+# Samples copied at a time, which bounds the memory.
 _SAMPLES = 1 << 17
+# The fewest cells copied together, so that whole cache lines are used where cells are adjacent.
 _SERIES = 16
 
 
@@ -78,6 +80,11 @@ def moments(
 
 @allocating
 def _moments(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each cell's moments, (cells, 2 + 2 * variables), as `merge_moments` takes them.
+
+    samples : (cells, variables, samples); those of weight zero may hold anything.
+    weights : (cells, samples).
+    """
     out = np.zeros((len(samples), 2 + 2 * samples.shape[1]))
     for cell in range(len(samples)):
         w, valid = weights[cell], 0
@@ -91,6 +98,10 @@ def _moments(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @reassociating
 def _moments_about(x: np.ndarray, w: np.ndarray, pivot: float) -> tuple[float, ...]:
+    """sum(w), sum(w^2) / sum(w), the mean, and the weighted sum of squares about it.
+
+    x, w : (samples,); `pivot` is a valid sample, so that a constant has no spread.
+    """
     total = typical = shift = spread = 0.0
     for i in range(len(w)):
         weight, offset = load(w, i), load(x, i) - pivot

@@ -8,13 +8,17 @@ from ..simd import LANES, allocating, inline, inner, load, load_run, splat, stor
 
 # A centroid errs by at most K'' / (8 * 128^2) of the kernel's peak: 2.4e-4 for the uncut Gaussian.
 _STRETCHES_PER_REACH = 128
+# So many that most buckets hold one cut or none, and a sample finds its stretch with no search.
 _BUCKETS_PER_CUT = 8
+# With fewer samples for each target, laying out the stretches costs more than they save.
+_CONDENSE_ABOVE = 8
+# A target is known to this share of its size.
 _ROUNDING = 4 * np.finfo(float).eps
 
 
 @inline
 def _count_up_to(ascending: np.ndarray, low: int, high: int, value: float) -> int:
-    """How many entries are at most `value`, given that it is from `low` to `high`."""
+    """How many entries of a 1-D array are at most `value`, given that `low` to `high` are."""
     while low < high:
         middle = (low + high) >> 1
         under = load(ascending, middle) <= value
@@ -24,7 +28,7 @@ def _count_up_to(ascending: np.ndarray, low: int, high: int, value: float) -> in
 
 @inline
 def _count_again(ascending: np.ndarray, size: int, last: int, value: float) -> int:
-    """`_count_up_to` for entries padded with NaN; quick if the `last` count still holds."""
+    """`_count_up_to` for `size` entries, then missing ones; quick if the `last` count holds."""
     if last and load(ascending, last - 1) > value or load(ascending, last) <= value:
         return _count_up_to(ascending, 0, size, value)
     return last
@@ -49,10 +53,14 @@ def add_kernels(
     kinked: bool,
     out: np.ndarray,
 ) -> None:
-    """Add each cell's kernels to its row of `out`: the flattened grid, and room for a vector.
+    """Add each cell's kernels to its row of `out`.
 
     samples : (cells, variables, samples); those of weight zero may hold anything.
-    targets : (variables, room), ascending up to `sizes`, then a vector or more of NaN.
+    weights : (cells, samples).
+    reaches : (cells, variables); a cell whose reach is missing (NaN) is skipped.
+    targets : (variables, room), ascending, then a vector or more of missing ones (NaN).
+    sizes : (variables,), the number of targets of each.
+    out : (cells, points + LANES), the flattened grid and room for a vector.
     """
     factors, like = np.empty_like(targets), np.empty((1, LANES))
     ranges = np.zeros((len(sizes), 2), np.int64)
@@ -63,7 +71,7 @@ def add_kernels(
         limit = reach + _margin(targets, reach)
         lows, highs = targets - limit, targets + limit
         x, w = samples[cell], weights[cell]
-        if len(sizes) == 1 and len(w) > 8 * sizes[0]:
+        if len(sizes) == 1 and len(w) > _CONDENSE_ABOVE * sizes[0]:
             edges = _merge(lows[0, : sizes[0]], highs[0, : sizes[0]])
             x, w = _condense(x, w, _merge(edges, targets[0, : sizes[0] * kinked]), reach[0, 0])
         grid = targets, lows, highs, sizes
@@ -72,7 +80,7 @@ def add_kernels(
 
 @numba.njit
 def _merge(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Two ascending arrays as one. Quicksort is at its slowest on these."""
+    """Two ascending 1-D arrays as one. Quicksort is at its slowest on these."""
     out, i = np.empty(len(first) + len(second)), 0
     for at in range(len(out)):
         from_first = at - i == len(second) or (i < len(first) and first[i] <= second[at - i])
@@ -89,6 +97,9 @@ def _condense(
 
     No stretch spans one of the `cuts`, where some target's kernel has an edge or a kink. An
     interval that is out of every target's reach is a single stretch, so outliers cost nothing.
+
+    samples, weights : (1, samples) and (samples,), as are the centroids and masses returned.
+    cuts : (cuts,), ascending.
     """
     widths = cuts[1:] - cuts[:-1]
     scales = np.where(widths > 3 * reach, 0.0, _STRETCHES_PER_REACH / reach)
@@ -133,7 +144,15 @@ def _find_stretches(
     places: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
-    """`before` counts the cuts below each of some even buckets, which shortens the search."""
+    """Find the stretch that each value lies in.
+
+    values : (samples,).
+    cuts, firsts : (cuts,), ascending, and the number of the first stretch after each.
+    scales : (cuts - 1,), stretches per unit of value between each cut and the next.
+    before : (buckets + 2,), the cuts below each even bucket; there are `per_value` to a unit.
+    places : (samples,), filled with the stretch; values beyond the cuts share a spare last one.
+    offsets : (samples,), filled with the distance above the cut below.
+    """
     lowest, highest = cuts[0], cuts[-1]
     for i in range(len(values)):
         value, place, offset = load(values, i), firsts[-1], 0.0
@@ -161,6 +180,15 @@ def _spread(
     like: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Add the product kernel of each sample of one cell to the targets within its reach.
+
+    samples, weights, reaches : (variables, samples), (samples,) and (variables,).
+    grid : `targets` as in `add_kernels`, the lowest and highest value that each reaches, `sizes`.
+    factors : (variables, room), workspace: one sample's kernel along each variable.
+    ranges : (variables, 2), the first target that the last sample reached, and how many.
+    like : any array of float64 vectors.
+    out : (points + LANES,), the flattened grid.
+    """
     targets, lows, highs, sizes = grid
     last, room, zero = len(sizes) - 1, targets.shape[1], splat(like, 0.0)
     for i in range(len(weights)):

@@ -1,6 +1,7 @@
 """Sparse matrices, stored in tiles of eight rows, times panels of series.
 
-A panel is an array of shape (groups, rows, lanes): one vector of series for each row of each group.
+A panel is an array of shape (batches, rows, lanes): each row of a batch is one vector, with a
+series in each lane.
 """
 
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ from ..views import View
 STRIP = 4
 # Series that `apply_across` takes at a time, so that a window's rows stay in cache.
 _ACROSS = 2048
+# Batches that `apply` takes at a time, so that their rows stay in the nearest cache.
+_BATCHES = 8
 
 
 class Operator(NamedTuple):
@@ -37,9 +40,12 @@ class Operator(NamedTuple):
     `starts[i + 1]`, into row `outputs[i] + r` for each `r` below `outputs[i + 1] - outputs[i]`.
     """
 
+    #: (tiles + 1,) each.
     starts: np.ndarray
     outputs: np.ndarray
+    #: (terms,)
     rows: np.ndarray
+    #: (terms, LANES)
     weights: np.ndarray
 
 
@@ -49,21 +55,24 @@ class PanelBuffer:
     def __init__(self) -> None:
         self._space = vectors(0)
 
-    def panel(self, groups: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-        """Space for `rows` rows and a tile's overhang, odd so groups use different cache sets."""
+    def panel(self, batches: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """Space for `rows` rows and a tile's overhang, odd so batches use different cache sets."""
         rows = (rows + LANES) | 1
-        if len(self._space) < groups * rows:
-            self._space = vectors(groups * rows * 9 // 8)
-        return self._space[: groups * rows].view(dtype).reshape(groups, rows, -1)
+        if len(self._space) < batches * rows:
+            self._space = vectors(batches * rows * 9 // 8)
+        return self._space[: batches * rows].view(dtype).reshape(batches, rows, -1)
 
 
-def new_panel(groups: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-    return PanelBuffer().panel(groups, rows, dtype)
+def new_panel(batches: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    return PanelBuffer().panel(batches, rows, dtype)
 
 
 @inline
 def weighted_terms(weights: np.ndarray, first: int, last: int, shift: int) -> tuple[int, int]:
-    """A tile's terms, less those at either end that have no weight in the strip at `shift`."""
+    """A tile's terms, less those at either end that have no weight in the strip at `shift`.
+
+    weights : (terms, LANES), of which the tile has those from `first` to `last`.
+    """
     strip = ((1 << STRIP) - 1) << shift
     while first < last and not strip & ~bits(load_eight(weights, first * LANES) == 0.0):
         first += 1
@@ -84,7 +93,11 @@ def _strip_sums(
     shift: int,
     zero: Any,
 ) -> Any:
-    """The innermost loop: four weighted sums of the vectors at flat `base + step * rows`."""
+    """The innermost loop: four weighted sums of the vectors at flat `base + step * rows`.
+
+    source : contiguous, of any shape; `zero` is a vector of the type to sum in.
+    rows, weights : (terms,) and (terms, LANES); the sums use the four lanes from `shift` on.
+    """
     a = b = c = d = zero
     for term in range(first, last):
         keep_rolled()
@@ -109,7 +122,10 @@ def sum_strip(
     out: np.ndarray,
     to: int,
 ) -> None:
-    """Four weighted sums of the same rows of one group, into `out[to:]`."""
+    """Four weighted sums of the same rows of one batch, as `_strip_sums` forms them.
+
+    panel, out : panels; the batch begins at vector `base`, and the sums go to vector `to` on.
+    """
     zero, lanes = splat(panel, 0.0), lanes_of(panel)
     sums = _strip_sums(panel, base * lanes, lanes, rows, first, last, weights, shift, zero)
     for k in range(STRIP):
@@ -118,15 +134,18 @@ def sum_strip(
 
 @compiled
 def apply(operator: Operator, panel: np.ndarray, out: np.ndarray) -> None:
-    """Multiply a panel. `out` may be the panel itself: later tiles see the rows of earlier ones."""
+    """Multiply a panel. `out` may be the panel itself: later tiles see the rows of earlier ones.
+
+    panel, out : (batches, rows, lanes); `out` has room for a tile's overhang.
+    """
     starts, outputs, rows, weights = operator
-    for block in range(0, len(panel), 8):  # Eight groups' rows stay in the nearest cache.
+    for block in range(0, len(panel), _BATCHES):
         for tile in range(len(starts) - 1):
             output = outputs[tile]
             for shift in range(0, outputs[tile + 1] - output, STRIP):
                 first, last = weighted_terms(weights, starts[tile], starts[tile + 1], shift)
-                for group in range(block, min(block + 8, len(panel))):
-                    base, to = group * panel.shape[1], group * out.shape[1] + output + shift
+                for batch in range(block, min(block + _BATCHES, len(panel))):
+                    base, to = batch * panel.shape[1], batch * out.shape[1] + output + shift
                     sum_strip(panel, base, rows, first, last, weights, shift, out, to)
 
 
@@ -137,6 +156,8 @@ def apply_across(
     """`apply` with no panels, to series that lie side by side and fill at least one vector.
 
     The operator's rows are offsets into the values. `like` is any array of vectors of their type.
+
+    blanks : (series,), added to each series: 0, or NaN for one that is all missing.
     """
     starts, outputs, rows, weights = operator
     zero, lanes, count = splat(like, 0.0), lanes_of(like), len(values.series)
@@ -159,7 +180,7 @@ def apply_across(
 
 @compiled
 def apply_to_series(operator: Operator, series: np.ndarray) -> None:
-    """`apply` in place to one float64 series, which has room for a tile's overhang."""
+    """`apply` in place to one 1-D float64 series, which has room for a tile's overhang."""
     starts, outputs, rows, weights = operator
     for tile in range(len(starts) - 1):
         total = splat(weights, 0.0)

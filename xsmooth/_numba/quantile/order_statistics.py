@@ -1,4 +1,4 @@
-"""Find each window's quantiles among ranked samples, starting from the last window's."""
+"""Sliding order statistics: each window's quantiles among ranked samples, from the last one's."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..simd import LANES, bits, compiled, inline, load, popcount, splat, store, 
 from .ranks import Ranking
 
 #: A cumulative weight this close to q, as a share of the total, meets it exactly.
-_EXACT = 1e-12
+_TIE = 1e-12
 
 
 @inline
@@ -20,7 +20,7 @@ def _halfway(lower: float, upper: float) -> float:
 
 
 @compiled
-def weigh_through(
+def slide_weighted(
     ranking: Ranking,
     weights: np.ndarray,
     windows: Windows,
@@ -28,10 +28,19 @@ def weigh_through(
     terms: Terms,
     levels: np.ndarray,
     pivots: np.ndarray,
+    listed: np.ndarray,
     term_of: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Eight targets at a time: sum the weight below the last answer, then walk the ranks."""
+    """Eight targets at a time: sum the weight below the last answer, then step through the ranks.
+
+    weights : (series, samples), zero where invalid.
+    levels : (levels,), from 0 to 1.
+    pivots : (levels, series), workspace: the rank near which the last tile's answers lay.
+    listed : (room,), all zero; workspace: whether a segment's sample is one of the tile's terms.
+    term_of : (room,), workspace: which term it is, if so.
+    out : (levels, series, targets + LANES), filled; NaN where a window has no weight.
+    """
     rows, kernel, room = terms.rows, terms.weights, len(term_of)
     for g in range(len(ranking.lows)):
         low = ranking.lows[g]
@@ -45,6 +54,7 @@ def weigh_through(
             for term in range(count):
                 store(rows, term, load(rows, term) - low)
                 store(term_of, load(rows, term), term)
+                store(listed, load(rows, term), 1)
             for s in range(len(weights)):
                 mass, ranks = weights[s, low:], ranking.ranks[s, g]
                 ordered, samples = ranking.values[s, g], ranking.samples[s, g]
@@ -56,22 +66,22 @@ def weigh_through(
                         weight = load(mass, row)
                         total += load(kernel, term) * weight
                         below += load(kernel, term) * (weight * (load(ranks, row) < place))
-                    total = where(total > 0.0, total, np.nan)
-                    reached, passed = total * (q - _EXACT), total * (q + _EXACT)
-                    while place and bits(below >= reached):
+                    occupied = total > 0.0
+                    reached, passed = total * (q - _TIE), total * (q + _TIE)
+                    while place and bits(occupied & (below >= reached)):
                         place -= 1
                         row = load(samples, place)
-                        if load(term_of, row) >= 0:
+                        if load(listed, row):
                             below -= load(kernel, load(term_of, row)) * load(mass, row)
                     if not place:
                         below = splat(kernel, 0.0)
-                    if q <= _EXACT or q == 1:  # The ends count, however light they are.
-                        reached = passed = total * 0.0 + (np.inf if q == 1 else 1e-300)
+                    if q <= _TIE or q == 1:  # The ends count, however light they are.
+                        reached = passed = splat(kernel, np.inf if q == 1 else 1e-300)
                     lower = upper = splat(kernel, np.nan)
                     begun = place
-                    while place < room and bits(below <= passed):
+                    while place < room and bits(occupied & (below <= passed)):
                         row = load(samples, place)
-                        if load(term_of, row) >= 0:
+                        if load(listed, row):
                             share = load(kernel, load(term_of, row)) * load(mass, row)
                             value = load(ordered, place)
                             lower = where((share > 0.0) & (below < reached), value, lower)
@@ -81,12 +91,15 @@ def weigh_through(
                     pivots[k, s] = (begun + place) // 2
                     store_run(out[k, s], first, _halfway(lower, upper))
             for term in range(count):
-                store(term_of, load(rows, term), -1)
+                store(listed, load(rows, term), 0)
 
 
 @inline
 def _toggle(members: np.ndarray, at: int, valid: int, word: int) -> tuple[Any, Any]:
-    """Let the sample of rank `at` in or out; say if it counts, and if it lies below `word`."""
+    """Let the sample of rank `at` in or out; say if it counts, and if it lies below `word`.
+
+    members : (words,), a bit for each rank. Only the ranks below `valid` count.
+    """
     counts = np.int64(at < valid)
     store(members, at >> 6, load(members, at >> 6) ^ counts << (at & 63))
     return counts, counts & (at >> 6 < word)
@@ -94,7 +107,10 @@ def _toggle(members: np.ndarray, at: int, valid: int, word: int) -> tuple[Any, A
 
 @inline
 def _select(members: np.ndarray, word: int, below: int, wanted: int) -> tuple[int, int, int]:
-    """The rank of the member that has `wanted` below it, its word, and the members below that."""
+    """The rank of the member that has `wanted` below it, its word, and the members below that.
+
+    members : (words,), a bit for each rank; `below` of those before `word` are set.
+    """
     while below > wanted:
         word -= 1
         below -= popcount(load(members, word))
@@ -109,16 +125,19 @@ def _select(members: np.ndarray, word: int, below: int, wanted: int) -> tuple[in
 
 
 @compiled
-def count_through(
+def slide_unweighted(
     ranking: Ranking, windows: Windows, levels: np.ndarray, members: np.ndarray, out: np.ndarray
 ) -> None:
-    """Keep a bit for the rank of each sample in the window: any width costs the same."""
+    """Keep a bit for the rank of each sample in the window: any width costs the same.
+
+    levels : (levels,), from 0 to 1.
+    members : (room // 64 + 1,), workspace for the bits.
+    out : (levels, series, targets), filled; NaN where a window has no valid sample.
+    """
     for s in range(out.shape[1]):
         for g in range(len(ranking.lows)):
             ordered, ranks, low = ranking.values[s, g], ranking.ranks[s, g], ranking.lows[g]
-            valid = len(ordered)
-            while valid and load(ordered, valid - 1) == np.inf:
-                valid -= 1
+            valid = ranking.counts[s, g]
             for k in range(len(levels)):
                 for word in range(len(members)):
                     store(members, word, 0)
@@ -139,10 +158,10 @@ def count_through(
                         total, below = total - counts, below - under
                     value = np.nan
                     if total:
-                        wanted = int(total * (q - _EXACT))
+                        wanted = int(total * (q - _TIE))
                         place, word, below = _select(members, word, below, wanted)
                         value = load(ordered, place)
-                        if wanted + 1 <= total * (q + _EXACT) and wanted + 1 < total:
+                        if wanted + 1 <= total * (q + _TIE) and wanted + 1 < total:
                             place, word, below = _select(members, word, below, wanted + 1)
                             value = _halfway(value, load(ordered, place))
                     store(to, j, value)

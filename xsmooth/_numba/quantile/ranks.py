@@ -8,28 +8,36 @@ from ..axis.windows import Windows
 from ..simd import LANES, compiled, load, store
 
 _LARGEST = np.finfo(float).max
+# In shorter segments, the calls to sort cost more than the sorting.
+_SHORTEST_SEGMENT = 128
 
 
 class Ranking(NamedTuple):
     """Segment `g` serves the targets from `cuts[g]`, with the samples from `lows[g]` on.
 
-    The other arrays have shape (series, segments, room), and count samples from `lows[g]`.
+    Every segment has `room` samples, numbered from `lows[g]`.
     """
 
+    #: (segments + 1,) and (segments,)
     cuts: np.ndarray
     lows: np.ndarray
-    #: Ascending; inf after the valid samples.
+    #: (series, segments): how many samples are valid. They have the lowest ranks.
+    counts: np.ndarray
+    #: (series, segments, room) each: the value and the sample of each rank; each sample's rank.
     values: np.ndarray
     samples: np.ndarray
     ranks: np.ndarray
 
 
 def rank(values: np.ndarray, windows: Windows, overlap: float) -> Ranking:
-    """Rank (series, samples), inf where invalid, in segments of `overlap` windows or more."""
+    """Rank the samples, in segments of `overlap` windows or more.
+
+    values : (series, samples); missing ones are inf, so that they sort last.
+    """
     tiles = np.arange(0, len(windows.start), LANES)
     starts = np.minimum.reduceat(windows.start, tiles)
     stops = np.maximum.reduceat(windows.stop, tiles)
-    least = max(int(overlap * windows.widest()), int((stops - starts).max()), 128)
+    least = max(int(overlap * windows.widest()), int((stops - starts).max()), _SHORTEST_SEGMENT)
     room = min(1 << (least - 1).bit_length(), values.shape[1])
     cuts, lows = np.empty((2, len(tiles) + 1), np.int64)
     count = _cut_segments(starts, stops, room, cuts, lows)
@@ -41,7 +49,8 @@ def rank(values: np.ndarray, windows: Windows, overlap: float) -> Ranking:
     mask = (1 << room.bit_length()) - 1
     _pack(values, lows, mask, keys)
     keys.sort()
-    ranking = Ranking(cuts[: count + 1], lows, keys, *np.empty((2, *keys.shape), np.int32))
+    counts = np.empty(keys.shape[:2], np.int64)
+    ranking = Ranking(cuts[: count + 1], lows, counts, keys, *np.empty((2, *keys.shape), np.int32))
     _unpack(values, mask, ranking)
     return ranking
 
@@ -50,6 +59,11 @@ def rank(values: np.ndarray, windows: Windows, overlap: float) -> Ranking:
 def _cut_segments(
     starts: np.ndarray, stops: np.ndarray, room: int, cuts: np.ndarray, lows: np.ndarray
 ) -> int:
+    """Join tiles of targets into segments of at most `room` samples; return how many.
+
+    starts, stops : (tiles,), the samples that each tile's windows span.
+    cuts, lows : (tiles + 1,), filled with each segment's first target and first sample.
+    """
     count = low = high = 0
     for tile in range(len(starts)):
         low, high = min(low, starts[tile]), max(high, stops[tile])
@@ -62,6 +76,12 @@ def _cut_segments(
 
 @compiled
 def _pack(values: np.ndarray, lows: np.ndarray, mask: int, keys: np.ndarray) -> None:
+    """Make sort keys: each value, with its sample's number in the low bits that `mask` has.
+
+    values : (series, samples).
+    lows : (segments,), the first sample of each.
+    keys : (series, segments, room), filled.
+    """
     for s in range(len(values)):
         for g in range(len(lows)):
             row, to = values[s, lows[g] :], keys[s, g]
@@ -72,6 +92,7 @@ def _pack(values: np.ndarray, lows: np.ndarray, mask: int, keys: np.ndarray) -> 
 
 @compiled
 def _unpack(values: np.ndarray, mask: int, ranking: Ranking) -> None:
+    """Fill `ranking`, whose `values` hold the sorted keys, from `values` (series, samples)."""
     for s in range(len(values)):
         for g in range(len(ranking.lows)):
             row, ordered = values[s, ranking.lows[g] :], ranking.values[s, g]
@@ -88,3 +109,7 @@ def _unpack(values: np.ndarray, mask: int, ranking: Ranking) -> None:
                 store(ordered, at, value)
                 store(samples, at, sample)
                 store(ranks, sample, at)
+            valid = len(ordered)
+            while valid and load(ordered, valid - 1) == np.inf:
+                valid -= 1
+            ranking.counts[s, g] = valid

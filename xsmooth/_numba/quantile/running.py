@@ -18,11 +18,16 @@ from ..axis.window_batches import (
 )
 from ..axis.windows import Windows
 from ..simd import LANES
-from .order_statistics import count_through, weigh_through
+from .order_statistics import slide_unweighted, slide_weighted
 from .ranks import rank
 
+# Samples ranked at a time, so that their ranking stays in cache.
 _SAMPLES = 1 << 15
+# Series that share one listing of the kernel's weights, which is then a small part of the work.
 _SERIES = 16
+# Windows' worth of samples in a segment. Longer ones repeat less sorting but hold more ranks to
+# step over, which costs less as bits than as weights.
+_UNWEIGHTED_OVERLAP, _WEIGHTED_OVERLAP = 4, 2
 
 
 def quantiles(
@@ -42,21 +47,21 @@ def quantiles(
     """
     out = new_outputs(values, len(q), layout.size)
     values, weights = as_floats(values), None if weights is None else as_floats(weights)
-    flat = fit.window.kernel.code == UNIFORM and (weights is None or _all_or_nothing(weights))
+    unweighted = fit.window.kernel.code == UNIFORM and (weights is None or _all_or_nothing(weights))
     levels = np.array(q, float)
 
-    def work(group: WindowBatch) -> None:
-        data, mass = group.samples(values), None if weights is None else group.samples(weights)
-        centres = about and (group.samples(about[0]), group.targets(about[1]))
-        results = [group.targets(one) for one in out]
-        size = max(_SAMPLES // min(len(data.series), _SERIES), 8 * group.windows.widest())
-        for first, batch in batches(group.windows, fit.window.kernel, size):
-            windows, rows = batch.localised()
+    def work(batch: WindowBatch) -> None:
+        data, mass = batch.samples(values), None if weights is None else batch.samples(weights)
+        centres = about and (batch.samples(about[0]), batch.targets(about[1]))
+        results = [batch.targets(one) for one in out]
+        size = max(_SAMPLES // min(len(data.series), _SERIES), 8 * batch.windows.widest())
+        for first, run in batches(batch.windows, fit.window.kernel, size):
+            windows, rows = run.localised()
             if rows.start == rows.stop:
                 continue
             targets = slice(first, first + len(windows.start))
-            tree = plan_tree(group.positions[rows], fit, 0, 0, cost_per_rank=np.inf)
-            terms = None if flat else new_terms(windows, tree, fit.window.kernel)
+            tree = plan_tree(batch.positions[rows], fit, 0, 0, cost_per_rank=np.inf)
+            terms = None if unweighted else new_terms(windows, tree, fit.window.kernel)
             step = max(min(_SERIES, 16 * _SAMPLES // len(tree.positions)), 1)
             for start in range(0, len(data.series), step):
                 series = slice(start, start + step)
@@ -69,7 +74,7 @@ def quantiles(
                 if centres:
                     found += centres[1].pick(series, targets).read()
                     _clip_to_windows(found, np.where(w > 0, y, np.nan), windows)
-                refused = np.isnan(allowances(w, windows, group.rules, tree, terms))
+                refused = np.isnan(allowances(w, windows, batch.rules, tree, terms))
                 if refused.any():
                     np.copyto(found, np.nan, where=refused)
                 for result, one in zip(results, found, strict=True):
@@ -98,13 +103,14 @@ def _find(
     levels: np.ndarray,
 ) -> np.ndarray:
     """Quantiles of shape (levels, series, targets); without `terms`, samples count equally."""
-    ranking = rank(values, windows, overlap=4 if terms is None else 2)
+    ranking = rank(values, windows, _UNWEIGHTED_OVERLAP if terms is None else _WEIGHTED_OVERLAP)
     room, size = ranking.values.shape[2], len(windows.start)
     if terms is None:
         out = np.empty((len(levels), len(values), size))
-        count_through(ranking, windows, levels, np.empty(room // 64 + 1, np.int64), out)
+        slide_unweighted(ranking, windows, levels, np.empty(room // 64 + 1, np.int64), out)
         return out
     out = np.empty((len(levels), len(values), size + LANES))
     pivots = np.empty(out.shape[:2], np.int64)
-    weigh_through(ranking, weights, windows, tree, terms, levels, pivots, np.full(room, -1), out)
+    listed, term_of = np.zeros(room, np.uint8), np.empty(room, np.int64)
+    slide_weighted(ranking, weights, windows, tree, terms, levels, pivots, listed, term_of, out)
     return out[..., :size].copy()

@@ -23,7 +23,8 @@ from ..linalg.sparse import (
 )
 from ..simd import LANES, compiled, element, inline, load, splat, store, vectors, where
 
-#: Products that are formed and summed together, each lane's counted.
+# Products that are formed and summed together, each lane's counted: they share one listing of the
+# kernel's weights, and must fit in cache.
 _PRODUCTS = 64
 
 
@@ -32,17 +33,31 @@ class Plan(NamedTuple):
 
     tree: ProxyTree
     terms: Terms
-    summarise: Operator | None
+    #: Fills a panel's rows of proxy points from its samples; None if there are none.
+    to_proxies: Operator | None
 
 
 class Columns(NamedTuple):
     """Each column counts as `(values - centres) * factors`, and only where it has weight."""
 
+    #: (vectors, LANES)
     weights: np.ndarray
+    #: (columns, vectors or more, LANES)
     values: np.ndarray
-    #: One vector a column.
+    #: (columns, LANES) each.
     centres: np.ndarray
     factors: np.ndarray
+
+
+class Products(NamedTuple):
+    """Which sums are wanted, and where they go."""
+
+    #: (products, 2): the two columns of each.
+    pairs: np.ndarray
+    #: (products,): how many powers of the offset, from 0 up, each is summed with.
+    powers: np.ndarray
+    #: (products, most powers): the row of the result for each of those sums.
+    places: np.ndarray
 
 
 class Sums:
@@ -54,37 +69,35 @@ class Sums:
         self._products = np.empty((0, 0, LANES))
 
     def plan(self, power: int) -> Plan:
-        """Lower powers can do with coarser summaries."""
+        """Lower powers can do with fewer proxy points."""
         if power not in self._plans:
-            if self._plans and self.finest.summarise is None:
+            if self._plans and self.finest.to_proxies is None:
                 return self.finest
             tree = plan_tree(self.positions, self.fit, power, self.windows.widest(), 3.0)
             terms = new_terms(self.windows, tree, self.fit.window.kernel)
             self._plans[power] = Plan(tree, terms, proxy_operator(tree))
         return self._plans[power]
 
-    def __call__(
-        self, columns: Columns, pairs: np.ndarray, places: np.ndarray, width: int, out: np.ndarray
-    ) -> None:
+    def __call__(self, columns: Columns, listed: Products, width: int, out: np.ndarray) -> None:
         """Sum the weighted product of each pair of columns, times each power of the offset.
 
-        places : (pairs, powers), the rows of `out` for the sums; -1 beyond the highest one wanted.
+        out : (sums, vectors of targets, LANES).
         """
-        step = min(_PRODUCTS // width, len(pairs))
-        for first in range(0, len(pairs), step):
-            wanted = places[first : first + step]
-            highest = int((wanted >= 0).sum(axis=1).max()) - 1
-            tree, terms, summarise = self.plan(highest) if width > 1 else self.finest
-            shape = len(wanted), tree.rows * width // LANES + 1
+        step = min(_PRODUCTS // width, len(listed.pairs))
+        for first in range(0, len(listed.pairs), step):
+            wanted = Products(*(field[first : first + step] for field in listed))
+            highest = int(wanted.powers.max()) - 1
+            tree, terms, to_proxies = self.plan(highest) if width > 1 else self.finest
+            shape = len(wanted.pairs), tree.rows * width // LANES + 1
             if np.less(self._products.shape[:2], (shape[0], shape[1] + LANES)).any():
                 self._products = new_panel(step, shape[1])
-            products = self._products[: len(wanted)]
-            _multiply(columns, pairs[first : first + step], products)
-            if summarise is not None and width > 1:
-                apply(summarise, products, products)
-            elif summarise is not None:
+            products = self._products[: len(wanted.pairs)]
+            _multiply(columns, wanted.pairs, products)
+            if to_proxies is not None and width > 1:
+                apply(to_proxies, products, products)
+            elif to_proxies is not None:
                 for product in products:
-                    apply_to_series(summarise, product.reshape(-1))
+                    apply_to_series(to_proxies, product.reshape(-1))
             _sum(self.windows, tree, terms, products, wanted, highest, width > 1, out)
 
     def operators(self, highest: int) -> list[Operator]:
@@ -104,6 +117,10 @@ class Sums:
 
 @compiled
 def _multiply(columns: Columns, pairs: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` (products, vectors or more, LANES) with the weighted products of columns.
+
+    pairs : (products, 2), the columns of each.
+    """
     weights, values, centres, factors = columns
     for n in range(len(pairs)):
         j, k = pairs[n, 0], pairs[n, 1]
@@ -120,12 +137,18 @@ def _sum(
     tree: ProxyTree,
     terms: Terms,
     products: np.ndarray,
-    places: np.ndarray,
+    wanted: Products,
     highest: int,
     wide: bool,
     out: np.ndarray,
 ) -> None:
-    rows, kernel = terms.rows, terms.weights
+    """Sum each product over each window, times the kernel and the powers up to `highest`.
+
+    products : (products, vectors, LANES), at the samples and then at the proxy points.
+    wide : whether the lanes are series; if not, the result has a target in each lane.
+    out : (sums, vectors of targets, LANES), filled at `wanted.places`.
+    """
+    rows, kernel, powers, places = terms.rows, terms.weights, wanted.powers, wanted.places
     for tile in range(-(-len(windows.start) // LANES)):
         count = list_terms(windows, tile, tree, tile >= 0, terms)
         for power in range(highest + 1):
@@ -134,19 +157,22 @@ def _sum(
             for shift in range(0, LANES if wide else 0, STRIP):
                 low, high = weighted_terms(kernel, 0, count, shift)
                 for n in range(len(products)):
-                    if places[n, power] >= 0:
+                    if power < powers[n]:
                         base, to = n * products.shape[1], places[n, power] * out.shape[1]
                         to += tile * LANES + shift
                         sum_strip(products, base, rows, low, high, kernel, shift, out, to)
             for n in range(0, 0 if wide else len(products)):
-                if places[n, power] >= 0:
+                if power < powers[n]:
                     total = _sum_series(products, n * products.shape[1] * LANES, terms, count)
                     store(out, places[n, power] * out.shape[1] + tile, total)
 
 
 @inline
 def _sum_series(products: np.ndarray, base: int, terms: Terms, count: int) -> np.ndarray:
-    """In three chains, since each addition must wait for the one before."""
+    """A tile's sums of one series, which lies in `products` from flat `base` on.
+
+    In three chains, since each addition must wait for the one before.
+    """
     rows, kernel = terms.rows, terms.weights
     a = b = c = splat(kernel, 0.0)
     for term in range(0, count - 2, 3):
@@ -160,6 +186,7 @@ def _sum_series(products: np.ndarray, base: int, terms: Terms, count: int) -> np
 
 @compiled
 def _count_terms(windows: Windows, tree: ProxyTree, terms: Terms, starts: np.ndarray) -> None:
+    """Fill `starts` (tiles + 1,), which begins with 0, with where each tile's terms begin."""
     for tile in range(len(starts) - 1):
         starts[tile + 1] = starts[tile] + list_terms(windows, tile, tree, tile >= 0, terms)
 
@@ -168,6 +195,7 @@ def _count_terms(windows: Windows, tree: ProxyTree, terms: Terms, starts: np.nda
 def _keep_terms(
     windows: Windows, tree: ProxyTree, terms: Terms, operator: Operator, offsets: np.ndarray
 ) -> None:
+    """Fill the operator's rows and weights, and `offsets` (terms, LANES), for every tile."""
     for tile in range(len(operator.starts) - 1):
         first = operator.starts[tile]
         for term in range(list_terms(windows, tile, tree, tile >= 0, terms)):

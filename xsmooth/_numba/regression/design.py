@@ -15,10 +15,11 @@ from ..linalg.sparse import new_panel
 from ..simd import LANES, compiled, load, store, vectors
 from .collinear import column_lengths, from_moments, from_samples
 from .columns import find_levels, measure_scales, pick_centres
-from .cross_products import Columns, Sums
+from .cross_products import Columns, Products, Sums
 
+# Entries of the design matrices that the SVD fallback holds at a time, which bounds the memory.
 _HARD_ENTRIES = 1 << 18
-# A moment that is this share of the weight in block summaries stands clear of their rounding.
+# A moment above this share of the weight summed through proxy points is clear of their rounding.
 _CLEAR_OF_NOISE = 1e-4
 
 
@@ -45,7 +46,7 @@ class Designs:
             self._lanes(panel[count], samples),
         )
 
-        index, self._pairs, self._places = _list_moments(self.powers, count)
+        index, self._products = _list_moments(self.powers, count)
         self.equations = Equations(index, self._vectors + LANES)
         self.equations.noise[:], self.equations.limit[:] = 0, np.nan
         self._own, self._out = self._panel(count, targets), self._panel(count + 2, targets)
@@ -66,13 +67,13 @@ class Designs:
         sums, columns, equations, count = self.sums, self._columns, self.equations, self.count
         self.allowed, self._inverse = allowed, np.empty(0)
         self.centres = columns.centres[:count] = pick_centres(self.terms, self.weights)
-        # Columns between -1 and 1, as the offsets are, share the summaries' rounding.
+        # Columns between -1 and 1, as the offsets are, share the proxy points' rounding.
         self.scales = measure_scales(columns, count, self.width)
         columns.factors[:count] = 1 / self.scales
 
-        sums(columns, self._pairs, self._places, self.width, equations.moments)
+        sums(columns, self._products, self.width, equations.moments)
         noise = self._lanes(equations.noise)
-        if sums.finest.summarise is not None:
+        if sums.finest.to_proxies is not None:
             before = np.zeros((len(self.weights) + 1, self.width))
             np.cumsum(self.weights, axis=0, out=before[1:])
             noise[:] = before.take(sums.windows.stop, 0) - before.take(sums.windows.start, 0)
@@ -87,11 +88,11 @@ class Designs:
             self._lacks_terms = ~known.all(axis=0)
             means = moments[equations.index[self.powers :, 0]] / moments[0]
             means = means * self.scales[:, None] + self.centres[:, None]
-            for k, levels in self._levels.items():
-                np.copyto(means[k], levels, where=~np.isnan(levels))
+            for k, (constant, level) in self._levels.items():
+                np.copyto(means[k], level, where=constant)
             np.copyto(self.own_terms, np.nan_to_num(means), where=~known)
-        for k, levels in self._levels.items():
-            constant, row = ~np.isnan(levels), equations.index[self.powers + k]
+        for k, (constant, _) in self._levels.items():
+            row = equations.index[self.powers + k]
             for moment in row:
                 np.copyto(moments[moment], 0, where=constant)
             np.copyto(moments[row[self.powers + k]], moments[0] + noise, where=constant)
@@ -111,9 +112,10 @@ class Designs:
         """Fill `right` from the values."""
         count, powers = self.count, self.powers
         pairs = np.array([(count, k) for k in (count + 1, *range(count))])
-        places = np.full((len(pairs), powers), -1)
+        places = np.zeros((len(pairs), powers), np.int64)
         places[0], places[1:, 0] = np.arange(powers), powers + np.arange(count)
-        self.sums(self._columns, pairs, places, self.width, self._right)
+        products = Products(pairs, np.array([powers] + [1] * count), places)
+        self.sums(self._columns, products, self.width, self._right)
 
     def solve(self) -> tuple[np.ndarray, np.ndarray]:
         """The outputs for `right`, good until the next call, and where they need `sample_weights`.
@@ -122,7 +124,7 @@ class Designs:
         """
         equations, out = self.equations, self._lanes(self._out)
         for k, levels in self._levels.items():
-            np.copyto(self.right[self.powers + k], 0, where=~np.isnan(levels))
+            np.copyto(self.right[self.powers + k], 0, where=levels.constant)
         fitted = self._lanes(equations.right)
         fitted[:] = self.right
         failed = equations.solve(self._vectors)
@@ -135,10 +137,9 @@ class Designs:
             if not self._inverse.size:
                 self._inverse = self._pseudo_inverse(*place)
             out[:, *place] = np.einsum("foc,cf->of", self._inverse, self.right[:, *place])
-        for k, levels in self._levels.items():
-            constant = ~np.isnan(levels)
-            np.copyto(out[0], np.nan, where=constant & (levels != self.own_terms[k]))
-            np.copyto(out[1], np.nan, where=constant & (levels != 0) & (not self.rules.deriv))
+        for k, (constant, level) in self._levels.items():
+            np.copyto(out[0], np.nan, where=constant & (level != self.own_terms[k]))
+            np.copyto(out[1], np.nan, where=constant & (level != 0) & (not self.rules.deriv))
             np.copyto(out[2 + k], np.nan, where=constant)
         hard = (np.isnan(out[0]) & ~np.isnan(self.allowed)) | self._noisy
         out[0, self._lacks_terms] = np.nan
@@ -182,8 +183,8 @@ class Designs:
             yield targets, designs, rows, shares
 
 
-def _list_moments(powers: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which moment each entry of the Gram matrix is, and the pairs and places for `Sums`."""
+def _list_moments(powers: int, count: int) -> tuple[np.ndarray, Products]:
+    """Which moment each entry of the Gram matrix is, and the products that give them."""
     size, ones = powers + count, count + 1
     index = np.add.outer(np.arange(size), np.arange(size))
     entries = [(j, k) for j in range(powers, size) for k in range(j + 1)]
@@ -191,16 +192,23 @@ def _list_moments(powers: int, count: int) -> tuple[np.ndarray, np.ndarray, np.n
         index[j, k] = index[k, j] = number
     pairs = [(ones, ones), *((k, ones) for k in range(count))]
     pairs += [(j, k) for j in range(count) for k in range(j + 1)]
-    places = np.full((len(pairs), 2 * powers - 1), -1)
+    places = np.zeros((len(pairs), 2 * powers - 1), np.int64)
     places[0], places[1 : count + 1, :powers] = np.arange(2 * powers - 1), index[powers:, :powers]
     places[count + 1 :, 0] = index[powers:, powers:][np.tril_indices(count)]
-    return index, np.array(pairs), places
+    wanted = np.repeat([2 * powers - 1, powers, 1], [1, count, len(pairs) - 1 - count])
+    return index, Products(np.array(pairs), wanted, places)
 
 
 @compiled
 def _write_outputs(
     fitted: np.ndarray, own_terms: np.ndarray, columns: Columns, count: int, out: np.ndarray
 ) -> None:
+    """Undo the columns' centring and scaling, for the first `count` vectors of targets.
+
+    fitted : (powers + terms, vectors, LANES), the solutions of the equations.
+    own_terms : (terms, vectors, LANES), the terms at the targets.
+    out : (2 + terms, vectors, LANES), filled with the estimate, the trend and the coefficients.
+    """
     powers, stride = len(fitted) - len(own_terms), out.shape[1]
     for v in range(count):
         estimate = trend = load(fitted, v)

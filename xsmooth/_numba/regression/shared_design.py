@@ -9,11 +9,14 @@ from ..simd import LANES, compiled, element, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .design import Designs
 
-_PANEL_ROWS = 1 << 15
+# The most vectors and batches of series in a panel: enough to pay for the calls, and in cache.
+_PANEL_ROWS, _PANEL_BATCHES = 1 << 15, 16
+# Series in one matrix product of the SVD fallback, which bounds its memory.
 _SERIES = 512
 
 
 def fit_shared(design: Designs, data: View, results: Sequence[View]) -> None:
+    """Fit every series of `data`; `results` are the estimate, the trend and the coefficients."""
     inverse = np.empty((len(design.allowed), len(results), design.size))
     for k, unit in enumerate(np.eye(design.size)):
         design.right[:] = unit[:, None, None]
@@ -35,21 +38,21 @@ def fit_shared(design: Designs, data: View, results: Sequence[View]) -> None:
 
 def _multiply(design: Designs, inverse: np.ndarray, data: View, results: Sequence[View]) -> None:
     sums, weights = design.sums, design.weights[:, 0].copy()
-    operators, (tree, _, summarise) = sums.operators(sums.fit.degree), sums.plan(sums.fit.degree)
+    operators, (tree, _, to_proxies) = sums.operators(sums.fit.degree), sums.plan(sums.fit.degree)
     factors, rows = [weights, *(design.scaled(design.terms)[..., 0] * weights)], tree.rows
-    groups = min(max(_PANEL_ROWS // rows, 1), 16, -(-len(data.series) // LANES))
-    values, products = new_panel(groups, rows), new_panel(groups, rows)
+    batches = min(max(_PANEL_ROWS // rows, 1), _PANEL_BATCHES, -(-len(data.series) // LANES))
+    values, products = new_panel(batches, rows), new_panel(batches, rows)
     depth = max(inverse.shape[1:])
-    stack = new_panel(depth * groups, len(inverse)).reshape(depth, groups, -1, LANES)
-    blanks, work = np.zeros(groups * LANES), vectors(design.size)
-    for first in range(0, len(data.series), groups * LANES):
-        series = slice(first, first + groups * LANES)
+    stack = new_panel(depth * batches, len(inverse)).reshape(depth, batches, -1, LANES)
+    blanks, work = np.zeros(batches * LANES), vectors(design.size)
+    for first in range(0, len(data.series), batches * LANES):
+        series = slice(first, first + batches * LANES)
         used, sides = -(-len(data.series[series]) // LANES), iter(stack)
         gather(data.pick(series), values[:used])
         for k, factor in enumerate(factors):
             _scale_rows(values[:used], weights, factor, products)
-            if summarise is not None:
-                apply(summarise, products[:used], products[:used])
+            if to_proxies is not None:
+                apply(to_proxies, products[:used], products[:used])
             for operator in operators[: 1 if k else design.powers]:
                 apply(operator, products[:used], next(sides))
         _mix(inverse, stack, used, work)
@@ -61,21 +64,31 @@ def _multiply(design: Designs, inverse: np.ndarray, data: View, results: Sequenc
 def _scale_rows(
     values: np.ndarray, weights: np.ndarray, factors: np.ndarray, out: np.ndarray
 ) -> None:
-    for group in range(len(values)):
-        base = group * values.shape[1]
+    """Multiply each row of a panel by its factor; rows of weight zero become zero.
+
+    values, out : (batches, rows, LANES).
+    weights, factors : (samples,).
+    """
+    for batch in range(len(values)):
+        base = batch * values.shape[1]
         for i in range(len(factors)):
             product = load(values, base + i) * load(factors, i)
             store(out, base + i, where(load(weights, i) > 0, product, 0.0))
 
 
 @compiled
-def _mix(inverse: np.ndarray, stack: np.ndarray, groups: int, work: np.ndarray) -> None:
-    """Turn the right-hand sides into the outputs, in place."""
+def _mix(inverse: np.ndarray, stack: np.ndarray, batches: int, work: np.ndarray) -> None:
+    """Turn the right-hand sides into the outputs, in place, for the first `batches`.
+
+    inverse : (targets, outputs, size), which maps the one to the other.
+    stack : (the larger of outputs and size, batches or more, targets or more, LANES).
+    work : (size, LANES).
+    """
     targets, outputs, size = inverse.shape
     stride = stack.shape[1] * stack.shape[2]
-    for group in range(groups):
+    for batch in range(batches):
         for j in range(targets):
-            at = group * stack.shape[2] + j
+            at = batch * stack.shape[2] + j
             for k in range(size):
                 store(work, k, load(stack, k * stride + at))
             for output in range(outputs):
