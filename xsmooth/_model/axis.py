@@ -41,6 +41,10 @@ class AxisGeometry(Geometry):
     def target_shape(self) -> tuple[int, ...]:
         return (self.size,)
 
+    @property
+    def estimates_every_sample(self) -> bool:
+        return self.at is None and bool(np.all(self.needed == 1))
+
     def at_samples(self, shape: tuple[int, ...]) -> Self:
         return replace(self, at=None, needed=1.0, max_gap=np.inf, size=shape[-1])
 
@@ -166,12 +170,6 @@ class SharedAxis(AxisGeometry):
             size=size,
             unwrapped=None,
         )
-
-
-def at_samples(layout: AxisGeometry, size: int) -> AxisGeometry:
-    """The layout that estimates at every valid one of `size` samples."""
-    changes: dict = {"at_rows": None} if isinstance(layout, SharedAxis) else {}
-    return replace(layout, at=None, needed=1.0, max_gap=np.inf, size=size, **changes)
 
 
 def nearest(positions: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -27,6 +27,11 @@ class Geometry(ABC):
     def target_shape(self) -> tuple[int, ...]:
         """The shape of one series' estimates."""
 
+    @property
+    @abstractmethod
+    def estimates_every_sample(self) -> bool:
+        """Whether the targets are the samples, and none is refused for a thin window."""
+
     @abstractmethod
     def at_samples(self, shape: tuple[int, ...]) -> Self:
         """The geometry that estimates at every valid sample of values of this `shape`."""

@@ -98,6 +98,10 @@ class SpatialGeometry(Geometry):
         return np.broadcast_shapes(*(self.targets(one).shape for one in self.coordinates))
 
     @property
+    def estimates_every_sample(self) -> bool:
+        return self.needed == 1 and all(cut == slice(None) for cut in self.own)
+
+    @property
     def tolerance(self) -> float:
         """The scaled distance within which positions are equal."""
         least = 1e-13 / self.coordinates[0].scale if self.sphere else 0.0

@@ -79,3 +79,9 @@ def run_jobs(work: Callable[[Job], None], jobs: Sequence[Job], threads: int) -> 
         return
     with ThreadPoolExecutor(min(threads, len(jobs))) as pool:
         list(pool.map(work, jobs))
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """The array itself if the compiled code can read it, else a float64 copy."""
+    readable = array.dtype in (np.float32, np.float64) and array.flags.aligned
+    return array if readable else array.astype(float)

@@ -1,49 +1,115 @@
-"""Estimates under AR(1) noise, or any noise whose band needs the rows of L themselves."""
+"""The noise that residuals show, and the variance that it gives the estimates."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._model.axis import AxisGeometry
+from .._model.inference_options import Band
 from .._model.options import Fit
-from .._numba.axis.ragged import Ragged
+from .._numba.axis.influence import lay_out_series
 from .._numba.axis.rows import Rows
-from .bands import Noise, white_noise
-from .bundle import Bundle
+from .bands import Noise, count_valid, white_noise
+from .samples import Samples
+from .time_order import median_steps, time_order, without_period
 
 #: With fewer residual degrees of freedom, a series says too little of its noise.
 FEWEST_RESIDUALS = 10
-_CAP = 0.99
-_TOLERANCE = 1e-3
-_MOST_PASSES = 30
+# The search for phi: its cap in a short series, its precision as a share of 1 - phi, its passes.
+_CAP, _TOLERANCE, _MOST_PASSES = 0.99, 1e-3, 30
+# Series are taken a few at a time, so that their rows can be kept between the passes for phi.
+_ROW_SAMPLES = 1 << 15
+
+
+class Uncertainty(NamedTuple):
+    noise: Noise
+    #: Of shape (series, samples).
+    leverage: np.ndarray
+    #: Of each estimate under noise of unit sigma, of shape (series, targets).
+    variance: np.ndarray
+    #: Of each estimate with the next along the axis, if that was needed.
+    correlations: np.ndarray | None = None
+
+
+def needs_rows(samples: Samples, fit: Fit, band: Band) -> bool:
+    """Whether the sums of L^2 are not enough, so that `from_rows` must serve."""
+    axis = samples.geometry
+    return isinstance(axis, AxisGeometry) and (
+        band.correlated or band.simultaneous or axis.repeats_samples(fit)
+    )
+
+
+def from_influence(
+    samples: Samples, fit: Fit, residuals: np.ndarray, at_samples: bool
+) -> Uncertainty:
+    """White noise, in any geometry. `at_samples` says that the estimates are the fitted values."""
+    few, kinds = samples.distinct()
+    own = few.at_samples.smoother(fit.at_samples())
+    squares, leverage = own.squares()[kinds], own.leverage()[kinds]
+    variance = (own if at_samples else few.smoother(fit)).variance()[kinds]
+    return Uncertainty(
+        white_noise(residuals, samples.weights, leverage, squares), leverage, variance
+    )
+
+
+def from_rows(
+    samples: Samples[AxisGeometry],
+    fit: Fit,
+    band: Band,
+    residuals: np.ndarray,
+    rounding: np.ndarray,
+    wanted: np.ndarray,
+) -> Uncertainty:
+    """White or AR(1) noise along an axis. `wanted` marks the targets that have an estimate."""
+    noise = Noise(*np.full((len(Noise._fields), len(residuals)), np.nan))
+    leverage = np.full(residuals.shape, np.nan)
+    variance, correlations = np.full((2, *wanted.shape), np.nan)
+    present = np.flatnonzero(count_valid(samples.values))
+    step = max(_ROW_SAMPLES // max(residuals.shape[1], wanted.shape[1]), 1)
+    for series in np.split(present, range(step, len(present), step)):
+        model = RowModel(samples.pick(series), fit)
+        part, leverage[series] = (
+            model.ar1(residuals[series], rounding[series])
+            if band.correlated
+            else model.white(residuals[series])
+        )
+        for field, values in zip(noise, part, strict=True):
+            field[series] = values
+        if wanted[series].any():
+            variance[series], correlations[series] = model.variances(fit, wanted[series])
+    return Uncertainty(noise, leverage, variance, correlations)
 
 
 class RowModel:
     """The rows of L for a few series, over their samples in the order of the noise."""
 
-    def __init__(self, bundle: Bundle, fit: Fit) -> None:
-        self.bundle, self.fit = bundle, fit.at_samples()
-        self.ragged = bundle.lay_out(bundle.own_layout, self.fit)
-        plain = bundle.timeline is bundle.layout
-        self.sequence = bundle.sequence(self.ragged if plain else None)
-        places, bounds = self.sequence.places, self.sequence.bounds
+    def __init__(self, samples: Samples[AxisGeometry], fit: Fit) -> None:
+        self.samples, self.fit = samples, fit.at_samples()
+        self.ragged = lay_out_series(
+            samples.values, samples.weights, samples.at_samples.geometry, self.fit
+        )
+        self.timeline = without_period(samples.geometry)
+        plain = self.timeline is samples.geometry
+        self.order = time_order(samples, self.ragged if plain else None)
+        places, bounds = self.order.places, self.order.bounds
         self.owner = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
         self.own = np.arange(len(places))
-        self.ranks = np.empty(bundle.values.size, np.int64)
+        self.ranks = np.empty(samples.values.size, np.int64)
         self.ranks[places] = self.own
         targets = self.own if plain else np.argsort(self.ranks[self.ragged.outputs])
         self.rows = Rows(self.ragged, targets, self.ranks[self.ragged.sources])
-        weights = np.ones(len(places)) if bundle.weights is None else bundle.weights.take(places)
+        weights = np.ones(len(places)) if samples.weights is None else samples.weights.take(places)
         self.root, self.scale = np.sqrt(weights), weights**-0.5
         self.decay: np.ndarray | None = None
 
     def _sum(self, terms: np.ndarray) -> np.ndarray:
-        bounds = self.sequence.bounds
+        bounds = self.order.bounds
         return np.add.reduceat(np.append(terms, 0), bounds[:-1]) * (np.diff(bounds) > 0)
 
     def _spread(self, by_rank: np.ndarray) -> np.ndarray:
-        spread = np.full(self.bundle.values.shape, np.nan)
-        spread.reshape(-1)[self.sequence.places] = by_rank
+        spread = np.full(self.samples.values.shape, np.nan)
+        spread.reshape(-1)[self.order.places] = by_rank
         return spread
 
     def white(self, residuals: np.ndarray) -> tuple[Noise, np.ndarray]:
@@ -51,11 +117,11 @@ class RowModel:
         forms = self.rows.forms(np.ones(len(self.own)), own=self.own)
         leverage = self._spread(forms.diagonal)
         squares = self._spread(forms.square) - 1 + 2 * leverage
-        return white_noise(residuals, self.bundle.weights, leverage, squares), leverage
+        return white_noise(residuals, self.samples.weights, leverage, squares), leverage
 
     def ar1(self, residuals: np.ndarray, rounding: np.ndarray) -> tuple[Noise, np.ndarray]:
         """The noise whose residuals would be as rough as these, and the leverage."""
-        r = residuals.take(self.sequence.places) * self.root
+        r = residuals.take(self.order.places) * self.root
         known = r == r
         paired = np.append((np.diff(self.owner) == 0) & known[1:] & known[:-1], False)
         r[~known] = 0
@@ -71,7 +137,7 @@ class RowModel:
         search = _Search(np.where(active, 1 - roughness / 2, 0).clip(0, cap), cap, active)
         for _ in range(_MOST_PASSES):
             phi = search.phi
-            self.decay = -np.log(np.maximum(phi, 1e-300))[self.owner] * self.sequence.steps
+            self.decay = -np.log(np.maximum(phi, 1e-300))[self.owner] * self.order.steps
             forms = self.rows.forms(self.scale, self.decay, self.own)
             square = np.where(known, forms.square, 0)
             trace = self._sum(square * weights)
@@ -82,23 +148,26 @@ class RowModel:
         dof = self._sum(np.where(known, forms.diagonal, 0))
         sigma = np.where(count - dof < 1 - 1e-9, np.nan, np.sqrt(squares / trace))
         freedom = np.maximum(2, (count - dof) * (1 - phi) / (3 + phi))
-        per_step = phi ** (self.bundle.axis_steps() / self.sequence.typical)
+        per_step = phi ** (median_steps(self.timeline) / self.order.typical)
         short = count - dof < FEWEST_RESIDUALS
         noise = Noise(sigma, per_step, dof, freedom, phi >= cap, short)
         return noise, self._spread(forms.diagonal)
 
-    def variances(self, layout: AxisGeometry, fit: Fit, wanted: np.ndarray) -> list[np.ndarray]:
+    def variances(self, fit: Fit, wanted: np.ndarray) -> list[np.ndarray]:
         """At unit sigma, each `wanted` estimate's variance and its correlation with the next."""
-        same = fit == self.fit and self.bundle.timeline is layout
+        samples, axis = self.samples, self.samples.geometry
+        same = fit == self.fit and self.timeline is axis
         if same and np.count_nonzero(wanted) == len(self.own):
             rows, outputs = self.rows, self.ragged.outputs
         else:
-            ragged: Ragged = self.bundle.lay_out(replace(layout, max_gap=np.inf), fit)
+            ragged = lay_out_series(
+                samples.values, samples.weights, replace(axis, max_gap=np.inf), fit
+            )
             targets = np.flatnonzero(wanted.take(ragged.outputs))
             rows = Rows(ragged, targets, self.ranks[ragged.sources])
             outputs = ragged.outputs[targets]
         square, cross, _ = rows.forms(self.scale, self.decay)
-        linked = np.diff(outputs // layout.size, append=-1) == 0
+        linked = np.diff(outputs // axis.size, append=-1) == 0
         correlation = np.where(linked, cross / np.sqrt(square * np.roll(square, -1)), np.nan)
         found = np.full((2, wanted.size), np.nan)
         found[0, outputs], found[1, outputs] = square, correlation

@@ -1,18 +1,19 @@
-"""The scores of candidate bandwidths along one axis, for a block of whole series."""
+"""The scores of candidate bandwidths, for a block of whole series in any geometry."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from .._model.axis import AxisGeometry
+from .._model.geometry import Geometry
 from .._model.inference_options import Search
 from .._model.options import Fit
-from .._numba.axis.influence import find_leverage
-from .._numba.batching import Batch
-from .._numba.simd import allocating
+from .._numba.ar1_sums import sum_innovations
 from . import bands, criteria
-from .bundle import Bundle, Sequence, for_each_bundle
+from .diagnose import PackedScores
+from .samples import Samples, fill_by_batch
+from .time_order import TimeOrder, time_order
 
 # Correlation times, in typical steps, between which the likelihood is interpolated.
 _TIMES = np.exp(np.arange(-5.6, 9.3, 0.1))
@@ -23,82 +24,72 @@ _DROPPED_BITS = 47
 def score_candidates(
     values: np.ndarray,
     weights: np.ndarray | None,
-    layout: AxisGeometry,
+    geometry: Geometry,
     fit: Fit,
     search: Search,
     threads: int = 1,
     progress: Callable[[int], object] = int,
-) -> np.ndarray:
-    """Along the last axis, each series' scores and then its number of valid samples.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' scores, along a last axis of candidates, and its number of valid samples.
 
     `progress` is told the number of series each time that a candidate is done with some.
     """
-    out = np.full((*values.shape[:-1], len(search.shares) + 1), np.nan)
-    out[..., -1] = 0
-
-    def work(slab: Batch, bundle: Bundle) -> None:
-        found = _score_bundle(bundle, fit.at_samples(), search, progress)
-        out[slab] = found.reshape(out[slab].shape)
-
-    for_each_bundle(work, values, weights, layout, threads)
-    return out
+    series = values.shape[: -geometry.ndim]
+    out = {"scores": np.full((*series, len(search.shares)), np.nan), "counts": np.zeros(series)}
+    score = partial(_score_batch, fit.at_samples(), search, progress)
+    fill_by_batch(score, out, values, weights, geometry, threads)
+    packed = np.concatenate([out["scores"], out["counts"][..., None]], axis=-1)
+    return packed.view(PackedScores)  # type: ignore[return-value]
 
 
-def _score_bundle(
-    bundle: Bundle, fit: Fit, search: Search, progress: Callable[[int], object]
-) -> np.ndarray:
-    count, (firsts, kinds) = bands.count_valid(bundle.values), bundle.distinct()
-    few = bundle.pick(firsts)
-    likelihood = _Likelihood(bundle.sequence(), bundle.weights) if search.correlated else None
+def _score_batch(
+    fit: Fit, search: Search, progress: Callable[[int], object], samples: Samples
+) -> dict[str, np.ndarray]:
+    counts, (few, kinds) = bands.count_valid(samples.values), samples.distinct()
+    likelihood = _Likelihood(time_order(samples), samples.weights) if search.correlated else None
 
-    robustness = None
+    def find_leverage(share: float, fit: Fit) -> np.ndarray:
+        """Of the few."""
+        return few.at_samples.scaled(share).smoother(fit).leverage()
 
-    def diagnose(bandwidth: float, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-        """The residuals of every series, and the leverage of the few."""
-        nonlocal robustness
-        layout = replace(bundle.own_layout, bandwidth=bandwidth)
-        residuals = bundle.less(bundle.smooth(layout, fit), fit)
-        if fit.iterations:
-            robustness = bundle.robustness(layout, fit)
-            residuals = bands.pseudo_residuals(residuals, robustness)
-        return residuals, find_leverage(few, replace(few.own_layout, bandwidth=bandwidth), fit)
-
-    scores = np.empty((len(count), len(search.shares)))
+    scores = np.empty((len(counts), len(search.shares)))
     for column, share in enumerate(search.shares):
         if share in search.shares[column + 1 :]:  # Only the last of a repeated candidate counts.
             scores[:, column] = np.inf
             continue
-        bandwidth = share * float(np.max(bundle.layout.bandwidth))
-        residuals, leverage = diagnose(bandwidth, fit)
+        found, leverage = samples.scaled(share).residuals(fit), find_leverage(share, fit)
+        residuals = found.effective
         if likelihood is not None:
             innovation = likelihood.innovation(residuals)
-            scores[:, column] = criteria.ar1_score(innovation, bands.total(leverage)[kinds], count)
+            scores[:, column] = criteria.ar1_score(innovation, bands.total(leverage)[kinds], counts)
         else:
             leverage = leverage[kinds]
             for degree in range(fit.degree - 1, -1, -1) if search.criterion == "loo" else ():
                 # Without its own sample, a thin window falls back on a lower degree.
                 if (thin := leverage > criteria.FULL_LEVERAGE).any():
-                    lower = diagnose(bandwidth, replace(fit, degree=degree))
-                    residuals[thin], leverage[thin] = lower[0][thin], lower[1][kinds][thin]
+                    lower = replace(fit, degree=degree)
+                    residuals[thin] = samples.scaled(share).residuals(lower).effective[thin]
+                    leverage[thin] = find_leverage(share, lower)[kinds][thin]
             scores[:, column] = criteria.white_score(
-                search.criterion, residuals, bundle.weights, leverage
+                search.criterion, residuals, samples.weights, leverage
             )
-        progress(len(count))
-    # What even the widest window fits to rounding has no noise to choose by.
-    rounding = bands.rounding_level(bundle.values, bundle.weights, robustness)
-    scores[bands.sum_of_squares(residuals, bundle.weights) <= rounding] = np.nan
-    return np.column_stack([scores, count])
+        progress(len(counts))
+    # What even the widest window fits to rounding has no noise to choose by, unless that window
+    # is too narrow to do anything but interpolate.
+    exact = bands.sum_of_squares(residuals, samples.weights) <= samples.rounding_level(found)
+    scores[exact & (scores[:, -1] != np.inf) | (counts == 0)] = np.nan
+    return {"scores": scores, "counts": counts}
 
 
 class _Likelihood:
     """The Gaussian AR(1) likelihood of residuals, from sums over the steps of each length."""
 
-    def __init__(self, sequence: Sequence, weights: np.ndarray | None) -> None:
-        self._places, self._bounds = sequence.places, sequence.bounds
+    def __init__(self, order: TimeOrder, weights: np.ndarray | None) -> None:
+        self._places, self._bounds = order.places, order.bounds
         self._root = np.ones(len(self._places))
         if weights is not None:
             self._root = np.sqrt(weights.take(self._places))
-        codes = (sequence.steps.view(np.int64) >> (_DROPPED_BITS - 1)) + 1 >> 1
+        codes = (order.steps.view(np.int64) >> (_DROPPED_BITS - 1)) + 1 >> 1
         used = np.bincount(codes - codes.min()) > 0
         self._kinds = (used.cumsum() - 1)[codes - codes.min()]
         steps = ((np.flatnonzero(used) + codes.min()) << _DROPPED_BITS).view(float)
@@ -109,7 +100,7 @@ class _Likelihood:
     def innovation(self, residuals: np.ndarray) -> np.ndarray:
         """The variance that the best correlation time leaves, with the cost of that time."""
         arrays = self._places, self._bounds, self._root, self._kinds, self._table
-        squares, logs = _sum_innovations(residuals.reshape(-1), *arrays)
+        squares, logs = sum_innovations(residuals.reshape(-1), *arrays)
         count = np.diff(self._bounds)[:, None]
         profile = np.log(squares / count) + (logs + criteria.CORRELATION_COST * _TIMES) / count
         best = profile.argmin(axis=-1).clip(1, len(_TIMES) - 2)
@@ -118,37 +109,3 @@ class _Likelihood:
         dips = (middle < left) & (middle < right)
         least = np.where(dips, middle - (right - left) ** 2 / (8 * bend), profile.min(axis=-1))
         return np.exp(least)
-
-
-@allocating
-def _sum_innovations(
-    residuals: np.ndarray,
-    places: np.ndarray,
-    bounds: np.ndarray,
-    root: np.ndarray,
-    kinds: np.ndarray,
-    table: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """S and the sum of log(1 - a^2), for each series and correlation time."""
-    squares, logs = np.zeros((2, len(bounds) - 1, table.shape[2]))
-    sums = np.zeros((len(table), 4))
-    for series in range(len(bounds) - 1):
-        last = 0.0
-        for i in range(bounds[series], bounds[series + 1]):
-            r, kind = residuals[places[i]] * root[i], kinds[i]
-            if i == bounds[series]:
-                squares[series] = r * r
-            else:
-                sums[kind, 0] += r * r
-                sums[kind, 1] += r * last
-                sums[kind, 2] += last * last
-                sums[kind, 3] += 1
-            last = r
-        for kind in range(len(table)):
-            now, both, before, count = sums[kind]
-            for t in range(table.shape[2] if count else 0):
-                one = table[kind]
-                squares[series, t] += now * one[0, t] + both * one[1, t] + before * one[2, t]
-                logs[series, t] += count * one[3, t]
-            sums[kind] = 0
-    return squares, logs

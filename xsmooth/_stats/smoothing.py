@@ -1,18 +1,136 @@
-"""The local polynomial estimate of one block, in any geometry."""
+"""The local polynomial estimate of one block, in any geometry: real, complex or angles."""
 
-from typing import Any
+import math
+from dataclasses import replace
 
 import numpy as np
 
+from .._model.geometry import Geometry
 from .._model.options import Fit
 from .._model.space import SpatialGeometry
-from .._numba.axis import axis_smoother
-from .._numba.spatial import spatial_smoother
+from .._numba.axis.axis_smoother import AxisSmoother
+from .._numba.batching import as_floats
+from .._numba.smoother import Smoother
+from .._numba.spatial.spatial_smoother import SpatialSmoother
+from .._numba.views import View
+from .robustness import robustness_weights
+
+
+def smoother_for(geometry: Geometry) -> type[Smoother]:
+    return SpatialSmoother if isinstance(geometry, SpatialGeometry) else AxisSmoother
 
 
 def smooth(
-    values: np.ndarray, weights: np.ndarray | None, geometry: Any, fit: Fit, threads: int = 1
+    values: np.ndarray, weights: np.ndarray | None, geometry: Geometry, fit: Fit, threads: int = 1
 ) -> np.ndarray:
     """The estimate at each target. Other arrays have the values' axes, or length 1 for them."""
-    engine = spatial_smoother if isinstance(geometry, SpatialGeometry) else axis_smoother
-    return engine.smooth(values, weights, geometry, fit, threads)
+    estimate = _smooth_angles if fit.circular else _smooth_numbers
+    return smoother_for(geometry).map_batches(estimate, values, weights, geometry, fit, threads)
+
+
+def blank_invalid(values: np.ndarray, weights: np.ndarray | None, geometry: Geometry) -> np.ndarray:
+    """A contiguous copy in double precision, NaN wherever a sample is not valid."""
+    if values.dtype.kind == "c":
+        values = values.astype(complex, order="C")
+    else:  # Several times quicker than NumPy where it has to transpose.
+        values = View.of(as_floats(values)).read().reshape(values.shape)
+    valid = np.isfinite(values)
+    for mask in geometry.sample_masks(values.shape):
+        valid &= mask
+    if weights is not None:
+        valid &= weights > 0
+    np.putmask(values, ~valid, complex(np.nan, np.nan) if values.dtype.kind == "c" else np.nan)
+    return values
+
+
+def last_robustness(
+    values: np.ndarray, weights: np.ndarray | None, geometry: Geometry, fit: Fit, threads: int
+) -> np.ndarray | None:
+    """The weights of the last robust pass, or None if all are 1; values from `blank_invalid`."""
+    if fit.circular:
+        values, fit = _unit_vectors(values, fit), replace(fit, circular=0.0)
+    return _robust_passes(values, weights, geometry, fit, threads)[0]
+
+
+def _smooth_numbers(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: Geometry,
+    fit: Fit,
+    threads: int,
+    out: np.ndarray,
+) -> None:
+    robustness, smoothers = None, None
+    if fit.iterations:
+        values = blank_invalid(values, weights, geometry)
+        robustness, smoothers = _robust_passes(values, weights, geometry, fit, threads)
+    if smoothers is None or fit != fit.at_samples() or not geometry.estimates_every_sample:
+        smoothers = _plan(values, weights, geometry, fit, threads)
+    _apply(smoothers, robustness, out)
+
+
+def _smooth_angles(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: Geometry,
+    fit: Fit,
+    threads: int,
+    out: np.ndarray,
+) -> None:
+    """The direction of the smoothed unit vectors, or the rate at which it turns."""
+    radians, vectors = 2 * np.pi / fit.circular, _unit_vectors(values, fit)
+
+    def smooth_vectors(deriv: int) -> np.ndarray:
+        found, plain = np.empty_like(out, complex), replace(fit, circular=0.0, deriv=deriv)
+        _smooth_numbers(vectors, weights, geometry, plain, threads, found)
+        return found
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = smooth_vectors(0)
+        if fit.deriv:
+            out[...] = (smooth_vectors(fit.deriv) / mean).imag / radians
+        else:
+            out[...] = np.angle(mean) / radians % fit.circular
+            out[out >= fit.circular] = 0  # A hair below zero rounds up to a whole turn.
+
+
+@np.errstate(invalid="ignore")
+def _unit_vectors(angles: np.ndarray, fit: Fit) -> np.ndarray:
+    return np.exp(2j * np.pi / fit.circular * angles.astype(float))
+
+
+def _robust_passes(
+    values: np.ndarray, weights: np.ndarray | None, geometry: Geometry, fit: Fit, threads: int
+) -> tuple[np.ndarray | None, list[Smoother]]:
+    """The last robustness weights, and the smoothers that fit the samples themselves."""
+    smoothers = _plan(values, weights, geometry.at_samples(values.shape), fit.at_samples(), threads)
+    fitted = np.full_like(values, np.nan)
+    flat = -1, math.prod(values.shape[-geometry.ndim :])
+
+    def shaped(robustness: np.ndarray | None) -> np.ndarray | None:
+        return None if robustness is None else robustness.reshape(values.shape)
+
+    def refit(robustness: np.ndarray | None) -> np.ndarray:
+        _apply(smoothers, shaped(robustness), fitted)
+        return fitted.reshape(flat)
+
+    return shaped(robustness_weights(values.reshape(flat), refit, fit.iterations)), smoothers
+
+
+def _plan(
+    values: np.ndarray, weights: np.ndarray | None, geometry: Geometry, fit: Fit, threads: int
+) -> list[Smoother]:
+    """One smoother for each of `real_parts`."""
+    if values.dtype.kind == "c":  # A sample is valid only if both its parts are.
+        values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
+    smoother = smoother_for(geometry)
+    return [smoother(part, weights, geometry, fit, threads) for part in real_parts(values)]
+
+
+def _apply(smoothers: list[Smoother], robustness: np.ndarray | None, out: np.ndarray) -> None:
+    for smoother, part in zip(smoothers, real_parts(out), strict=True):
+        smoother.apply(robustness, part)
+
+
+def real_parts(array: np.ndarray) -> list[np.ndarray]:
+    return [array.real, array.imag] if array.dtype.kind == "c" else [array]

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry, SharedAxis
+from ..._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
 from ..._model.options import Fit
-from ..._stats.bundle import Bundle
 from ..linalg.ldl import Equations
 from ..linalg.sparse import apply
 from ..simd import LANES, compiled, element, load, splat, store, vectors
@@ -20,6 +19,7 @@ from ..views import View, gather, scatter
 from .moments import Panels, prepare, sum_moments
 from .proxies import ProxyTree, plan_tree, proxy_operator
 from .qr import Series, Workspace, locate, qr_row, weight_of
+from .ragged import Ragged, lay_out
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, list_terms, new_terms
 from .windows import Rules, Windows, shared_windows
@@ -42,35 +42,55 @@ class Influence(NamedTuple):
     squares: np.ndarray
 
 
-def find_leverage(bundle: Bundle, layout: AxisGeometry, fit: Fit) -> np.ndarray:
+def lay_out_series(
+    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+) -> Ragged:
+    """`lay_out` for all the series of an array of shape (series, axis)."""
+
+    def view(array: object, length: int = values.shape[-1]) -> View | None:
+        if not isinstance(array, np.ndarray):
+            return None
+        return View.of(np.broadcast_to(array, (len(values), length)))
+
+    positions = view(layout.positions) if isinstance(layout, PerSeriesAxis) else None
+    arrays = View.of(values), view(weights), view(layout.bandwidth, layout.size)
+    return lay_out(*arrays, positions, np.arange(len(values)), layout, fit)
+
+
+def find_leverage(
+    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+) -> np.ndarray:
     """The diagonal of L, for a fit at the samples."""
-    return _measure(bundle, layout, fit, 1)[0]
+    return _measure(values, weights, layout, fit, 1)[0]
 
 
-def find_influence(bundle: Bundle, layout: AxisGeometry, fit: Fit) -> Influence:
+def find_influence(
+    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+) -> Influence:
     """Each periodic image of a sample counts as a sample of its own."""
-    if bundle.weights is None:
-        leverage, squares = _measure(bundle, layout, fit, 2)
+    if weights is None:
+        leverage, squares = _measure(values, weights, layout, fit, 2)
         return Influence(leverage, squares, squares)
     # The squares of very light or very heavy weights would leave the range of floats.
-    heaviest = np.fmax.reduce(bundle.weights, axis=-1, keepdims=True, initial=1e-308)
-    scaled = replace(bundle, weights=bundle.weights / heaviest)
-    leverage, variance, squares = _measure(scaled, layout, fit, 3)
+    heaviest = np.fmax.reduce(weights, axis=-1, keepdims=True, initial=1e-308)
+    leverage, variance, squares = _measure(values, weights / heaviest, layout, fit, 3)
     return Influence(leverage, variance / heaviest, squares)
 
 
-def _measure(bundle: Bundle, layout: AxisGeometry, fit: Fit, count: int) -> np.ndarray:
+def _measure(
+    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit, count: int
+) -> np.ndarray:
     """The first `count` fields of `Influence`."""
-    out = np.full((count, len(bundle.values), layout.size), np.nan)
+    out = np.full((count, len(values), layout.size), np.nan)
     shared = isinstance(layout, SharedAxis) and not (
         fit.window.adaptive or np.ndim(layout.bandwidth)
     )
-    if isinstance(layout, SharedAxis) and shared and len(bundle.values) >= _FEWEST_SHARING:
-        _measure_panels(bundle, layout, fit, out)
+    if isinstance(layout, SharedAxis) and shared and len(values) >= _FEWEST_SHARING:
+        _measure_panels(values, weights, layout, fit, out)
     else:
-        _measure_serially(bundle, layout, fit, out)
-    if bundle.weights is not None and out[0].shape == bundle.weights.shape:
-        out[0] *= bundle.weights
+        _measure_serially(values, weights, layout, fit, out)
+    if weights is not None and out[0].shape == weights.shape:
+        out[0] *= weights
     return out
 
 
@@ -79,8 +99,10 @@ def _plan(positions: np.ndarray, windows: Windows, fit: Fit, count: int, cost: f
     return plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost)
 
 
-def _measure_serially(bundle: Bundle, layout: AxisGeometry, fit: Fit, out: np.ndarray) -> None:
-    ragged = bundle.lay_out(layout, fit)
+def _measure_serially(
+    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit, out: np.ndarray
+) -> None:
+    ragged = lay_out_series(values, weights, layout, fit)
     if not len(ragged.outputs):
         return
     weights = np.ones(len(ragged.values)) if ragged.weights is None else ragged.weights
@@ -102,18 +124,20 @@ def _measure_serially(bundle: Bundle, layout: AxisGeometry, fit: Fit, out: np.nd
         out.reshape(len(out), -1)[:, ragged.outputs[first : first + size]] = found
 
 
-def _measure_panels(bundle: Bundle, line: SharedAxis, fit: Fit, out: np.ndarray) -> None:
+def _measure_panels(
+    values: np.ndarray, weights: np.ndarray | None, line: SharedAxis, fit: Fit, out: np.ndarray
+) -> None:
     # Which gaps are too long differs from series to series; the estimate shows it.
     windows, rules = shared_windows(replace(line, max_gap=np.inf), fit), Rules.of(fit, line)
     tree, rows = _plan(line.positions, windows, fit, len(out), 1.5), len(line.rows)
-    groups, summarise = -(-len(bundle.values) // LANES), proxy_operator(tree)
+    groups, summarise = -(-len(values) // LANES), proxy_operator(tree)
     sources = []
     for power in range(1, max(len(out), 2)):
         panels = Panels.empty(groups, tree.rows)
-        gather(View.of(bundle.values).pick(rows=line.rows), panels.values)
-        if bundle.weights is not None:
-            gather(View.of(bundle.weights**power).pick(rows=line.rows), panels.weights)
-        prepare(panels, rows, bundle.weights is not None, False)
+        gather(View.of(values).pick(rows=line.rows), panels.values)
+        if weights is not None:
+            gather(View.of(weights**power).pick(rows=line.rows), panels.weights)
+        prepare(panels, rows, weights is not None, False)
         if summarise is not None:
             apply(summarise, panels.weights, panels.weights)
         sources.append(panels)

@@ -6,10 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry
-from ..._model.options import Fit
-from ..._stats.bundle import Bundle, for_each_bundle
-from ..batching import Batch
 from ..linalg.sparse import Operator
 from ..simd import LANES, compiled, load, load_run, splat, store, where
 from .matrix import form_matrix
@@ -47,33 +43,20 @@ def tile_of_terms(operator: Operator) -> np.ndarray:
     return np.repeat(np.arange(len(operator.starts) - 1), np.diff(operator.starts))
 
 
-def dense_rows(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit, threads: int = 1
+def form_rows(
+    ragged: Ragged, robustness: np.ndarray | None, shape: tuple[int, int, int]
 ) -> np.ndarray:
-    """L, with the targets as a leading axis; NaN where there is no estimate."""
-    out = np.full((*values.shape[:-1], layout.size, values.shape[-1]), np.nan)
-
-    def work(slab: Batch, bundle: Bundle) -> None:
-        ragged, length = bundle.lay_out(bundle.layout, fit), values.shape[-1]
-        final = ragged.weights
-        if fit.iterations:
-            robustness = bundle.robustness(bundle.own_layout, fit.at_samples()).take(ragged.sources)
-            final = robustness if final is None else robustness * final
-        rows = np.zeros((len(bundle.values) * layout.size, length))
-        for first, operator in operators(ragged, final, np.arange(len(ragged.outputs))):
-            targets = (first + tile_of_terms(operator))[:, None] * LANES + np.arange(LANES)
-            term, lane = np.nonzero(targets < first * LANES + operator.outputs[-1])
-            places = (
-                ragged.outputs[targets[term, lane]],
-                ragged.sources[operator.rows[term]] % length,
-            )
-            np.add.at(rows, places, operator.weights[term, lane])
-        missing = np.isnan(bundle.smooth(bundle.layout, fit)).reshape(-1)
-        rows[missing | np.isnan(rows).any(axis=-1)] = np.nan
-        out[slab] = rows.reshape(out[slab].shape)
-
-    for_each_bundle(work, values, weights, layout, threads)
-    return np.moveaxis(out, -2, 0)
+    """L, of `shape` (series, targets, samples). `robustness` has the shape (series, samples)."""
+    weights, length = ragged.weights, shape[-1]
+    if robustness is not None:
+        weights = robustness.take(ragged.sources) * (1.0 if weights is None else weights)
+    rows = np.zeros((shape[0] * shape[1], length))
+    for first, operator in operators(ragged, weights, np.arange(len(ragged.outputs))):
+        targets = (first + tile_of_terms(operator))[:, None] * LANES + np.arange(LANES)
+        term, lane = np.nonzero(targets < first * LANES + operator.outputs[-1])
+        places = ragged.outputs[targets[term, lane]], ragged.sources[operator.rows[term]] % length
+        np.add.at(rows, places, operator.weights[term, lane])
+    return rows.reshape(shape)
 
 
 class Forms(NamedTuple):
@@ -172,3 +155,10 @@ def _sum_forms(
         store(squares, tile, square + u * u)
         store(crosses, tile, cross + u * v)
         store(diagonals, tile, diagonal)
+
+
+def dense_rows(*arguments: object) -> np.ndarray:  # FORWARD
+    import importlib
+
+    found = importlib.import_module("xsmooth._stats.equivalent_kernels").dense_rows(*arguments)
+    return found

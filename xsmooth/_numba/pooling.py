@@ -1,0 +1,111 @@
+"""The mean and total weight of the samples that share each day of the year."""
+
+import numpy as np
+
+from .linalg.sparse import new_panel
+from .simd import LANES, compiled, load, splat, store, where
+from .views import View, gather, scatter
+
+# Groups of lanes, and rows, in the panels that are summed at a time: about what the caches hold.
+_GROUPS, _ROWS = 32, 64
+#: A few rounds of panels make a batch.
+BATCH_SERIES = 4 * _GROUPS * LANES
+
+
+def pool_days(
+    values: np.ndarray, weights: np.ndarray | None, rows: np.ndarray, days: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the total weight of each day's valid samples; `rows` are in order of day."""
+    data, count = View.of(values), int(days.max()) + 1
+    mass = None if weights is None else View.of(np.broadcast_to(weights, values.shape))
+    if data.along_rows and mass is None:
+        rows = np.sort(rows)
+        joined = (np.diff(data.rows[rows]) == 1) & (np.diff(days[rows]) == 1)
+        runs = np.flatnonzero(np.r_[True, ~joined, True])
+        means, totals = np.zeros((2, len(data.series), count))
+        _add_runs(data.pick(rows=rows), days[rows], runs, means, totals)
+        return means.reshape(*values.shape[:-1], count), totals.reshape(*values.shape[:-1], count)
+    rows, groups = (np.sort(rows), 1) if data.along_rows else (rows, _GROUPS)
+    groups = min(groups, -(-len(data.series) // LANES))
+    panels = new_panel(groups, _ROWS), new_panel(groups, _ROWS if mass else 0)
+    sums = new_panel(groups, count), new_panel(groups, count)
+    out = np.moveaxis(np.empty((2, count, *values.shape[:-1])), 1, -1)
+    results, blanks = [View.of(one, writeable=True) for one in out], np.zeros(groups * LANES)
+    for first in range(0, len(data.series), groups * LANES):
+        series = slice(first, first + groups * LANES)
+        used = -(-len(data.series[series]) // LANES)
+        sources = data.pick(series, rows), (mass or data).pick(series, rows)
+        spaces = (panel[:used] for panel in (*panels, *sums))
+        _add_days(*sources, mass is not None, days[rows], *spaces)
+        for total, result in zip(sums, results, strict=True):
+            scatter(total[:used], blanks, result.pick(series))
+    return out[0], out[1]
+
+
+@compiled
+def _add_runs(
+    data: View, days: np.ndarray, runs: np.ndarray, means: np.ndarray, totals: np.ndarray
+) -> None:
+    """For series that lie along memory: add each run of consecutive days as vectors.
+
+    days : (rows,); the day of each of the view's rows.
+    runs : (runs + 1,); the rows at which a run of consecutive days and addresses starts.
+    means, totals : (series, days); outputs, zero on entry.
+    """
+    for s in range(len(means)):
+        for run in range(len(runs) - 1):
+            first = runs[run]
+            source = data.flat[data.series[s] + data.rows[first] :]
+            sums, counts = means[s, days[first] :], totals[s, days[first] :]
+            for i in range(runs[run + 1] - first):
+                value = load(source, i)
+                valid = abs(value) < np.inf
+                store(sums, i, load(sums, i) + (value if valid else 0.0))
+                store(counts, i, load(counts, i) + valid)
+        for day in range(means.shape[1]):
+            means[s, day] /= totals[s, day]
+
+
+@compiled
+def _add_days(
+    data: View,
+    mass: View,
+    weighted: bool,
+    days: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """For series that lie side by side: one series to a lane.
+
+    mass : the weights, read only if `weighted`.
+    days : (rows,); the day of each of the views' rows.
+    values, weights : panels (groups, _ROWS or more, LANES) to work in.
+    means, totals : panels (groups, days or more, LANES); outputs.
+    """
+    height = means.shape[1]
+    for at in range(len(means) * height):
+        store(means, at, 0.0)
+        store(totals, at, 0.0)
+    for first in range(0, len(days), _ROWS):
+        gather(View(data.flat, data.series, data.rows[first : first + _ROWS]), values)
+        if weighted:
+            gather(View(mass.flat, mass.series, mass.rows[first : first + _ROWS]), weights)
+        for group in range(len(values)):
+            product = total = splat(values, 0.0)
+            last = min(first + _ROWS, len(days)) - 1
+            for i in range(first, last + 1):
+                row = group * values.shape[1] + i - first
+                value = load(values, row)
+                weight = load(weights, row) if weighted else splat(values, 1.0)
+                valid = (abs(value) < np.inf) & (weight > 0.0)
+                product += where(valid, weight * value, 0.0)
+                total += where(valid, weight, 0.0)
+                if i == last or load(days, i + 1) != load(days, i):
+                    at = group * height + load(days, i)
+                    store(means, at, load(means, at) + product)
+                    store(totals, at, load(totals, at) + total)
+                    product = total = splat(values, 0.0)
+    for at in range(len(means) * height):
+        store(means, at, load(means, at) / load(totals, at))

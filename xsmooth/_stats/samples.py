@@ -1,0 +1,148 @@
+"""A batch of whole series as plain matrices, which is all that inference sees of any geometry."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, NamedTuple, Self
+
+import numpy as np
+
+from .._model.options import Fit
+from .._numba.batching import AnyGeometry, Batch, for_each_batch
+from .._numba.smoother import Smoother
+from . import bands
+from .smoothing import blank_invalid, last_robustness, smooth, smoother_for
+
+
+class Residuals(NamedTuple):
+    """Arrays of shape (series, samples), NaN where a sample is invalid."""
+
+    plain: np.ndarray
+    #: Those that the noise is estimated from: after robust passes, the pseudo-residuals.
+    effective: np.ndarray
+    robustness: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Samples(Generic[AnyGeometry]):
+    """Methods take and return arrays of shape (series, samples) or (series, targets)."""
+
+    #: Float64, of shape (series, samples), NaN wherever a sample is invalid.
+    values: np.ndarray
+    weights: np.ndarray | None
+    #: Its `series_arrays` have one axis for the series.
+    geometry: AnyGeometry
+    #: The shape of one series before it was flattened.
+    shape: tuple[int, ...]
+    threads: int
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, weights: np.ndarray | None, geometry: AnyGeometry, threads: int
+    ) -> Self:
+        series, shape = values.shape[: -geometry.ndim], values.shape[-geometry.ndim :]
+
+        def join_series(array: np.ndarray) -> np.ndarray:
+            """What all series share stays one broadcast row."""
+            inner = array.shape[len(series) :]
+            return np.broadcast_to(array, (*series, *inner)).reshape(math.prod(series), *inner)
+
+        values = blank_invalid(values, weights, geometry).reshape(math.prod(series), -1)
+        if weights is not None:
+            own = weights.shape[: len(series)]
+            weights = np.broadcast_to(weights.astype(float), (*own, *shape))
+            weights = join_series(weights.reshape(*own, values.shape[1]))
+        return cls(values, weights, geometry.map_series(join_series), shape, threads)
+
+    def pick(self, series: np.ndarray) -> Self:
+        def take(array: np.ndarray) -> np.ndarray:
+            return array[series] if array.strides[0] else array[: len(series)]
+
+        weights = None if self.weights is None else take(self.weights)
+        geometry = self.geometry.map_series(take)
+        return replace(self, values=self.values[series], weights=weights, geometry=geometry)
+
+    def distinct(self) -> tuple[Self, np.ndarray]:
+        """One series for each different matrix L, and for each series which of them it shares."""
+        arrays = [np.packbits(np.isnan(self.values), axis=-1), self.weights]
+        arrays += self.geometry.series_arrays().values()
+        varying = [array for array in arrays if array is not None and array.strides[0]]
+        seen: dict[tuple[bytes, ...], int] = {}
+        firsts = [
+            seen.setdefault(tuple(array[series].tobytes() for array in varying), series)
+            for series in range(len(self.values))
+        ]
+        chosen, kinds = np.unique(firsts, return_inverse=True)
+        return self.pick(chosen), kinds
+
+    @cached_property
+    def at_samples(self) -> Self:
+        """With the valid samples as the targets."""
+        return replace(self, geometry=self.geometry.at_samples(self.shape))
+
+    def scaled(self, share: float) -> Self:
+        return replace(self, geometry=self.geometry.scaled(share))
+
+    def shaped(self, array: np.ndarray) -> np.ndarray:
+        """An array of the samples, with the geometry's axes again."""
+        return array.reshape(len(array), *self.shape)
+
+    def _arguments(self, fit: Fit) -> tuple[np.ndarray, np.ndarray | None, AnyGeometry, Fit, int]:
+        weights = None if self.weights is None else self.shaped(self.weights)
+        return self.shaped(self.values), weights, self.geometry, fit, self.threads
+
+    def smoother(self, fit: Fit) -> Smoother:
+        return smoother_for(self.geometry)(*self._arguments(fit))
+
+    def smooth(self, fit: Fit) -> np.ndarray:
+        return smooth(*self._arguments(fit)).reshape(len(self.values), -1)
+
+    def robustness(self, fit: Fit) -> np.ndarray:
+        """The bisquare weights of the last pass, without the user's."""
+        last = last_robustness(*self._arguments(fit))
+        weights = 1.0 if last is None else last.reshape(self.values.shape)
+        return np.where(np.isnan(self.values), np.nan, weights)
+
+    def residuals(self, fit: Fit, fitted: np.ndarray | None = None) -> Residuals:
+        """`fitted` saves work if the fit at the samples is known already."""
+        own, fit = self.at_samples, fit.at_samples()
+        plain = self.values - (own.smooth(fit) if fitted is None else fitted)
+        if fit.circular:  # The shorter way round.
+            plain -= fit.circular * np.round(plain / fit.circular)
+        if not fit.iterations:
+            return Residuals(plain, plain, None)
+        robustness = own.robustness(fit)
+        return Residuals(plain, bands.pseudo_residuals(plain, robustness), robustness)
+
+    def rounding_level(self, residuals: Residuals) -> np.ndarray:
+        return bands.rounding_level(self.values, self.weights, residuals.robustness)
+
+
+def fill_by_batch(
+    find: Callable[[Samples[AnyGeometry]], dict[str, np.ndarray]],
+    out: dict[str, np.ndarray],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AnyGeometry,
+    threads: int,
+) -> None:
+    """Put what `find` says of each batch into `out`, whose arrays start with the series' axes.
+
+    A batch with no valid sample is skipped.
+    """
+    most = smoother_for(geometry).inference_batch_size(values, geometry)
+    is_one_batch = most >= math.prod(values.shape[: -geometry.ndim])
+
+    def work(
+        batch: Batch, values: np.ndarray, weights: np.ndarray | None, geometry: AnyGeometry
+    ) -> None:
+        samples = Samples.of(values, weights, geometry, threads if is_one_batch else 1)
+        if np.isnan(samples.values).all():
+            return
+        with np.errstate(all="ignore"):  # Empty and noiseless series divide by zero.
+            for name, found in find(samples).items():
+                part = out[name][*batch, ...]
+                part[...] = found.reshape(part.shape)
+
+    for_each_batch(work, values, weights, geometry, most, threads)
