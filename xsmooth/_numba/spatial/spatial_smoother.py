@@ -13,7 +13,7 @@ from ..smoother import Estimate, Smoother
 from .multivariate_qr import ESTIMATE, LEVERAGE, ROWS, SQUARES
 from .separable import filter_axis, separable_axis
 from .target_block import MapBatch
-from .traversal import sweep
+from .traversal import fit_map_batch
 
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 15
@@ -117,7 +117,7 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
         results = out.reshape(len(flat), -1)
         batch = MapBatch(flat, table, weight_rows, robustness is not None, results, measure)
         threads = self.threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
-        sweep(batch, radii, radius_rows, replace(geometry, area=None), self.fit, threads)
+        fit_map_batch(batch, radii, radius_rows, replace(geometry, area=None), self.fit, threads)
         return out
 
 

@@ -16,7 +16,7 @@ from .target_block import MapBatch, Polynomial, TargetBlock
 from .tuning import FEWEST_ALIKE, SUM_BYTES, TABLE_BYTES
 
 
-def sweep(
+def fit_map_batch(
     batch: MapBatch,
     radii: np.ndarray,
     radius_rows: np.ndarray,
