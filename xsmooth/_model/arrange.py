@@ -117,7 +117,8 @@ def demand_complete_windows(line: SharedAxis) -> SharedAxis:
     high = targets + (line.tolerance if line.side < 0 else reach)
     present = np.searchsorted(positions, high, "right") - np.searchsorted(positions, low, "left")
     incomplete = absent_from[np.searchsorted(absent_to, low)] <= high
-    return replace(line, needed=np.where(incomplete, np.inf, np.maximum(present, 1)))
+    # A window that reaches an absent sample should have at least one more than is present.
+    return replace(line, needed=np.maximum(present + incomplete, 1.0))
 
 
 def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:

@@ -30,7 +30,7 @@ def pool_days(
     panels = new_panel(groups, _ROWS), new_panel(groups, _ROWS if mass else 0)
     sums = new_panel(groups, count), new_panel(groups, count)
     out = np.moveaxis(np.empty((2, count, *values.shape[:-1])), 1, -1)
-    results, blanks = [View.of(one, writeable=True) for one in out], np.zeros(groups * LANES)
+    results = [View.of(one, writeable=True) for one in out]
     for first in range(0, len(data.series), groups * LANES):
         series = slice(first, first + groups * LANES)
         used = -(-len(data.series[series]) // LANES)
@@ -38,7 +38,7 @@ def pool_days(
         spaces = (panel[:used] for panel in (*panels, *sums))
         _add_days(*sources, mass is not None, days[rows], *spaces)
         for total, result in zip(sums, results, strict=True):
-            scatter(total[:used], blanks, result.pick(series))
+            scatter(total[:used], result.pick(series))
     return out[0], out[1]
 
 

@@ -207,12 +207,22 @@ def gather(view: View, panel: np.ndarray) -> None:
                         store_run(panel, to + i * lanes + lane, value)
 
 
+def missing_where(empty: np.ndarray) -> np.ndarray:
+    """What to add to each series so that the `empty` ones become NaN, with no branch."""
+    return np.where(empty, np.nan, 0.0)
+
+
+def scatter(panel: np.ndarray, view: View, empty: np.ndarray | None = None) -> None:
+    """Copy the first rows of a panel into the view. Series marked `empty` get NaN instead."""
+    _scatter(panel, np.zeros(len(view.series)) if empty is None else missing_where(empty), view)
+
+
 @compiled
-def scatter(panel: np.ndarray, blanks: np.ndarray, view: View) -> None:
-    """Copy the first rows of a panel into the view.
+def _scatter(panel: np.ndarray, addends: np.ndarray, view: View) -> None:
+    """The loops of `scatter`.
 
     panel : (batches, rows or more, lanes), with one series in each lane of each batch.
-    blanks : (batches * lanes,), added to each series: 0, or NaN for one that is all missing.
+    addends : (series,), added to each series.
     """
     flat, series, rows = view
     batches, height, lanes = panel.shape
@@ -225,9 +235,9 @@ def scatter(panel: np.ndarray, blanks: np.ndarray, view: View) -> None:
             for batch in range(low, high):
                 if adjacent >> (batch - low) & 1:
                     start, at = load(series, batch * lanes), batch * height
-                    blank = load_run(blanks, batch * lanes, like)
+                    addend = load_run(addends, batch * lanes, like)
                     for i in range(first, min(first + _VECTOR_ROWS, len(rows))):
-                        store_run(flat, start + load(rows, i), load(panel, at + i) + blank)
+                        store_run(flat, start + load(rows, i), load(panel, at + i) + addend)
         for batch in range(low, high):
             for half in range(batch * lanes, min((batch + 1) * lanes, len(series)), LANES):
                 for first in range(0, 0 if adjacent >> (batch - low) & 1 else len(rows), LANES):
@@ -236,9 +246,9 @@ def scatter(panel: np.ndarray, blanks: np.ndarray, view: View) -> None:
                         columns = _columns(panel, at + half, steps, 0)
                         for k in range(LANES):
                             to = load(series, half + k) + load(rows, first)
-                            store_run(flat, to, columns[k] + load(blanks, half + k))
+                            store_run(flat, to, columns[k] + load(addends, half + k))
                         continue
                     for s in range(half, min(half + LANES, len(series))):
                         for i in range(min(LANES, len(rows) - first)):
-                            value = element(panel, at + i * lanes + s) + load(blanks, s)
+                            value = element(panel, at + i * lanes + s) + load(addends, s)
                             store(flat, load(series, s) + load(rows, first + i), value)

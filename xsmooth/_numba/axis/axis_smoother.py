@@ -11,7 +11,7 @@ from ..._model.options import Fit, result_dtype
 from ..batching import Batch, as_floats, for_each_batch, run_jobs, series_per_thread, take_batch
 from ..smoother import Estimate, Smoother
 from ..views import View
-from .dispatch import Route, find_routes
+from .dispatch import Path, choose_paths
 from .influence import Influence, find_influence, find_leverage, lay_out_series
 from .rows import form_rows
 
@@ -31,7 +31,7 @@ Piece = tuple[slice, slice] | None
 
 @dataclass
 class AxisSmoother(Smoother[AxisGeometry]):
-    """The plan is a list of routes. It is kept if the fit has robust passes to come."""
+    """The plan is a list of paths. It is kept if the fit has robust passes to come."""
 
     _influence: Influence | None = field(default=None, init=False)
 
@@ -92,16 +92,16 @@ class AxisSmoother(Smoother[AxisGeometry]):
         if robustness is not None:
             weights = View.of(robustness if self.weights is None else robustness * self.weights)
         target = View.of(out, writeable=True)
-        for route in self._kept_routes if self.fit.iterations else self._routes():
-            route(weights, target)
+        for path in self._kept_paths if self.fit.iterations else self._paths():
+            path(weights, target)
 
-    def _routes(self) -> Iterable[Route]:
+    def _paths(self) -> Iterable[Path]:
         weights = None if self.weights is None else as_floats(self.weights)
-        return find_routes(as_floats(self.values), weights, self.geometry, self.fit)
+        return choose_paths(as_floats(self.values), weights, self.geometry, self.fit)
 
     @cached_property
-    def _kept_routes(self) -> list[Route]:
-        return list(self._routes())
+    def _kept_paths(self) -> list[Path]:
+        return list(self._paths())
 
     def leverage(self) -> np.ndarray:
         if self._influence is not None:

@@ -23,12 +23,18 @@ def _clamp(
     stride: int,
     out: np.ndarray,
     out_stride: int,
-    groups: int,
+    count: int,
     extremes: np.ndarray,
 ) -> None:
-    """Extremes are kept from each sample up to a pivot, and from there on: any width is O(1)."""
-    for group in range(groups):
-        base = group * stride
+    """Extremes are kept from each sample up to a pivot, and from there on: any width is O(1).
+
+    values, out : contiguous, (count, rows, lanes) with `stride` and `out_stride` rows; or one
+        series each, (samples,) and (targets,).
+    extremes : space for twice the widest window's rows: from each sample to the pivot, the least
+        value and the greatest.
+    """
+    for vector in range(count):
+        base = vector * stride
         first = pivot = reached = 0
         low, high = splat(values, np.inf), splat(values, -np.inf)
         for j in range(len(windows.start)):
@@ -53,6 +59,6 @@ def _clamp(
                 load(extremes, 2 * (start - first) + 1),
             )
             least, most = where(low < least, low, least), where(high > most, high, most)
-            mean = load(out, group * out_stride + j)
+            mean = load(out, vector * out_stride + j)
             mean = where(least > mean, least, mean)
-            store(out, group * out_stride + j, where(most < mean, most, mean))
+            store(out, vector * out_stride + j, where(most < mean, most, mean))

@@ -1,191 +1,197 @@
-"""Choose, for each series of a slab, the cheapest way to form its sums."""
+"""Choose, for each series of a batch, the cheapest way to form its sums.
+
+The more that series have in common, the less work each costs:
+
+- the same windows, valid samples and weights: one matrix, `matrix.fit_linearly`;
+- the same windows: eight series to a vector, `moments.fit_by_moments`;
+- nothing: end to end, eight targets to a vector, `serial.fit_serially`.
+
+A few long series on an even grid are first folded into many short ones.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
+from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit
 from ..views import View
 from .matrix import fit_linearly
 from .moments import fit_by_moments
-from .ragged import lay_out
+from .ragged import BatchViews
 from .windows import Rules, shared_windows
 
-#: Fits some of a slab's series into the result, under robustness weights if given.
-Route = Callable[[View | None, View], None]
+#: Fits some of a batch's series into the result, under robustness weights if given.
+Path = Callable[[View | None, View], None]
 
-# With fewer series than this, most lanes of a panel would be wasted.
-_FEWEST_SHARING = 4
+# With fewer series than this, most lanes of a panel would be wasted. Where each series has its own
+# bandwidth, it takes more of one bandwidth to repay picking them out.
+_FEWEST_SHARING, _FEWEST_OF_A_BANDWIDTH = 4, 16
+# Forming a matrix pays while there are at most this many series with gaps for each one without.
+_GAPPY_PER_REGULAR = 6
+# Running straight through memory beats picking. So while under one series in this many has gaps,
+# the matrix takes those too, and they are then fitted again.
+_SERIES_PER_GAPPY = 3
+# Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
 _RAGGED_SAMPLES = 1 << 15
-_FOLDS = 512
+# Folds come in whole vectors of float32, up to a number that leaves little to gain by sharing
+# further. Each reads two halos besides itself, so is several halos long, and never very short.
+_FOLDS_PER_VECTOR, _MOST_FOLDS, _HALOS_PER_FOLD, _SHORTEST_FOLD = 16, 512, 4, 256
 
 
-def find_routes(
+def choose_paths(
     values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
-) -> Iterator[Route]:
-    """Routes that, run in order, cover every series of a real array (smoothed axis last)."""
-    slab = _Slab.of(values, weights, layout, fit)
-    everything = np.arange(len(slab.values.series))
-    if not isinstance(layout, SharedAxis):
-        yield from slab.one_by_one(everything)
-    elif slab.bandwidth is None or _is_constant(slab.bandwidth.series):
-        yield from slab.sharing(everything, slab.line_of(0))
-    elif _is_constant(slab.bandwidth.rows):
-        radii = slab.bandwidth.pick(rows=slice(1)).read()[:, 0]
-        _, kinds, counts = np.unique(radii, return_inverse=True, return_counts=True)
-        for kind in np.flatnonzero(counts >= 4 * _FEWEST_SHARING):
-            series = np.flatnonzero(kinds == kind)
-            yield from slab.sharing(series, slab.line_of(series[0]))
-        yield from slab.one_by_one(np.flatnonzero(counts[kinds] < 4 * _FEWEST_SHARING))
-    else:
-        yield from slab.one_by_one(everything)
+) -> Iterator[Path]:
+    """Paths that, run in order, cover every series of a real array (smoothed axis last)."""
+    batch = BatchViews.of(values, weights, layout, fit)
+    bandwidth, others = batch.bandwidth, batch.all_series
+    if isinstance(layout, SharedAxis):
+        if bandwidth is None or _is_constant(bandwidth.series):
+            yield from _sharing(batch, others, _line_of(batch, 0))
+            return
+        if _is_constant(bandwidth.rows):
+            radii = bandwidth.pick(rows=slice(1)).read()[:, 0]
+            _, kinds, counts = np.unique(radii, return_inverse=True, return_counts=True)
+            for kind in np.flatnonzero(counts >= _FEWEST_OF_A_BANDWIDTH):
+                series = np.flatnonzero(kinds == kind)
+                yield from _sharing(batch, series, _line_of(batch, series[0]))
+            others = np.flatnonzero(counts[kinds] < _FEWEST_OF_A_BANDWIDTH)
+    yield from batch.end_to_end(others, _RAGGED_SAMPLES)
 
 
 def _is_constant(offsets: np.ndarray) -> bool:
     return bool((offsets == offsets[0]).all())
 
 
-@dataclass
-class _Slab:
-    values: View
-    weights: View | None
-    bandwidth: View | None
-    positions: View | None
-    layout: AxisGeometry
-    fit: Fit
+def _line_of(batch: BatchViews, series: int) -> SharedAxis:
+    """The line with one series' bandwidths."""
+    assert isinstance(batch.layout, SharedAxis)
+    if batch.bandwidth is None:
+        return batch.layout
+    return replace(batch.layout, bandwidth=batch.bandwidth.pick(np.array([series])).read()[0])
 
-    @classmethod
-    def of(
-        cls, values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
-    ) -> "_Slab":
-        def view(array: object, length: int = values.shape[-1]) -> View | None:
-            if not isinstance(array, np.ndarray):
-                return None
-            return View.of(np.broadcast_to(array, (*values.shape[:-1], length)))
 
-        positions = None
-        if isinstance(layout, PerSeriesAxis):
-            positions = layout.positions
-            tolerance = np.broadcast_to(layout.tolerance, (*values.shape[:-1], 1))
-            layout = replace(layout, tolerance=tolerance.reshape(-1))
-        bandwidth = view(layout.bandwidth, layout.size)
-        return cls(View.of(values), view(weights), bandwidth, view(positions), layout, fit)
+def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterator[Path]:
+    """Series with the same bandwidths: those with the same valid samples share most."""
+    fit, weights = batch.fit, batch.weights
+    if len(series) < _FEWEST_SHARING:
+        yield from _folded(batch, series, line) or batch.end_to_end(series, _RAGGED_SAMPLES)
+        return
+    windows_ignore_gaps = not fit.window.adaptive and not (fit.fill and line.max_gap < np.inf)
+    by_row = weights is not None and _is_constant(weights.series)
+    by_series = weights is not None and not by_row and _is_constant(weights.rows)
+    by_sample = weights is not None and not by_row and not by_series
+    if by_sample and windows_ignore_gaps:
+        yield _Shared(batch, series, line)
+        return
 
-    def line_of(self, series: int) -> SharedAxis:
-        """The line with one series' bandwidths."""
-        assert isinstance(self.layout, SharedAxis)
-        if self.bandwidth is None:
-            return self.layout
-        return replace(self.layout, bandwidth=self.bandwidth.pick(np.array([series])).read()[0])
+    kept = np.arange(len(line.rows))
+    if weights is not None and by_row:
+        kept = np.flatnonzero(weights.pick(slice(1), line.rows).read()[0] > 0)
+    per_series, per_row = batch.values.pick(series, line.rows[kept]).count_finite()
+    kept = kept[per_row > 0]
+    empty = per_series == 0
+    if weights is not None and by_series:
+        empty |= ~(weights.pick(series, slice(1)).read()[:, 0] > 0)
+    gappy = ~empty & (per_series < len(kept))
+    if weights is not None and by_sample:
+        gappy |= ~(weights.pick(series, line.rows[kept]).read() > 0).all(axis=1)
+    with_gaps, regular = np.count_nonzero(gappy), np.count_nonzero(~gappy & ~empty)
+    if regular >= _FEWEST_SHARING and _GAPPY_PER_REGULAR * regular >= with_gaps:
+        through = _SERIES_PER_GAPPY * with_gaps < len(series) and not fit.iterations
+        chosen = slice(None) if through else ~gappy
+        yield _Shared(batch, series[chosen], line, kept, not by_sample, empty[chosen])
+        series = series[gappy]
+    if windows_ignore_gaps and len(series) >= _FEWEST_SHARING:
+        yield _Shared(batch, series, line)
+    else:
+        yield from batch.end_to_end(series, _RAGGED_SAMPLES)
 
-    def one_by_one(self, series: np.ndarray) -> Iterator[Route]:
-        step = max(_RAGGED_SAMPLES // max(len(self.values.rows), self.layout.size), 1)
-        arrays = self.values, self.weights, self.bandwidth, self.positions
-        for first in range(0, len(series), step):
-            yield lay_out(*arrays, series[first : first + step], self.layout, self.fit)
 
-    def sharing(self, series: np.ndarray, line: SharedAxis) -> Iterator[Route]:
-        """Series with the same bandwidths: those with the same valid samples share most."""
-        fit, weights = self.fit, self.weights
-        if len(series) < _FEWEST_SHARING:
-            yield from self._folded(series, line) or self.one_by_one(series)
-            return
-        windows_ignore_gaps = not fit.window.adaptive and not (fit.fill and line.max_gap < np.inf)
-        by_row = weights is not None and _is_constant(weights.series)
-        by_series = weights is not None and not by_row and _is_constant(weights.rows)
-        by_sample = weights is not None and not by_row and not by_series
-        if by_sample and windows_ignore_gaps:
-            yield _Shared(self, series, line, None, None)
-            return
-
-        kept = np.arange(len(line.rows))
-        if weights is not None and by_row:
-            kept = np.flatnonzero(weights.pick(slice(1), line.rows).read()[0] > 0)
-        per_series, per_row = self.values.pick(series, line.rows[kept]).count_finite()
-        kept = kept[per_row > 0]
-        if weights is not None and by_series:
-            per_series[~(weights.pick(series, slice(1)).read()[:, 0] > 0)] = 0
-        gappy = (per_series > 0) & (per_series < len(kept))
-        if weights is not None and by_sample:
-            gappy |= ~(weights.pick(series, line.rows[kept]).read() > 0).all(axis=1)
-        regular = np.count_nonzero(~gappy & (per_series > 0))
-        if regular >= _FEWEST_SHARING and 6 * regular >= np.count_nonzero(gappy):
-            # Running straight through memory beats picking, unless few series would gain.
-            through = 3 * np.count_nonzero(gappy) < len(series) and not fit.iterations
-            chosen = slice(None) if through else ~gappy
-            blanks = None if by_sample else np.where(per_series[chosen] > 0, 0.0, np.nan)
-            yield _Shared(self, series[chosen], line, kept, blanks)
-            series = series[gappy]
-        if windows_ignore_gaps and len(series) >= _FEWEST_SHARING:
-            yield _Shared(self, series, line, None, None)
-        else:
-            yield from self.one_by_one(series)
-
-    def _folded(self, series: np.ndarray, line: SharedAxis) -> list[Route]:
-        """Cut long series on an even grid into stretches, which share windows as series do."""
-        fit, count = self.fit, len(line.targets)
-        same_windows = (
-            line.even
-            and line.at is None
-            and fit.local
-            and self.bandwidth is None
-            and not isinstance(line.needed, np.ndarray)
-            and line.max_gap == np.inf
+def _folded(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> list[Path]:
+    """Cut long series on an even grid into stretches, which share windows as series do."""
+    fit, count = batch.fit, len(line.targets)
+    same_windows = (
+        line.even
+        and line.ordered
+        and line.at is None
+        and fit.local
+        and batch.bandwidth is None
+        and not isinstance(line.needed, np.ndarray)
+        and line.max_gap == np.inf
+    )
+    halo = max(int(line.reach(fit)), fit.window.span) + 2
+    folds = min((count - 2 * halo) // max(_HALOS_PER_FOLD * halo, _SHORTEST_FOLD), _MOST_FOLDS)
+    folds -= folds % _FOLDS_PER_VECTOR
+    if not same_windows or folds <= 0:
+        return []
+    length = (count - 2 * halo) // folds
+    cuts = np.array([0, halo, halo + length, halo + folds * length, count])
+    starts, stops = line.sources(fit, cuts)
+    paths: list[Path] = []
+    # The head; the first stretch, which stands for all the folds; and the tail.
+    for piece, repeats in ((0, 1), (1, folds), (3, 1)):
+        targets, sources = slice(cuts[piece], cuts[piece + 1]), slice(starts[piece], stops[piece])
+        shifts, rows, part = (
+            np.arange(repeats) * length,
+            line.rows[sources],
+            line.part(targets, sources),
         )
-        halo = max(int(line.reach(fit)), fit.window.span) + 2
-        folds = min((count - 2 * halo) // max(4 * halo, 256), _FOLDS) // 16 * 16
-        if not same_windows or folds < 16:
-            return []
-        length = (count - 2 * halo) // folds
-        routes: list[Route] = []
-        cuts = np.array([0, halo, halo + length, halo + folds * length, count])
-        for piece, (start, stop) in enumerate(zip(*line.sources(fit, cuts), strict=True)):
-            if piece == 2:  # The first stretch stands for the rest.
-                continue
-            repeats = np.arange(folds if piece == 1 else 1) * length
-            targets, rows = slice(cuts[piece], cuts[piece + 1]), line.rows[start:stop]
+        values = _fold(batch.values, series, rows, shifts)
+        weights = batch.weights and _fold(batch.weights, series, rows, shifts)
+        stretches = BatchViews(values, weights, None, None, part, fit)
+        for path in _sharing(stretches, stretches.all_series, part):
+            paths.append(_Folded(path, series, line.outputs[targets], shifts))
+    return paths
 
-            def fold(view: View, rows: np.ndarray, repeats: np.ndarray = repeats) -> View:
-                shifts = view.rows[rows[0] + repeats] - view.rows[rows[0]]
-                offsets = (view.series[series, None] + shifts).reshape(-1)
-                return View(view.flat, offsets, view.rows[rows])
 
-            part = line.part(targets, slice(start, stop))
-            weights = self.weights and fold(self.weights, rows)
-            slab = _Slab(fold(self.values, rows), weights, None, None, part, fit)
-            for route in slab.sharing(np.arange(len(slab.values.series)), part):
-                routes.append(
-                    lambda _, out, route=route, fold=fold, outputs=line.outputs[targets]: route(  # type: ignore[misc]
-                        None, fold(out, outputs)
-                    )
-                )
-        return routes if line.ordered else []
+def _fold(view: View, series: np.ndarray, rows: np.ndarray, shifts: np.ndarray) -> View:
+    """A series for each of `series` and each shift of `rows` along it."""
+    steps = view.rows[rows[0] + shifts] - view.rows[rows[0]]
+    return View(view.flat, (view.series[series, None] + steps).reshape(-1), view.rows[rows])
+
+
+@dataclass
+class _Folded:
+    """A path over stretches of series, and the arguments of `_fold` that place its results."""
+
+    path: Path
+    series: np.ndarray
+    outputs: np.ndarray
+    shifts: np.ndarray
+
+    def __call__(self, robust_weights: View | None, out: View) -> None:
+        self.path(None, _fold(out, self.series, self.outputs, self.shifts))  # Never a robust fit.
 
 
 @dataclass
 class _Shared:
-    """Series with one set of windows; with `blanks`, one set of weights too."""
+    """Series with one set of windows."""
 
-    slab: _Slab
+    batch: BatchViews
     series: np.ndarray
     line: SharedAxis
-    kept: np.ndarray | None
-    blanks: np.ndarray | None
+    #: The line's positions that are valid in these series; None if each series has its own.
+    kept: np.ndarray | None = None
+    #: The weights too are the same, up to a factor for each series.
+    same_weights: bool = False
+    #: With `same_weights`, which of the series have no valid sample at all.
+    empty: np.ndarray | None = None
 
     def __call__(self, robust_weights: View | None, out: View) -> None:
-        line, fit = self.line, self.slab.fit
+        line, fit = self.line, self.batch.fit
         kept = slice(None) if self.kept is None else self.kept
         positions, rows = line.positions[kept], line.rows[kept]
-        values, out = self.slab.values.pick(self.series, rows), out.pick(self.series, line.outputs)
-        weights = robust_weights or self.slab.weights
+        values, out = self.batch.values.pick(self.series, rows), out.pick(self.series, line.outputs)
+        weights = robust_weights or self.batch.weights
         weights = weights and weights.pick(self.series, rows)
         windows, rules = shared_windows(line, fit, self.kept), Rules.of(fit, line)
         robust = robust_weights is not None
-        if robust or self.blanks is None:
+        if robust or not self.same_weights:
             fit_by_moments(positions, values, weights, robust, windows, fit, rules, out)
         else:
+            assert self.empty is not None
             by_row = weights is not None and not _is_constant(weights.rows)
             shared = weights.pick(slice(1)).read()[0] if weights and by_row else None
-            fit_linearly(positions, values, shared, self.blanks, windows, fit, rules, out)
+            fit_linearly(positions, values, shared, self.empty, windows, fit, rules, out)

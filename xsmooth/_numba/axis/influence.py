@@ -10,21 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
+from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
-from ..linalg.sparse import apply
-from ..simd import LANES, compiled, element, load, splat, store, vectors
-from ..views import View, gather, scatter
-from .moments import Panels, prepare, sum_moments
-from .proxies import ProxyTree, plan_tree, proxy_operator
-from .qr import Series, Workspace, locate, qr_row, weight_of
-from .ragged import Ragged, lay_out
+from ..simd import LANES, compiled, element, load, splat, store
+from ..views import View, scatter
+from .moments import Panels, fill_equations, panel_height
+from .proxies import COST_IN_INFLUENCE, COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
+from .qr import Series, Workspace, weigh_failed, weight_of
+from .ragged import BatchViews, Ragged, lay_out
 from .serial import derivative_scale, form_equations, with_proxies
-from .terms import Terms, batches, list_terms, new_terms
+from .terms import Terms, batches, new_terms
 from .windows import Rules, Windows, shared_windows
 
+# Targets whose equations are held at once. A panel has them for every series, so takes fewer.
 _PANEL_TARGETS, _SERIAL_TARGETS = 256, 8192
+# With fewer series than this, most lanes of a panel would be wasted.
 _FEWEST_SHARING = 3
 
 #: Forms the equations of some windows under the weights to the power 1 or 2.
@@ -46,15 +47,8 @@ def lay_out_series(
     values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
 ) -> Ragged:
     """`lay_out` for all the series of an array of shape (series, axis)."""
-
-    def view(array: object, length: int = values.shape[-1]) -> View | None:
-        if not isinstance(array, np.ndarray):
-            return None
-        return View.of(np.broadcast_to(array, (len(values), length)))
-
-    positions = view(layout.positions) if isinstance(layout, PerSeriesAxis) else None
-    arrays = View.of(values), view(weights), view(layout.bandwidth, layout.size)
-    return lay_out(*arrays, positions, np.arange(len(values)), layout, fit)
+    views = BatchViews.of(values, weights, layout, fit)
+    return lay_out(views, views.all_series)
 
 
 def find_leverage(
@@ -106,7 +100,8 @@ def _measure_serially(
     if not len(ragged.outputs):
         return
     weights = np.ones(len(ragged.values)) if ragged.weights is None else ragged.weights
-    tree, heaviest = _plan(ragged.positions, ragged.windows, fit, len(out), 6.0), weights.max()
+    tree = _plan(ragged.positions, ragged.windows, fit, len(out), COST_IN_INFLUENCE)
+    heaviest = weights.max()
     masses = with_proxies(tree, weights, *[weights**2] * (len(out) > 2))
 
     def form(batch: Windows, terms: Terms, power: int) -> Equations:
@@ -129,40 +124,32 @@ def _measure_panels(
 ) -> None:
     # Which gaps are too long differs from series to series; the estimate shows it.
     windows, rules = shared_windows(replace(line, max_gap=np.inf), fit), Rules.of(fit, line)
-    tree, rows = _plan(line.positions, windows, fit, len(out), 1.5), len(line.rows)
-    groups, summarise = -(-len(values) // LANES), proxy_operator(tree)
-    sources = []
-    for power in range(1, max(len(out), 2)):
-        panels = Panels.empty(groups, tree.rows)
-        gather(View.of(values).pick(rows=line.rows), panels.values)
-        if weights is not None:
-            gather(View.of(weights**power).pick(rows=line.rows), panels.weights)
-        prepare(panels, rows, weights is not None, False)
-        if summarise is not None:
-            apply(summarise, panels.weights, panels.weights)
-        sources.append(panels)
+    tree = _plan(line.positions, windows, fit, len(out), COST_IN_PANELS)
+    count, to_proxies = -(-len(values) // LANES), proxy_operator(tree)
+
+    def read(power: int) -> Panels:
+        data = View.of(values).pick(rows=line.rows)
+        mass = None if weights is None else View.of(weights**power)
+        mass = mass and mass.pick(rows=line.rows)
+        return Panels.empty(count, tree.rows).read(data, mass, to_proxies, weights_only=True)
+
+    sources = [read(power) for power in range(1, max(len(out), 2))]
 
     def form(batch: Windows, terms: Terms, power: int) -> Equations:
-        equations = Equations.for_polynomial(fit.degree, groups * height)
-        equations.limit[:] = np.nan
-        powers = vectors(len(equations.moments) * len(terms.rows))
-        sum_moments(
-            batch, tree, terms, sources[power - 1], rules, height, powers,
-            equations.moments, equations.right[:0], equations.noise, equations.limit,
-        )  # fmt: skip
+        equations, panels = Equations.for_polynomial(fit.degree, count * height), sources[power - 1]
+        fill_equations(equations, batch, tree, terms, panels, rules, height, weights_only=True)
         return equations
 
-    series = Series(sources[0].values, sources[0].weights, LANES, sources[0].values[0].size)
-    views, blanks = [View.of(one, writeable=True) for one in out], np.zeros(groups * LANES)
+    series, views = sources[0].as_series(), [View.of(one, writeable=True) for one in out]
     for first, batch in batches(windows, fit.window.kernel, _PANEL_TARGETS):
         size = len(batch.start)
-        height = -(-size // LANES) * LANES + 1
-        found = np.empty((len(out), groups * height, LANES))
+        height = panel_height(size)
+        found = np.empty((len(out), count * height, LANES))
         _measure_batch(form, batch, tree, series, height, fit, rules, found)
-        for view, panel in zip(views, found.reshape(len(out), groups, height, LANES), strict=True):
+        for view, panel in zip(views, found.reshape(len(out), count, height, LANES), strict=True):
             if fit.deriv:
                 panel[:, :size] *= derivative_scale(batch, rules)[:, None] ** 2
-            scatter(panel, blanks, view.pick(rows=line.outputs[first : first + size]))
+            scatter(panel, view.pick(rows=line.outputs[first : first + size]))
 
 
 def _measure_batch(
@@ -188,11 +175,17 @@ def _measure_batch(
     if len(failed):
         work, scales = Workspace.of(batch, rules), derivative_scale(batch, rules)
         flat = found.reshape(len(found), -1)
-        _measure_exactly(failed, height, batch, tree, terms, series, rules, work, scales, flat)
+        _measure_by_qr(failed, height, batch, tree, terms, series, rules, work, scales, flat)
 
 
 @compiled
 def _quadratic_form(coefficients: np.ndarray, moments: np.ndarray, out: np.ndarray) -> None:
+    """The sum over j and k of c_j c_k m_(j + k), in each lane.
+
+    coefficients : (degree + 1, vectors or more, LANES).
+    moments : (2 * degree + 1, as many, LANES).
+    out : (vectors, LANES).
+    """
     stride = moments.shape[1]
     for v in range(len(out)):
         total = splat(out, 0.0)
@@ -204,7 +197,7 @@ def _quadratic_form(coefficients: np.ndarray, moments: np.ndarray, out: np.ndarr
 
 
 @compiled
-def _measure_exactly(
+def _measure_by_qr(
     failed: np.ndarray,
     height: int,
     windows: Windows,
@@ -216,13 +209,15 @@ def _measure_exactly(
     scales: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    listed, count = -1, 0
-    for place in failed:
-        j, base = locate(place, height, series)
-        if j // LANES != listed:
-            listed = j // LANES
-            count = list_terms(windows, listed, tree, listed < 0, terms)
-        used = qr_row(windows, j, tree.positions, terms, count, series, base, rules, work)
+    """The fields of `Influence` at the `failed` flat places, from their rows of L.
+
+    scales : (targets,), from `derivative_scale`, which is taken out as the caller puts it back.
+    found : (fields, places). The leverage is per unit of the sample's own weight.
+    """
+    for k in range(len(failed)):
+        j, base, _, used = weigh_failed(
+            failed, k, height, windows, tree, terms, series, rules, work
+        )
         own = variance = squares = 0.0 if used > 0 else np.nan
         for i in range(used):
             row, share = terms.rows[work.picked[i]], weight_of(work, i) / scales[j]
@@ -230,4 +225,4 @@ def _measure_exactly(
             own = per_weight if windows.own_start[j] <= row < windows.own_stop[j] else own
             variance, squares = variance + share * per_weight, squares + share * share
         for field in range(len(found)):
-            found[field, place] = (own, variance, squares)[field]
+            found[field, failed[k]] = (own, variance, squares)[field]

@@ -9,15 +9,17 @@ from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
 from ..simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from ..views import View, gather, scatter
 from .clamp import clamp
-from .proxies import ProxyTree, plan_tree, proxy_operator, terms_with_proxies
-from .qr import Series, Workspace, qr_row, weight_of
+from .proxies import COST_IN_MATRIX, ProxyTree, plan_tree, proxy_operator, terms_with_proxies
+from .qr import Series, Workspace, weigh_failed, weight_of
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, list_terms, most_terms, new_terms
 from .windows import Rules, Windows
 
-_FEWEST_TARGETS = 1024
+# Rows of L are formed for at least this many targets at a time, to spare calls from Python, unless
+# they would take more than this many bytes.
+_FEWEST_TARGETS, _OPERATOR_BYTES = 1024, 1 << 25
+# A panel of this size stays in cache between gathering and multiplying.
 _PANEL_BYTES = 1 << 21
-_OPERATOR_BYTES = 1 << 25
 # With so few terms a tile, and rows so long, copying to panels costs more than it saves.
 _UNCOPIED_TERMS, _UNCOPIED_SERIES = 24, 64
 # Float32 sums stay well within 3e-6 while the number of terms and their gain are below these.
@@ -25,26 +27,28 @@ _SINGLE_TERMS, _SINGLE_GAIN = 160, 4.0
 
 
 class SmootherMatrix(NamedTuple):
-    """Some rows of L, and the summaries that they refer to."""
+    """Some rows of L, and the proxy points that they refer to."""
 
-    summarise: Operator | None
+    #: Fills in a panel's proxy points, if there are any.
+    to_proxies: Operator | None
     operator: Operator
+    #: The rows of a panel: samples and proxy points.
     rows: int
 
     def astype(self, dtype: np.dtype) -> "SmootherMatrix":
-        summarise, operator = (
+        to_proxies, operator = (
             part and part._replace(weights=part.weights.astype(dtype, copy=False))
-            for part in (self.summarise, self.operator)
+            for part in (self.to_proxies, self.operator)
         )
         assert operator is not None
-        return SmootherMatrix(summarise, operator, self.rows)
+        return SmootherMatrix(to_proxies, operator, self.rows)
 
 
 def form_matrix(
     positions: np.ndarray, weights: np.ndarray, windows: Windows, fit: Fit, rules: Rules
 ) -> tuple[SmootherMatrix, float]:
     """L for these windows, and the most by which any of its rows can magnify rounding."""
-    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost_per_rank=3.0)
+    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), COST_IN_MATRIX)
     terms = new_terms(windows, tree, fit.window.kernel)
     (mass,) = with_proxies(tree, weights)
     equations, counts = form_equations(windows, tree, terms, mass, mass, weights.max(), rules)
@@ -60,33 +64,35 @@ def form_matrix(
     operator = Operator(np.zeros_like(outputs), outputs, np.empty(room, np.int64), vectors(room))
     dense = np.zeros(len(counts), bool)
     dense[failed // LANES] = True
-    gains = scales.reshape(-1, LANES)
-    _write_rows(windows, tree, terms, weights, mass, equations.right, gains, dense, operator)
+    scales, gains = scales.reshape(-1, LANES), vectors(len(counts))
+    _write_rows(
+        windows, tree, terms, weights, mass, equations.right, scales, dense, operator, gains
+    )
     gain = float(np.nanmax(gains, initial=0))
     if len(failed):
         series, work = Series(weights, weights, 1, 0), Workspace.of(windows, rules)
-        _write_exact_rows(failed, windows, tree, terms, series, rules, work, operator)
-    summarise = proxy_operator(tree)
-    if summarise is not None:
+        _write_qr_rows(failed, windows, tree, terms, series, rules, work, operator)
+    to_proxies = proxy_operator(tree)
+    if to_proxies is not None:
         raw = slice(len(positions) >> tree.shift << tree.shift)
         leaves = slice(raw.stop * -(-len(tree.points) // LANES))
-        summarise.weights[leaves] *= weights[summarise.rows[leaves], None]
+        to_proxies.weights[leaves] *= weights[to_proxies.rows[leaves], None]
     operator = operator._replace(weights=operator.weights[: operator.starts[-1] + 1])
     operator.weights[-1] = 0
-    return SmootherMatrix(summarise, operator, tree.rows), gain
+    return SmootherMatrix(to_proxies, operator, tree.rows), gain
 
 
 def fit_linearly(
     positions: np.ndarray,
     values: View,
     weights: np.ndarray | None,
-    blanks: np.ndarray,
+    empty: np.ndarray,
     windows: Windows,
     fit: Fit,
     rules: Rules,
     out: View,
 ) -> None:
-    """Smooth series that are valid at every row. Those whose `blanks` is NaN come out NaN."""
+    """Smooth series that are valid at every row. Those marked `empty` come out NaN."""
     weights = np.ones(len(positions)) if weights is None else weights / weights.max()
     width = windows.widest()
     terms = min(width + LANES, terms_with_proxies(fit, 2 * fit.degree, width))
@@ -112,21 +118,22 @@ def fit_linearly(
             smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
             formed = shape
         bounds = None if fit.degree else batch
-        multiply(smoother, values.pick(rows=rows), blanks, bounds, targets, buffers)
+        multiply(smoother, values.pick(rows=rows), empty, bounds, targets, buffers)
 
 
 def multiply(
     smoother: SmootherMatrix,
     values: View,
-    blanks: np.ndarray,
+    empty: np.ndarray,
     bounds: Windows | None,
     out: View,
     buffers: tuple[PanelBuffer, PanelBuffer] | None = None,
 ) -> None:
+    """Apply L. With `bounds`, each result is clamped to the range of its window."""
     dtype = smoother.operator.weights.dtype
     lanes = VECTOR_BYTES // dtype.itemsize
     if (
-        smoother.summarise is None
+        smoother.to_proxies is None
         and bounds is None
         and np.diff(smoother.operator.starts).max() <= _UNCOPIED_TERMS
         and values.flat.dtype == out.flat.dtype == dtype
@@ -136,25 +143,25 @@ def multiply(
     ):
         rows = smoother.operator.rows[: smoother.operator.starts[-1]]
         operator = smoother.operator._replace(rows=values.rows[rows])
-        apply_across(operator, values, blanks, out, vectors(0, dtype))
+        apply_across(operator, values, out, empty)
         return
     fitting = _PANEL_BYTES // (VECTOR_BYTES * smoother.rows)
-    groups = min(max(fitting, 1 if values.along_rows else 8), -(-len(values.series) // lanes))
+    count = min(max(fitting, 1 if values.along_rows else 8), -(-len(values.series) // lanes))
     sources, sums = buffers or (PanelBuffer(), PanelBuffer())
     panel, result = (
-        sources.panel(groups, smoother.rows, dtype),
-        sums.panel(groups, len(out.rows), dtype),
+        sources.panel(count, smoother.rows, dtype),
+        sums.panel(count, len(out.rows), dtype),
     )
-    for first in range(0, len(values.series), groups * lanes):
-        series = slice(first, first + groups * lanes)
-        used = -(-len(blanks[series]) // lanes)
+    for first in range(0, len(values.series), count * lanes):
+        series = slice(first, first + count * lanes)
+        used = -(-len(empty[series]) // lanes)
         gather(values.pick(series), panel[:used])
-        if smoother.summarise is not None:
-            apply(smoother.summarise, panel[:used], panel[:used])
+        if smoother.to_proxies is not None:
+            apply(smoother.to_proxies, panel[:used], panel[:used])
         apply(smoother.operator, panel[:used], result[:used])
         if bounds is not None:
             clamp(bounds, panel[:used], result[:used])
-        scatter(result[:used], blanks[series], out.pick(series))
+        scatter(result[:used], out.pick(series), empty[series])
 
 
 @compiled
@@ -168,11 +175,22 @@ def _write_rows(
     scales: np.ndarray,
     dense: np.ndarray,
     operator: Operator,
+    gains: np.ndarray,
 ) -> None:
-    """L is the kernel times a polynomial. Each of `scales` is replaced by its row's gain."""
+    """L is the kernel times a polynomial. Write its `starts`, `rows` and `weights`.
+
+    weights : (samples,); `mass` is the same, followed by their proxy points.
+    coefficients : (degree + 1, tiles or more, LANES), each target's polynomial in the offset.
+    scales : (tiles, LANES), a factor for each row of L.
+    dense : (tiles,), whether the tile uses no proxy points, as the QR fallback needs.
+    gains : (tiles, LANES), receives each row's sum of absolute weights, before scaling.
+    """
     stride = coefficients.shape[1]
     for tile in range(len(dense)):
-        first, count = operator.starts[tile], list_terms(windows, tile, tree, ~dense[tile], terms)
+        first, count = (
+            operator.starts[tile],
+            list_terms(windows, tile, tree, not dense[tile], terms),
+        )
         operator.starts[tile + 1] = first + count
         gain = splat(scales, 0.0)
         for term in range(count):
@@ -182,15 +200,15 @@ def _write_rows(
                 share = share * offset + load(coefficients, power * stride + tile)
             share *= load(terms.weights, term)
             gain += abs(share * load(mass, row))
-            if row < len(weights):  # A stand-in has its samples' weights in it already.
+            if row < len(weights):  # A proxy point has its samples' weights in it already.
                 share *= load(weights, row)
             store(operator.rows, first + term, row)
             store(operator.weights, first + term, share * load(scales, tile))
-        store(scales, tile, gain)
+        store(gains, tile, gain)
 
 
 @compiled
-def _write_exact_rows(
+def _write_qr_rows(
     failed: np.ndarray,
     windows: Windows,
     tree: ProxyTree,
@@ -200,11 +218,13 @@ def _write_exact_rows(
     work: Workspace,
     operator: Operator,
 ) -> None:
-    for j in failed:
+    """Overwrite the rows of L of the `failed` targets, whose tiles use no proxy points."""
+    for k in range(len(failed)):
+        j, _, _, used = weigh_failed(
+            failed, k, len(windows.start), windows, tree, terms, series, rules, work
+        )
         first, lane = operator.starts[j // LANES], j % LANES
-        count = list_terms(windows, j // LANES, tree, j < 0, terms)
-        used = qr_row(windows, j, tree.positions, terms, count, series, j * 0, rules, work)
-        for term in range(count):
+        for term in range(work.listed[0]):
             operator.weights[first + term, lane] = 0.0 if used > 0 else np.nan
         for i in range(used):
             operator.weights[first + work.picked[i], lane] = weight_of(work, i)

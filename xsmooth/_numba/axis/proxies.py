@@ -1,8 +1,8 @@
-"""Block summaries, which make a window's cost almost independent of its width.
+"""Proxy points, which make a window's cost almost independent of its width.
 
 Across a block of samples that lies inside a window, the weights are a polynomial of position (to
 rounding, for the Gaussian and cosine kernels). Their sum over the block therefore equals their sum
-over a few stand-in samples at the block's Chebyshev points, whatever the spacing. Blocks double in
+over a few proxy samples at the block's Chebyshev points, whatever the spacing. Blocks double in
 size from level to level. Nothing is ever subtracted, so no sample affects another window.
 """
 
@@ -15,18 +15,26 @@ from ..._model.options import Fit
 from ..linalg.sparse import Operator
 from ..simd import LANES, compiled, element, load, store, vectors
 
+# What forming proxy points costs a sample, in terms summed, for each point of a block. Eight series
+# in a panel share the interpolation weights; a matrix has to store them; one series bears them
+# alone, though its influence uses them for several sums.
+COST_IN_PANELS, COST_IN_MATRIX, COST_IN_INFLUENCE, COST_IN_SERIES = 1.5, 3.0, 6.0, 10.0
+
 
 class ProxyTree(NamedTuple):
-    """Samples, followed in every panel by the stand-ins of each block, level by level."""
+    """Samples, followed in every panel by the proxy points of each block, level by level."""
 
+    #: (samples,), ascending.
     positions: np.ndarray
-    #: The first row of each level; the last entry is the number of rows.
+    #: (levels + 1,), the first row of each level; the last entry is the number of rows.
     levels: np.ndarray
     #: Blocks of the first level have 2 ** shift samples.
     shift: int
-    #: Where in a block, from 0 to 1, its stand-ins lie.
+    #: (rank,), where in a block, from 0 to 1, its proxy points lie.
     points: np.ndarray
+    #: The widest block, in reaches, across which the kernel is a polynomial.
     smooth_width: float
+    #: The kernel has a corner at the target, which no block may span.
     kinked: bool
 
     @property
@@ -39,7 +47,7 @@ def _leaf_shift(rank: int) -> int:
 
 
 def terms_with_proxies(fit: Fit, power: int, width: int) -> float:
-    """About how many terms a tile of windows of `width` samples sums when it uses summaries."""
+    """About how many terms a tile of windows of `width` samples sums with proxy points."""
     kernel = fit.window.kernel
     rank = kernel.rank + power
     leaf = 1 << _leaf_shift(rank)
@@ -56,9 +64,10 @@ def terms_with_proxies(fit: Fit, power: int, width: int) -> float:
 def plan_tree(
     positions: np.ndarray, fit: Fit, power: int, width: int, cost_per_rank: float
 ) -> ProxyTree:
-    """Summaries for the kernel times polynomials up to `power`, or none if they would not pay.
+    """Proxy points for the kernel times polynomials up to `power`, if they would pay.
 
-    `cost_per_rank` is what summarising costs a sample for each stand-in of a block, in terms.
+    width : the samples in the widest window.
+    cost_per_rank : one of the costs above.
     """
     kernel = fit.window.kernel
     rank = kernel.rank + power
@@ -75,7 +84,7 @@ def plan_tree(
 
 
 def proxy_operator(tree: ProxyTree) -> Operator | None:
-    """The operator that fills in a panel's stand-ins, each as a mean over its block."""
+    """The operator that fills in a panel's proxy points, each as a mean over its block."""
     if len(tree.levels) == 1:
         return None
     rank = len(tree.points)
@@ -97,7 +106,13 @@ def proxy_operator(tree: ProxyTree) -> Operator | None:
 
 @compiled
 def _interpolate(tree: ProxyTree, nodes: np.ndarray, operator: Operator, sums: np.ndarray) -> None:
-    """Share each sample, or stand-in of a half, among a block's points (barycentric formula)."""
+    """Share each sample, or proxy point of a half, among a block's points (barycentric formula).
+
+    nodes : (2 * strips, LANES), the points, padded to whole vectors with a place outside the block;
+        then their barycentric weights, padded with zeros.
+    operator : receives its `rows` and `weights`.
+    sums : (1, LANES), workspace.
+    """
     x, rank, strips = tree.positions, len(tree.points), len(nodes) // 2
     weights, term = operator.weights, 0
     for level in range(len(tree.levels) - 1):

@@ -1,4 +1,4 @@
-"""One window at a time, from its samples: for the windows that moments cannot settle.
+"""The QR fallback: one window at a time, from its samples, where moments cannot settle it.
 
 The thin-window rules that lower the degree live here alone.
 """
@@ -9,27 +9,33 @@ import numpy as np
 
 from ..simd import LANES, allocating, compiled, element, inner, reassociating, store_run
 from .proxies import ProxyTree
-from .terms import Terms, list_terms
+from .terms import SAMPLES_ONLY, Terms, list_terms
 from .windows import Rules, Windows, noise_allowed
 
-NO_VALUE, NO_WEIGHT = -1, 0
+# The rows of `Workspace.samples`.
 _POSITION, _WEIGHT, _ROW, _TRIAL, _BASIS = range(5)
 # Two sweeps nearly always do. Each further one copes with 30 more decades among the weights.
 _MOST_SWEEPS = 12
 
 
 class Workspace(NamedTuple):
-    #: The term that each sample with weight came from.
+    """Space to fit one window of up to `width` samples."""
+
+    #: (width,), the term that each sample with weight came from.
     picked: np.ndarray
+    #: (5 + degree, width), for those samples: position, weight, the row of L so far, that row at
+    #: the next degree, and the values of each basis polynomial.
     samples: np.ndarray
-    #: Taylor coefficients of each basis polynomial at the target.
+    #: (degree + 1, deriv + 1), the Taylor coefficients of each basis polynomial at the target.
     taylor: np.ndarray
+    #: (1,), the number of terms in the tile that was listed last.
+    listed: np.ndarray
 
     @classmethod
     def of(cls, windows: Windows, rules: Rules) -> "Workspace":
         width, size = windows.widest(), rules.degree + 1
-        samples = np.empty((_BASIS + size, width))
-        return cls(np.empty(width, np.int64), samples, np.empty((size, rules.deriv + 1)))
+        samples, taylor = np.empty((_BASIS + size, width)), np.empty((size, rules.deriv + 1))
+        return cls(np.empty(width, np.int64), samples, taylor, np.empty(1, np.int64))
 
 
 class Series(NamedTuple):
@@ -40,13 +46,17 @@ class Series(NamedTuple):
     #: Zero at invalid samples, and at those that a robust pass rejected.
     weights: np.ndarray
     lanes: int
-    #: Elements from one group to the next.
+    #: Elements from one vector of series to the next.
     stride: int
 
 
 @reassociating
 def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Workspace) -> None:
-    """Sum the weights of each degree in turn, by Gram-Schmidt, repeated until it settles."""
+    """Sum the weights of each degree in turn, by Gram-Schmidt, repeated until it settles.
+
+    Takes the positions and weights of `count` samples from `work`, and leaves there the row of L
+    for a target `at`. The degree stops rising before the row's sum of squares passes `limit`.
+    """
     samples, taylor = work.samples, work.taylor
     deriv = taylor.shape[1] - 1
     x, w, row, trial = samples[_POSITION], samples[_WEIGHT], samples[_ROW], samples[_TRIAL]
@@ -93,25 +103,26 @@ def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Wor
 
 
 @inner
-def qr_row(
+def _qr_row(
     windows: Windows,
     j: int,
     x: np.ndarray,
     terms: Terms,
-    count: int,
     series: Series,
     base: int,
     rules: Rules,
     work: Workspace,
-) -> int:
-    """Weigh the samples of target `j`, given its tile's `count` terms, listed without summaries.
+) -> tuple[bool, int]:
+    """Whether target `j` gets a value, and how many samples have weight in it.
 
-    Returns how many samples have weight (see `weight_of`), or NO_VALUE.
+    x : (samples,), the positions.
+    terms : those of the target's tile, listed without proxy points.
+    base : where the series starts in the flat arrays of `series`.
     """
     position, weight = work.samples[_POSITION], work.samples[_WEIGHT]
     own = below = total = 0.0
     used = distinct = heaviest = 0
-    for term in range(count):
+    for term in range(work.listed[0]):
         kernel, row = element(terms.weights, term * LANES + j % LANES), terms.rows[term]
         at = base + row * series.lanes
         if not abs(element(series.values, at)) < np.inf:
@@ -126,11 +137,11 @@ def qr_row(
                 distinct += used == 0 or position[used - 1] != x[row]
                 heaviest = used if product > weight[heaviest] else heaviest
                 used += 1
-    limit = noise_allowed(own, below, total, windows.needed[j], rules)
-    if limit != limit or (rules.deriv and distinct <= rules.deriv):
-        return NO_VALUE
+    limit = noise_allowed(windows.wanted[j] > 0, own, below, total, windows.needed[j], rules)
+    if not limit > 0 or (rules.deriv and distinct <= rules.deriv):
+        return False, 0
     if not used:
-        return NO_WEIGHT
+        return True, 0
     # Centring on the heaviest sample keeps light ones from being lost in its rounding.
     centre, largest = position[heaviest], weight[heaviest]
     scale = max(position[used - 1] - centre, centre - position[0]) if distinct > 1 else 1.0
@@ -142,12 +153,45 @@ def qr_row(
     for order in range(1, rules.deriv + 1):
         for i in range(used):
             work.samples[_ROW, i] *= order / (scale * rules.unit)
-    return used
+    return True, used
+
+
+@inner
+def _locate(place: int, height: int, series: Series) -> tuple[int, int]:
+    """The target of a flat place in the result, and where its series starts."""
+    row = place // series.lanes
+    return row % height, row // height * series.stride + place % series.lanes
+
+
+@inner
+def weigh_failed(
+    failed: np.ndarray,
+    k: int,
+    height: int,
+    windows: Windows,
+    tree: ProxyTree,
+    terms: Terms,
+    series: Series,
+    rules: Rules,
+    work: Workspace,
+) -> tuple[int, int, bool, int]:
+    """Find the row of L for `failed[k]`; see `weight_of`. Call this for k = 0, 1, ... in turn.
+
+    failed : flat places in a result of shape (vectors of series, height, `series.lanes`).
+
+    Returns the target, where its series starts in the flat arrays of `series`, whether it gets a
+    value, and how many samples have weight. That is none if a robust pass rejected them all.
+    """
+    j, base = _locate(failed[k], height, series)
+    if k == 0 or _locate(failed[k - 1], height, series)[0] // LANES != j // LANES:
+        work.listed[0] = list_terms(windows, j // LANES, tree, SAMPLES_ONLY, terms)
+    has_value, used = _qr_row(windows, j, tree.positions, terms, series, base, rules, work)
+    return j, base, has_value, used
 
 
 @inner
 def weight_of(work: Workspace, i: int) -> float:
-    """The weight that `qr_row` gave to term `work.picked[i]`."""
+    """The weight that `weigh_failed` gave to term `work.picked[i]`."""
     return work.samples[_ROW, i]
 
 
@@ -161,24 +205,17 @@ def refit_by_qr(
     rules: Rules,
     out: np.ndarray,
 ) -> None:
-    """Refit the `failed` flat places of `out`, which is laid out as (groups, height, lanes)."""
+    """Refit the `failed` flat places of `out`, which is laid out as (vectors, height, lanes)."""
     if not len(failed):
         return
-    work = Workspace.of(windows, rules)
-    weightless = _repair(failed, height, windows, tree, terms, series, rules, work, out)
-    if weightless:
-        _take_medians(failed[:weightless], height, windows, series, out.reshape(-1))
-
-
-@inner
-def locate(place: int, height: int, series: Series) -> tuple[int, int]:
-    """The target of a flat place in the result, and where its series starts."""
-    row = place // series.lanes
-    return row % height, row // height * series.stride + place % series.lanes
+    work, weightless = Workspace.of(windows, rules), np.empty(len(failed), bool)
+    _refit(failed, height, windows, tree, terms, series, rules, work, out, weightless)
+    if weightless.any():
+        _take_medians(failed[weightless], height, windows, series, out.reshape(-1))
 
 
 @compiled
-def _repair(
+def _refit(
     failed: np.ndarray,
     height: int,
     windows: Windows,
@@ -188,32 +225,31 @@ def _repair(
     rules: Rules,
     work: Workspace,
     out: np.ndarray,
-) -> int:
-    """Moves the places whose window has no weight to the front of `failed`, and counts them."""
-    listed, count, weightless = -1, 0, 0
-    for place in failed:
-        j, base = locate(place, height, series)
-        if j // LANES != listed:
-            listed = j // LANES
-            count = list_terms(windows, listed, tree, listed < 0, terms)
-        used = qr_row(windows, j, tree.positions, terms, count, series, base, rules, work)
-        total = 0.0 if used > 0 else np.nan
+    weightless: np.ndarray,
+) -> None:
+    """Write the estimate, or NaN, at the `failed` flat places of contiguous `out`.
+
+    weightless : like `failed`, receives whether a value is due but no sample has weight.
+    """
+    for k in range(len(failed)):
+        _, base, has_value, used = weigh_failed(
+            failed, k, height, windows, tree, terms, series, rules, work
+        )
+        total = 0.0 if used else np.nan
         for i in range(used):
             row = terms.rows[work.picked[i]]
             total += weight_of(work, i) * element(series.values, base + row * series.lanes)
-        store_run(out, place, total)
-        if used == NO_WEIGHT:
-            failed[weightless] = place
-            weightless += 1
-    return weightless
+        store_run(out, failed[k], total)
+        weightless[k] = has_value and not used
 
 
 @allocating
 def _take_medians(
     places: np.ndarray, height: int, windows: Windows, series: Series, out: np.ndarray
 ) -> None:
+    """Write the median of the window's valid samples at these `places` of flat `out`."""
     for place in places:
-        j, base = locate(place, height, series)
+        j, base = _locate(place, height, series)
         valid, count = np.empty(windows.stop[j] - windows.start[j]), 0
         for row in range(windows.start[j], windows.stop[j]):
             valid[count] = element(series.values, base + row * series.lanes)

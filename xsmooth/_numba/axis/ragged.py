@@ -1,6 +1,8 @@
 """Series whose windows are their own: their valid samples are laid end to end and fitted as one."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,15 +22,16 @@ from .windows import Concatenation, Rules, Windows, find_windows
 
 @dataclass
 class Ragged:
-    """A batch of series, ready to be fitted under any robustness weights."""
+    """Some series, ready to be fitted under any robustness weights."""
 
     fit: Fit
     rules: Rules
     windows: Windows
+    #: (samples,), for the valid samples of one series after another.
     positions: np.ndarray
     values: np.ndarray
     weights: np.ndarray | None
-    #: The series of the slab that these are.
+    #: Which series of the batch these are.
     series: np.ndarray
     #: Where the samples and the targets are in flat arrays of shape (series, axis).
     sources: np.ndarray
@@ -46,16 +49,51 @@ class Ragged:
         out.pick(self.series).write(result)
 
 
-def lay_out(
-    values: View,
-    weights: View | None,
-    bandwidth: View | None,
-    positions: View | None,
-    series: np.ndarray,
-    layout: AxisGeometry,
-    fit: Fit,
-) -> Ragged:
-    """Find the windows of some series. `positions` goes with `PerSeriesAxis`."""
+class BatchViews(NamedTuple):
+    """A batch's arrays, each with a row for every series, and the fit that is asked of it."""
+
+    values: View
+    weights: View | None
+    #: At the targets, if the bandwidth is an array.
+    bandwidth: View | None
+    #: If they differ from series to series.
+    positions: View | None
+    layout: AxisGeometry
+    fit: Fit
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+    ) -> "BatchViews":
+        """From arrays of floats, smoothed axis last, that broadcast against the values."""
+
+        def view(array: object, length: int = values.shape[-1]) -> View | None:
+            if not isinstance(array, np.ndarray):
+                return None
+            return View.of(np.broadcast_to(array, (*values.shape[:-1], length)))
+
+        positions = None
+        if isinstance(layout, PerSeriesAxis):
+            positions = layout.positions
+            tolerance = np.broadcast_to(layout.tolerance, (*values.shape[:-1], 1))
+            layout = replace(layout, tolerance=tolerance.reshape(-1))
+        bandwidth = view(layout.bandwidth, layout.size)
+        return cls(View.of(values), view(weights), bandwidth, view(positions), layout, fit)
+
+    @property
+    def all_series(self) -> np.ndarray:
+        return np.arange(len(self.values.series))
+
+    def end_to_end(self, series: np.ndarray, samples: int) -> Iterator[Ragged]:
+        """Lay out these series, as many at a time as have this many samples."""
+        step = max(samples // max(len(self.values.rows), self.layout.size), 1)
+        for first in range(0, len(series), step):
+            yield lay_out(self, series[first : first + step])
+
+
+def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
+    """Find the windows of some series of a batch."""
+    values, weights, bandwidth, positions, layout, fit = views
     count, length = len(series), len(values.rows)
     if isinstance(layout, SharedAxis):
         shape = count, len(layout.positions)

@@ -23,7 +23,7 @@ def operators(
     ragged: Ragged, weights: np.ndarray | None, targets: np.ndarray
 ) -> Iterator[tuple[int, Operator]]:
     """The rows of these targets, eight to a tile; yields each batch's first tile too."""
-    # A kernel of no known rank is never summarised, so each term is a sample.
+    # A kernel of no known rank has no proxy points, so each term is a sample.
     fit = ragged.fit.with_kernel(replace(ragged.fit.window.kernel, rank=0))
     windows = Windows(*(field[targets] for field in ragged.windows))
     size = LANES * max(_BATCH_TERMS // (windows.widest() + LANES), 8)
@@ -106,11 +106,19 @@ class Rows:
             clock, links = np.arange(len(scale)) * 1e3, np.zeros(len(scale))
         else:
             clock, links = decay.cumsum(), np.exp(-decay)
-        lanes = np.full(len(self._lanes) + 1, -1.0)
+        lanes, less_identity = np.zeros(len(self._lanes) + 1), own is not None
         if own is not None:
             lanes[:-1] = own[self._lanes]
         for first, operator in self._kept or self._form():
-            _sum_forms(operator, scale, clock, links, lanes[first * LANES :], *out[:, first:])
+            _sum_forms(
+                operator,
+                scale,
+                clock,
+                links,
+                less_identity,
+                lanes[first * LANES :],
+                *out[:, first:],
+            )
         return Forms(*out[..., :_STRIDE].reshape(3, -1)[:, : self._count])
 
 
@@ -120,17 +128,27 @@ def _sum_forms(
     scale: np.ndarray,
     clock: np.ndarray,
     links: np.ndarray,
+    less_identity: bool,
     own: np.ndarray,
     squares: np.ndarray,
     crosses: np.ndarray,
     diagonals: np.ndarray,
 ) -> None:
-    """By the AR(1) recursion u = l + a u, a form is the sum of (1 - a^2) u^2."""
+    """By the AR(1) recursion u = l + a u, a form is the sum of (1 - a^2) u^2.
+
+    operator : rows of L. Its `rows` are ranks, ascending in each tile, and its `weights` have one
+        spare vector.
+    scale : (ranks,), each sample's standard deviation.
+    links, clock : (ranks,), its correlation a with the one before, and the running sum of -log a.
+    own : (tiles * LANES + 1,), the rank of each target's own sample, whose weight is lowered by 1
+        if `less_identity`.
+    squares, crosses, diagonals : (tiles, LANES), receive the `Forms`.
+    """
     starts, _, ranks, weights = operator
     zero = splat(squares, 0.0)
     for tile in range(len(starts) - 1):
         mine, theirs = load_run(own, tile * LANES, zero), load_run(own, tile * LANES + 1, zero)
-        lowest, highest = np.inf, -1.0
+        lowest, highest = np.inf, -np.inf
         for lane in range(tile * LANES, (tile + 1) * LANES):
             lowest, highest = min(lowest, own[lane]), max(highest, own[lane])
         u = v = square = cross = diagonal = zero
@@ -144,7 +162,7 @@ def _sum_forms(
             square, cross = square + fresh * u, cross + fresh * v
             # The last lane of `following` is the next term's, or spare, and is never used.
             row, following = load(weights, term), load_run(weights, term * LANES + 1, zero)
-            if lowest <= rank <= highest:
+            if less_identity and lowest <= rank <= highest:
                 diagonal += where(mine == float(rank), row, 0.0)
                 if rank != previous:  # Not another periodic image of the same sample.
                     row -= where(mine == float(rank), 1.0, 0.0)

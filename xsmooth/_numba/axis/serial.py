@@ -9,16 +9,17 @@ from ..linalg.ldl import Equations
 from ..linalg.sparse import apply_to_series
 from ..simd import LANES, compiled, keep_rolled, load, load_tile, splat, store, store_run
 from .clamp import clamp
-from .proxies import ProxyTree, plan_tree, proxy_operator
+from .proxies import COST_IN_SERIES, ProxyTree, plan_tree, proxy_operator
 from .qr import Series, refit_by_qr
-from .terms import Terms, batches, list_terms, new_terms
-from .windows import Rules, Windows, leverage_limit, noise_allowed
+from .terms import WITH_PROXIES, Terms, batches, list_terms, new_terms
+from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_counts
 
+# Targets whose equations are held at once: they stay in cache between summing and solving.
 _TARGETS = 1 << 15
 
 
 def with_proxies(tree: ProxyTree, *series: np.ndarray) -> list[np.ndarray]:
-    """Each series followed by its stand-ins."""
+    """Each series followed by its proxy points."""
     operator = proxy_operator(tree)
     if operator is None:
         return list(series)
@@ -42,7 +43,8 @@ def form_equations(
     equations = Equations.for_polynomial(rules.degree, len(counts))
     _sum_moments(
         windows, tree, terms, weights, products, heaviest, rules,
-        equations.moments, equations.right, equations.noise, equations.limit, counts,
+        equations.moments, equations.right, equations.noise, equations.limit,
+        equations.doubtful, counts,
     )  # fmt: skip
     return equations, counts
 
@@ -61,7 +63,7 @@ def fit_serially(
     rules: Rules,
 ) -> np.ndarray:
     """The estimate at each target, from samples that are all valid."""
-    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), cost_per_rank=10.0)
+    tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), COST_IN_SERIES)
     products = values if weights is None else weights * values
     weights = np.ones(len(values)) if weights is None else weights
     heaviest = float(weights.max()) or 1.0
@@ -95,11 +97,19 @@ def _sum_moments(
     right: np.ndarray,
     noise: np.ndarray,
     limit: np.ndarray,
+    doubtful: np.ndarray,
     counts: np.ndarray,
 ) -> None:
+    """Sum the normal equations of each tile, three moments and two right-hand sides at a time.
+
+    weights, products : (tree.rows,), each sample's weight, and that times its value, followed by
+        their proxy points. No weight is above `heaviest`.
+    moments, right, noise, limit, doubtful : those of `Equations`, with a vector for each tile.
+    counts : (tiles,), receives each tile's number of terms.
+    """
     stride, rows = moments.shape[1], terms.rows
     for tile in range(len(counts)):
-        count = counts[tile] = list_terms(windows, tile, tree, tile >= 0, terms)
+        count = counts[tile] = list_terms(windows, tile, tree, WITH_PROXIES, terms)
         for power in range(0, max(len(moments) - 1, 1), 2):
             m0 = m1 = m2 = b0 = b1 = splat(noise, 0.0)
             for term in range(count):
@@ -122,17 +132,19 @@ def _sum_moments(
             for term in range(count if power + 3 < len(moments) else 0):
                 offset = load(terms.offsets, term)
                 store(terms.weights, term, load(terms.weights, term) * offset * offset)
-        summarised = 0.0
+        by_proxy = 0.0
         for term in range(count if len(tree.levels) > 1 else 0):
             if load(rows, term) >= len(tree.positions):
-                summarised += load(weights, load(rows, term)) * load(terms.sizes, term)
-        store(noise, tile, summarised)
+                by_proxy += load(weights, load(rows, term)) * load(terms.sizes, term)
+        store(noise, tile, by_proxy)
         start = load_tile(windows.start, tile, terms.lanes)
         valid = load_tile(windows.stop, tile, terms.lanes) - start
         own_start = load_tile(windows.own_start, tile, terms.lanes)
         own = load_tile(windows.own_stop, tile, terms.lanes) - own_start
         needed = load_tile(windows.needed, tile, terms.lanes)
-        allowed = noise_allowed(own, own_start - start, valid, needed, rules)
-        store(limit, tile, leverage_limit(allowed, needed, heaviest, terms.peak))
-    for j in range(len(windows.start), len(counts) * LANES):
-        store_run(limit, j, np.nan)
+        wanted = load_tile(windows.wanted, tile, terms.lanes) > 0.0
+        allowed = noise_allowed(wanted, own, own_start - start, valid, needed, rules)
+        store(limit, tile, leverage_limit(allowed, heaviest, terms.peak))
+        store(doubtful, tile, rests_on_counts(allowed, needed) if terms.has_zeros else 0)
+    for spare in range(len(windows.start), len(counts) * LANES):
+        store_run(limit, spare, 0.0)

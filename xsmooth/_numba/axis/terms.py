@@ -26,24 +26,33 @@ from .windows import Windows
 _TABLE_TERMS = 1 << 17
 
 
+#: For `list_terms`. Numba would compile it afresh for a literal True or False, but not for these.
+WITH_PROXIES, SAMPLES_ONLY = np.True_, np.False_
+
+
 class Terms(NamedTuple):
     """The workspace that `list_terms` fills, and the kernel that it uses."""
 
+    #: (terms,), the row of each sample or proxy point; see `ProxyTree`.
     rows: np.ndarray
-    #: Distance from each target, signed, in reaches.
+    #: (terms, LANES), the distance from each target, signed, in reaches.
     offsets: np.ndarray
-    #: Kernel weight for each target; for a stand-in, times its block's size.
+    #: (terms, LANES), the kernel weight for each target; for a proxy point, times its block's size.
     weights: np.ndarray
-    #: For a stand-in, its block's size.
+    #: (terms,), for a proxy point, its block's size.
     sizes: np.ndarray
-    #: Space for one vector.
+    #: (1, LANES), space for `load_tile`.
     lanes: np.ndarray
+    #: Which kernel.
     code: int
-    #: A user's kernel, evaluated beforehand for every term, and where each tile's terms begin.
+    #: (terms of all tiles, LANES), a user's kernel, evaluated beforehand.
     table: np.ndarray
+    #: (tiles + 1,), where each tile's terms begin in `table`.
     table_starts: np.ndarray
-    #: The largest kernel weight; negative if some weight inside a window is zero.
-    peak: float
+    #: No kernel weight is larger.
+    peak: float = 1.0
+    #: Some sample in a window has no kernel weight, so counting a window's range gives too many.
+    has_zeros: bool = False
 
 
 def most_terms(windows: Windows) -> np.ndarray:
@@ -67,34 +76,52 @@ def batches(windows: Windows, kernel: Kernel, size: int) -> Iterator[tuple[int, 
 def new_terms(windows: Windows, tree: ProxyTree, kernel: Kernel) -> Terms:
     room = min(LANES * windows.widest(), len(tree.positions)) + 1
     space = np.empty(room, np.int64), vectors(room), vectors(room), np.empty(room), vectors(1)
-    terms = Terms(*space, kernel.code, vectors(0), np.empty(0, np.int64), 1.0)
+    terms = Terms(*space, kernel.code, vectors(0), np.empty(0, np.int64))
     if kernel.code != CUSTOM:
         return terms
     starts = np.concatenate([[0], most_terms(windows).cumsum()])
-    table = vectors(starts[-1])
-    table[:] = -1
-    _tabulate_distances(windows, tree, terms._replace(code=UNIFORM), table, starts)
-    inside = table >= 0
-    weights = kernel(table[inside])
-    table[inside] = weights
-    peak = max(float(weights.max(initial=0)), 1.0) * (1 if weights.all() else -1)
-    return terms._replace(table=table, table_starts=starts, peak=peak)
+    table, members = vectors(starts[-1]), vectors(starts[-1])
+    members[:] = 0
+    _tabulate_distances(windows, tree, terms._replace(code=UNIFORM), starts, table, members)
+    inside = members > 0
+    table[inside] = weights = kernel(table[inside])
+    peak = max(float(weights.max(initial=0)), 1.0)
+    return terms._replace(table=table, table_starts=starts, peak=peak, has_zeros=not weights.all())
 
 
 @compiled
 def _tabulate_distances(
-    windows: Windows, tree: ProxyTree, terms: Terms, table: np.ndarray, starts: np.ndarray
+    windows: Windows,
+    tree: ProxyTree,
+    terms: Terms,
+    starts: np.ndarray,
+    distances: np.ndarray,
+    members: np.ndarray,
 ) -> None:
+    """List the terms of every tile, given `terms` with the uniform kernel.
+
+    starts : (tiles + 1,), where each tile's terms go.
+    distances : (terms, LANES), receives the distance from each target, in reaches from 0 to 1.
+    members : (terms, LANES), receives 1 where the sample is in the target's window, else 0.
+    """
     for tile in range(len(starts) - 1):
-        for term in range(list_terms(windows, tile, tree, tile < 0, terms)):
+        for term in range(list_terms(windows, tile, tree, SAMPLES_ONLY, terms)):
             distance = abs(load(terms.offsets, term))
             distance = where(distance < load_tile(windows.edge, tile, terms.lanes), distance, 1.0)
-            store(table, starts[tile] + term, where(load(terms.weights, term) > 0.0, distance, -1))
+            store(distances, starts[tile] + term, distance)
+            store(members, starts[tile] + term, load(terms.weights, term))
 
 
 @inline
-def list_terms(windows: Windows, tile: int, tree: ProxyTree, summarise: bool, terms: Terms) -> int:
-    """Fill `terms` for one tile and return how many there are, at least one."""
+def list_terms(
+    windows: Windows, tile: int, tree: ProxyTree, use_proxies: bool, terms: Terms
+) -> int:
+    """Fill `terms` for one tile and return how many there are, at least one.
+
+    Tile `i` is the targets from `i * LANES` on. Its terms ascend through the union of their
+    windows. Near the edges each is a sample, with weight 0 for the targets that do not reach it.
+    In the core, which all of them reach, the largest block that fits gives its proxy points.
+    """
     x, code, lanes = tree.positions, terms.code, terms.lanes
     rows, offsets, weights = terms.rows, terms.offsets, terms.weights
     targets, edges = load_tile(windows.target, tile, lanes), load_tile(windows.edge, tile, lanes)
@@ -117,7 +144,7 @@ def list_terms(windows: Windows, tile: int, tree: ProxyTree, summarise: bool, te
         core_high -= 1
     if code == CUSTOM:
         core_high = core_low
-    levels = len(tree.levels) - 1 if summarise else 0
+    levels = len(tree.levels) - 1 if use_proxies else 0
     leaf, rank = 1 << tree.shift, len(tree.points)
 
     count, i = 0, low
@@ -130,17 +157,16 @@ def list_terms(windows: Windows, tile: int, tree: ProxyTree, summarise: bool, te
             for row in range(i, stop):
                 member = abs(float(row) - middles) < halves
                 offset = where(member, (load(x, row) - targets) * inverses, 0.0)
-                distance = where(abs(offset) < edges, abs(offset), 1.0)
                 store(rows, count + row - i, row)
                 store(offsets, count + row - i, offset)
-                store(weights, count + row - i, where(member, distance, -1.0))
-            for term in range(count, count + stop - i):
-                distance = load(weights, term)
+                store(weights, count + row - i, where(abs(offset) < edges, abs(offset), 1.0))
+            for row in range(i, stop):  # Turn those distances into weights.
+                term = count + row - i
                 if code == CUSTOM:
                     weight = load(terms.table, terms.table_starts[tile] + term)
                 else:
-                    weight = shape(code, distance)
-                store(weights, term, where(distance < 0.0, 0.0, weight))
+                    weight = shape(code, load(weights, term))
+                store(weights, term, where(abs(float(row) - middles) < halves, weight, 0.0))
             count, i = count + stop - i, stop
             continue
         level, size = 0, leaf

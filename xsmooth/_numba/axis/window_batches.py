@@ -1,22 +1,23 @@
-"""A block's series in groups that share their windows, for estimators other than the polynomial."""
+"""Batches of series that share their windows, for estimators other than the polynomial."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
+from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit, result_dtype
-from ..batching import Batch, cut_series, run_jobs, take_batch
+from ..batching import Batch, for_each_batch, series_per_thread, take_batch
 from ..simd import LANES, compiled, element, load, load_tile, splat, store, store_run, where
 from ..views import View
-from .axis_smoother import cut_layout
 from .proxies import ProxyTree
-from .ragged import lay_out
-from .terms import Terms, list_terms
+from .ragged import BatchViews
+from .terms import SAMPLES_ONLY, Terms, list_terms
 from .windows import Rules, Windows, noise_allowed, shared_windows
 
+# Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
 _RAGGED_SAMPLES = 1 << 16
+# Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 17
 
 
@@ -27,7 +28,8 @@ class WindowBatch:
     positions: np.ndarray
     windows: Windows
     rules: Rules
-    slab: Batch
+    #: The part of the block that holds these series, and its shape.
+    batch: Batch
     shape: tuple[int, ...]
     #: Places along the axis or, with `series`, in flat arrays of shape (series, axis).
     sources: np.ndarray
@@ -35,12 +37,14 @@ class WindowBatch:
     series: np.ndarray | None = None
 
     def samples(self, array: np.ndarray) -> View:
-        """The group's samples, in an array of floats that broadcasts against the block."""
-        return self._pick(_view(array, self.slab, self.shape), self.sources)
+        """The batch's samples, in an array of floats that broadcasts against the block."""
+        return self._pick(
+            View.of(np.broadcast_to(take_batch(array, self.batch), self.shape)), self.sources
+        )
 
     def targets(self, array: np.ndarray) -> View:
-        """The group's targets, in an array shaped like the result."""
-        view = View.of(take_batch(array, self.slab), writeable=array.flags.writeable)
+        """The batch's targets, in an array shaped like the result."""
+        view = View.of(take_batch(array, self.batch), writeable=array.flags.writeable)
         return self._pick(view, self.outputs)
 
     def _pick(self, view: View, places: np.ndarray) -> View:
@@ -51,10 +55,6 @@ class WindowBatch:
         return View(view.flat, np.zeros(1, np.int64), offsets)
 
 
-def _view(array: np.ndarray, slab: Batch, shape: tuple[int, ...]) -> View:
-    return View.of(np.broadcast_to(take_batch(array, slab), shape))
-
-
 def for_each_window_batch(
     work: Callable[[WindowBatch], None],
     values: np.ndarray,
@@ -63,42 +63,28 @@ def for_each_window_batch(
     fit: Fit,
     threads: int,
 ) -> None:
-    """Call `work` on groups that cover every target which may have a value."""
+    """Call `work` on batches that cover every target which may have a value."""
     if not values.size or not layout.size:
         return
 
-    def work_on_slab(slab: Batch) -> None:
-        part, shape = cut_layout(layout, slab), values[slab].shape
-        if isinstance(part, SharedAxis) and not (len(part.positions) and len(part.targets)):
-            return
-        varies = isinstance(part.bandwidth, np.ndarray) and part.bandwidth[..., 0].size > 1
-        if isinstance(part, SharedAxis) and not (
-            fit.window.adaptive or varies or part.max_gap < np.inf
-        ):
-            windows, rules = shared_windows(part, fit), Rules.of(fit, part)
-            work(WindowBatch(part.positions, windows, rules, slab, shape, part.rows, part.outputs))
-            return
-        bandwidth = positions = None
-        if isinstance(part.bandwidth, np.ndarray):
-            bandwidth = _view(part.bandwidth, (), (*shape[:-1], part.size))
-        if isinstance(part, PerSeriesAxis):
-            positions = _view(part.positions, (), shape)
-            part = replace(
-                part, tolerance=np.broadcast_to(part.tolerance, (*shape[:-1], 1)).ravel()
-            )
-        data = _view(values, slab, shape)
-        mass = None if weights is None else _view(weights, slab, shape)
-        step = max(_RAGGED_SAMPLES // max(shape[-1], part.size), 1)
-        for first in range(0, len(data.series), step):
-            series = np.arange(first, min(first + step, len(data.series)))
-            laid = lay_out(data, mass, bandwidth, positions, series, part, fit)
+    def split(batch: Batch, data: np.ndarray, mass: np.ndarray | None, part: AxisGeometry) -> None:
+        if isinstance(part, SharedAxis):
+            if not (len(part.positions) and len(part.targets)):
+                return
+            varies = isinstance(part.bandwidth, np.ndarray) and part.bandwidth[..., 0].size > 1
+            if not (fit.window.adaptive or varies or part.max_gap < np.inf):
+                shared = part.positions, shared_windows(part, fit), Rules.of(fit, part)
+                work(WindowBatch(*shared, batch, data.shape, part.rows, part.outputs))
+                return
+        views = BatchViews.of(data, mass, part, fit)
+        for laid in views.end_to_end(views.all_series, _RAGGED_SAMPLES):
             if len(laid.sources) and len(laid.outputs):
-                places = laid.sources, laid.outputs, series
-                work(WindowBatch(laid.positions, laid.windows, laid.rules, slab, shape, *places))
+                own = laid.positions, laid.windows, laid.rules
+                work(WindowBatch(*own, batch, data.shape, laid.sources, laid.outputs, laid.series))
 
     threads = threads if values.size >= _THREADED_SAMPLES else 1
-    slabs = cut_series(values, -(-values.size // values.shape[-1] // threads))
-    run_jobs(work_on_slab, slabs, threads)
+    most = series_per_thread(values, layout, threads)
+    for_each_batch(split, values, weights, layout, most, threads)
 
 
 def new_outputs(values: np.ndarray, count: int, size: int) -> np.ndarray:
@@ -119,7 +105,7 @@ def read_valid(values: View, weights: View | None) -> tuple[np.ndarray, np.ndarr
 
 @compiled
 def clear_invalid(values: np.ndarray, weights: np.ndarray) -> None:
-    """For contiguous arrays."""
+    """Make invalid samples inf and weightless, in contiguous arrays of the same shape."""
     for i in range(values.size):
         valid = (abs(element(values, i)) < np.inf) & (element(weights, i) > 0)
         store_run(values, i, element(values, i) if valid else np.inf)
@@ -131,7 +117,7 @@ def allowances(
 ) -> np.ndarray:
     """`noise_allowed` for each series and target; one row for all if no sample is invalid."""
     weights = weights[:1] if weights.min() > 0 else weights
-    if terms is not None and terms.peak < 0:
+    if terms is not None and terms.has_zeros:
         out = np.empty((len(weights), len(windows.start) + LANES))
         _allow_by_kernel(weights, windows, rules, tree, terms, out)
         return out[:, : len(windows.start)]
@@ -144,6 +130,12 @@ def allowances(
 def _allow(
     weights: np.ndarray, windows: Windows, rules: Rules, before: np.ndarray, out: np.ndarray
 ) -> None:
+    """`allowances`, by counting the valid samples in each window's range.
+
+    weights : (series, samples), zero at invalid samples.
+    before : (samples + 1,), starting with 0: space for the valid samples before each.
+    out : (series, targets).
+    """
     for s in range(len(weights)):
         row, to, count = weights[s], out[s], 0
         for i in range(len(row)):
@@ -154,7 +146,8 @@ def _allow(
             total = load(before, load(windows.stop, j)) - start
             present = load(before, load(windows.own_stop, j)) - load(before, own)
             below = load(before, own) - start
-            store(to, j, noise_allowed(present, below, total, load(windows.needed, j), rules))
+            needed, wanted = load(windows.needed, j), load(windows.wanted, j) > 0
+            store(to, j, noise_allowed(wanted, present, below, total, needed, rules))
 
 
 @compiled
@@ -166,12 +159,17 @@ def _allow_by_kernel(
     terms: Terms,
     out: np.ndarray,
 ) -> None:
-    """For a user's kernel with zeros inside the window, where samples do not count."""
+    """`allowances` for a user's kernel with zeros inside the window, where samples do not count.
+
+    weights : (series, samples), zero at invalid samples.
+    out : (series, targets + LANES), with room for the last tile's overhang.
+    """
     for tile in range(-(-len(windows.start) // LANES)):
-        count = list_terms(windows, tile, tree, tile < 0, terms)
+        count = list_terms(windows, tile, tree, SAMPLES_ONLY, terms)
         own_start = load_tile(windows.own_start, tile, terms.lanes)
         own_stop = load_tile(windows.own_stop, tile, terms.lanes)
         needed = load_tile(windows.needed, tile, terms.lanes)
+        wanted = load_tile(windows.wanted, tile, terms.lanes) > 0.0
         for s in range(len(weights)):
             present = below = total = splat(terms.lanes, 0.0)
             for term in range(count):
@@ -181,4 +179,5 @@ def _allow_by_kernel(
                     present += where((own_start <= float(row)) & (own_stop > float(row)), 1.0, 0.0)
                     below += where(own_start > float(row), counts, 0.0)
                     total += counts
-            store_run(out[s], tile * LANES, noise_allowed(present, below, total, needed, rules))
+            allowed = noise_allowed(wanted, present, below, total, needed, rules)
+            store_run(out[s], tile * LANES, allowed)

@@ -6,22 +6,29 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis, nearest, span_start
 from ..._model.options import NOISE_LIMIT, Fit
-from ..simd import LANES, compiled, inline, leading, load_lanes, where
+from ..simd import LANES, bits, compiled, inline, leading, load_lanes, where
 
 _FOUR_ULP = 2.0**-51
 
 
 class Windows(NamedTuple):
-    """For each target, ranges of the samples that `find_windows` kept."""
+    """Arrays of shape (targets,). Ranges count the samples that `find_windows` kept."""
 
+    #: The target's position.
     target: np.ndarray
     #: One over the reach; 0 where all samples weigh the same.
     inverse: np.ndarray
     #: Samples this many reaches away, or more, are on the edge.
     edge: np.ndarray
+    #: The fewest valid samples that give a value, at least 1.
     needed: np.ndarray
+    #: 1, or 0 if the target lies in a gap that is not to be filled or has no bandwidth. As uint8,
+    #: since booleans cannot be loaded into vectors.
+    wanted: np.ndarray
+    #: The samples in the window.
     start: np.ndarray
     stop: np.ndarray
+    #: The samples at the target's own position.
     own_start: np.ndarray
     own_stop: np.ndarray
 
@@ -31,8 +38,8 @@ class Windows(NamedTuple):
     def localised(self) -> tuple["Windows", slice]:
         """The samples that these windows use, and the windows counted from the first of them."""
         low = int(self.start.min())
-        shifted = (field - low for field in self[4:])
-        return Windows(*self[:4], *shifted), slice(low, max(int(self.stop.max()), low))
+        shifted = (field - low for field in self[5:])
+        return Windows(*self[:5], *shifted), slice(low, max(int(self.stop.max()), low))
 
     def widest(self) -> int:
         return int((self.stop - self.start).max(initial=0))
@@ -59,37 +66,54 @@ class Rules(NamedTuple):
 
 
 @inline
-def noise_allowed(own: Any, below: Any, total: Any, needed: Any, rules: Rules) -> Any:
-    """From counts of valid samples: NaN for no value, else the largest sum of squared weights."""
+def noise_allowed(wanted: Any, own: Any, below: Any, total: Any, needed: Any, rules: Rules) -> Any:
+    """The largest sum of squared weights that an estimate may have, for scalars or vectors.
+
+    It is unbounded at a valid sample and `rules.noise_limit` in a gap that is filled. Elsewhere it
+    is 0: no sample may have weight, so there is no estimate.
+
+    wanted : whether the target may have a value at all.
+    own, below, total : the valid samples at the target, below it, and in its whole window.
+    """
     enclosed = ((below > 0.0) & (total > below)) | (not rules.enclose)
-    filled = where(enclosed & rules.fill, rules.noise_limit, np.nan)
-    return where(total >= needed, where(own > 0.0, np.inf, filled), np.nan)
+    filled = where(enclosed & rules.fill, rules.noise_limit, 0.0)
+    return where((total >= needed) & wanted, where(own > 0.0, np.inf, filled), 0.0)
 
 
 @inline
-def leverage_limit(allowed: Any, needed: Any, heaviest: Any, peak: float) -> Any:
+def leverage_limit(allowed: Any, heaviest: Any, peak: float) -> Any:
     """The (M^-1)_00 up to which the sum of squared weights is surely `allowed`.
 
-    A negative `peak` says that the counts may be too high, and sends what rests on them to `exact`.
+    That sum is at most (M^-1)_00 times the `heaviest` weight of a sample and the kernel's `peak`.
     """
-    doubtful = (allowed < np.inf) | (needed > 1)
-    return where(doubtful, allowed * (1.0 / ((heaviest + 1e-300) * peak)), allowed)
+    return allowed * (1.0 / ((heaviest + 1e-300) * peak))
+
+
+@inline
+def rests_on_counts(allowed: Any, needed: Any) -> int:
+    """A bit for each lane whose `noise_allowed` could change if fewer of its samples counted."""
+    return bits((allowed < np.inf) | (needed > 1))
 
 
 class Concatenation(NamedTuple):
     """The ascending positions and targets of some series, laid end to end."""
 
+    #: (positions,), valid or not, and (series + 1,), where each series' begin.
     positions: np.ndarray
     bounds: np.ndarray
     #: Indices of the valid positions.
     kept: np.ndarray
+    #: (targets,), and (series + 1,), where each series' begin.
     targets: np.ndarray
     target_bounds: np.ndarray
     #: Each target's index among the positions, if the targets are samples.
     own: np.ndarray | None
+    #: One number, or one for each target.
     bandwidth: np.ndarray | float
     needed: np.ndarray | float
+    #: (series,), the distance within which positions are equal.
     tolerance: np.ndarray
+    #: How many times over the positions hold each sample, counting its periodic images.
     copies: int
 
 
@@ -127,8 +151,9 @@ def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Window
     """Each target's window among the kept samples of its series."""
     size = len(batch.targets)
     floats, indices = np.empty((4, size)), np.empty((4, size), np.int64)
-    floats[0], floats[1], floats[3] = batch.targets, batch.bandwidth, batch.needed
-    windows = Windows(*floats, *indices)
+    floats[0], floats[3] = batch.targets, batch.needed
+    windows = Windows(*floats, np.ones(size, np.uint8), *indices)
+    bandwidths = np.require(np.atleast_1d(batch.bandwidth), float, ["C", "W"])
     complete = len(batch.kept) == len(batch.positions)
     positions = np.require(
         batch.positions if complete else batch.positions[batch.kept], None, ["C", "W"]
@@ -142,7 +167,7 @@ def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Window
     )
     neighbors = np.minimum(wanted, valid).astype(np.int64)
     _sweep(
-        positions, bounds, batch.target_bounds, neighbors, batch.tolerance,
+        positions, bounds, batch.target_bounds, bandwidths, neighbors, batch.tolerance,
         fit.window.kernel.support, fit.window.kernel.closed, layout.side, windows,
     )  # fmt: skip
     if fit.window.span:
@@ -179,7 +204,7 @@ def _count_positions(batch: Concatenation, span: int, windows: Windows) -> None:
 
 @inline
 def _first_past(x: np.ndarray, low: int, high: int, guess: int, target: float, by: float) -> int:
-    """The first index in [low, high] that lies more than `by` above the target."""
+    """The first index in [low, high] of ascending `x` that lies more than `by` above the target."""
     if low + 2 <= guess <= high - LANES:  # Nearly always, with no branch to mispredict.
         within = leading(load_lanes(x, guess - 2) - target <= by)
         guess += within - 2
@@ -197,6 +222,7 @@ def _sweep(
     x: np.ndarray,
     bounds: np.ndarray,
     target_bounds: np.ndarray,
+    bandwidths: np.ndarray,
     neighbors: np.ndarray,
     tolerances: np.ndarray,
     support: float,
@@ -204,15 +230,24 @@ def _sweep(
     side: int,
     windows: Windows,
 ) -> None:
-    """Walk along each series. On entry, `windows.inverse` holds the bandwidths."""
+    """Fill in each window from its `target`, moving its ends along the series.
+
+    x : (samples,), the valid positions.
+    bounds, target_bounds : (series + 1,), where each series begins in `x` and in `windows`.
+    bandwidths : (targets,), or (1,) for all; NaN where the user gave none.
+    neighbors : (series,), how many samples the radius must reach.
+    tolerances : (series,), the distance within which positions are equal.
+    support, closed : the kernel's reach in bandwidths, and whether it has weight on its edge.
+    side : see `AxisGeometry`.
+    """
     for series in range(len(neighbors)):
         low, high = bounds[series], bounds[series + 1]
         k, tolerance = neighbors[series], tolerances[series]
         run = start = stop = own_start = own_stop = low
         for j in range(target_bounds[series], target_bounds[series + 1]):
-            target, bandwidth = windows.target[j], windows.inverse[j]
-            if bandwidth != bandwidth:
-                bandwidth, windows.needed[j] = 0.0, np.inf
+            target, bandwidth = windows.target[j], bandwidths[min(j, len(bandwidths) - 1)]
+            if np.isnan(bandwidth):
+                bandwidth, windows.wanted[j] = 0.0, 0
             radius = 0.0
             if k:
                 if run + k + LANES <= high:
@@ -248,7 +283,13 @@ def _refuse_gaps(
     enclose: bool,
     windows: Windows,
 ) -> None:
-    """Deny a value to targets in long gaps, and with `enclose` to those beyond the samples."""
+    """Deny a value to targets in long gaps, and with `enclose` to those beyond the samples.
+
+    axis, x : all positions, and the valid ones.
+    axis_bounds, bounds, target_bounds : (series + 1,), where each series begins in `axis`, in `x`
+        and in `windows`.
+    longest : (series,), the longest gap that is filled.
+    """
     for series in range(len(longest)):
         low, high = bounds[series], bounds[series + 1]
         for j in range(target_bounds[series], target_bounds[series + 1]):
@@ -259,4 +300,4 @@ def _refuse_gaps(
             below = x[after - 1] if after > low else min(target, axis[axis_bounds[series]])
             above = x[after] if after < high else max(target, axis[axis_bounds[series + 1] - 1])
             if above - below > longest[series] or (enclose and not low < after < high):
-                windows.needed[j] = np.inf
+                windows.wanted[j] = 0

@@ -6,19 +6,23 @@ from ..simd import LANES, bits, compiled, element, load, splat, store, vectors, 
 
 # A pivot this small, against the terms that cancelled in it, costs about 1e-11 of accuracy.
 _SMALLEST_PIVOT = 1e-5
-# How much of the rounding in block summaries reaches a moment, against the moment's own.
-_SUMMARY_NOISE = 0.1
+# How much of the rounding in proxy points reaches a moment, against the moment's own.
+_PROXY_NOISE = 0.1
 
 
 class Equations:
     """Space for the normal equations of up to `count` vectors of windows.
 
-    Each attribute is an array of vectors, or a stack of them. Fill them, then call `solve`.
+    Fill the attributes, then call `solve`.
 
-    index : which of the `moments` is entry (j, k) of the Gram matrix.
-    right : the right-hand sides, which become the coefficients.
-    noise : the weight that was summed through block summaries; 0 without them.
-    limit : the largest acceptable (M^-1)_00; NaN where the result is to be missing.
+    index : (size, size), which of the `moments` is entry (j, k) of the Gram matrix M.
+    moments : (moments, count, LANES).
+    right : (size, count, LANES), the right-hand sides, which become the coefficients.
+    noise : (count, LANES), the weight that was summed through proxy points, whose rounding is
+        relative to it; 0 without them.
+    limit : (count, LANES), the largest acceptable (M^-1)_00. That is positive, so no method meets
+        a limit of 0: such a window is left missing.
+    doubtful : (count,), a bit for each lane that needs the QR fallback however well it solves.
     """
 
     def __init__(self, index: np.ndarray, count: int) -> None:
@@ -28,6 +32,7 @@ class Equations:
         stack = vectors((moments + size + 2) * (count | 1)).reshape(-1, count | 1, LANES)
         self.moments, self.right = stack[:moments], stack[moments:-2]
         self.noise, self.limit = stack[-2], stack[-1]
+        self.doubtful = np.zeros(count, np.uint8)
         self._failed = np.empty(count * LANES, np.int64)
         self._work = vectors(size * (size + 4))
 
@@ -37,9 +42,12 @@ class Equations:
         return cls(powers[:, None] + powers, count)
 
     def solve(self, count: int) -> np.ndarray:
-        """Solve the first `count` vectors; return the flat lanes that need `exact` instead."""
+        """Solve the first `count` vectors; return the flat lanes that need the QR fallback.
+
+        The coefficients are NaN where a pivot is too small or the limit is passed.
+        """
         size = (0,) * len(self.index)  # A tuple's length is a constant, so the loops unroll.
-        arrays = self.moments, self.right, self.noise, self.limit
+        arrays = self.moments, self.right, self.noise, self.limit, self.doubtful
         return self._failed[: _solve(size, self.index, *arrays, count, self._work, self._failed)]
 
 
@@ -51,18 +59,25 @@ def _solve(
     right: np.ndarray,
     noise: np.ndarray,
     limit: np.ndarray,
+    doubtful: np.ndarray,
     count: int,
     work: np.ndarray,
     failed: np.ndarray,
 ) -> int:
-    """LDL^T. `work` holds L, then a row of L D, 1 / D, each pivot's terms, and L^-1 e_0."""
+    """Solve by LDL^T, and return the number of failures. See `Equations` for its arrays.
+
+    terms : any tuple with an entry for each unknown.
+    work : (size * (size + 4), LANES): L, then a row of L D, 1 / D, the size of the terms that
+        cancelled in each pivot, and L^-1 e_0.
+    failed : (count * LANES,), receives the flat lanes that failed, ascending.
+    """
     size, stride = len(terms), right.shape[1]
     scaled, inverse = size * size, size * (size + 1)
     growth, unit = size * (size + 2), size * (size + 3)
     failures = 0
     for v in range(count):
         allowed = load(limit, v)
-        floor = load(noise, v) * _SUMMARY_NOISE + 1e-280
+        floor = load(noise, v) * _PROXY_NOISE + 1e-280
         leverage = splat(work, 0.0)
         for j in range(size):
             pivot = load(moments, element(index, j * size + j) * stride + v)
@@ -92,7 +107,7 @@ def _solve(
             for k in range(j + 1, size):
                 value -= load(work, k * size + j) * load(right, k * stride + v)
             store(right, j * stride + v, where(solved, value, np.nan))
-        unsolved = bits(allowed == allowed) & ~bits(solved)
+        unsolved = bits(allowed > 0.0) & (~bits(solved) | int(load(doubtful, v)))
         if unsolved:
             for lane in range(LANES):
                 if unsolved >> lane & 1:

@@ -25,7 +25,7 @@ from ..simd import (
     store_run,
     vectors,
 )
-from ..views import View
+from ..views import View, missing_where
 
 #: Rows of the result that are summed together in registers.
 STRIP = 4
@@ -149,15 +149,22 @@ def apply(operator: Operator, panel: np.ndarray, out: np.ndarray) -> None:
                     sum_strip(panel, base, rows, first, last, weights, shift, out, to)
 
 
-@compiled
-def apply_across(
-    operator: Operator, values: View, blanks: np.ndarray, out: View, like: np.ndarray
-) -> None:
+def apply_across(operator: Operator, values: View, out: View, empty: np.ndarray) -> None:
     """`apply` with no panels, to series that lie side by side and fill at least one vector.
 
-    The operator's rows are offsets into the values. `like` is any array of vectors of their type.
+    The operator's rows are offsets into the values. Series marked `empty` come out NaN.
+    """
+    _apply_across(operator, values, missing_where(empty), out, vectors(0, values.flat.dtype))
 
-    blanks : (series,), added to each series: 0, or NaN for one that is all missing.
+
+@compiled
+def _apply_across(
+    operator: Operator, values: View, addends: np.ndarray, out: View, like: np.ndarray
+) -> None:
+    """The loops of `apply_across`.
+
+    addends : (series,), added to each series.
+    like : any array of vectors of the values' type.
     """
     starts, outputs, rows, weights = operator
     zero, lanes, count = splat(like, 0.0), lanes_of(like), len(values.series)
@@ -168,14 +175,14 @@ def apply_across(
                 first, last = weighted_terms(weights, starts[tile], starts[tile + 1], shift)
                 for series in range(block, min(block + _ACROSS, count), lanes):
                     s = min(series, count - lanes)
-                    base, blank = load(values.series, 0) + s, load_run(blanks, s, zero)
+                    base, addend = load(values.series, 0) + s, load_run(addends, s, zero)
                     sums = _strip_sums(
                         values.flat, base, 1, rows, first, last, weights, shift, zero
                     )
                     for k in range(STRIP):
                         if output + k < len(out.rows):
                             to = load(out.series, 0) + s + load(out.rows, output + k)
-                            store_run(out.flat, to, sums[k] + blank)
+                            store_run(out.flat, to, sums[k] + addend)
 
 
 @compiled

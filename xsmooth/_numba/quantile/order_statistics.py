@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..axis.proxies import ProxyTree
-from ..axis.terms import Terms, list_terms
+from ..axis.terms import SAMPLES_ONLY, Terms, list_terms
 from ..axis.windows import Windows
 from ..simd import LANES, bits, compiled, inline, load, popcount, splat, store, store_run, where
 from .ranks import Ranking
@@ -48,7 +48,7 @@ def slide_weighted(
             for s in range(len(weights)):
                 pivots[k, s] = int(levels[k] * room)
         for first in range(ranking.cuts[g], ranking.cuts[g + 1], LANES):
-            count = list_terms(windows, first // LANES, tree, first < 0, terms)
+            count = list_terms(windows, first // LANES, tree, SAMPLES_ONLY, terms)
             if not low <= rows[0] < low + room:  # No window of the tile has a sample.
                 rows[0] = low
             for term in range(count):

@@ -74,7 +74,7 @@ def quantiles(
                 if centres:
                     found += centres[1].pick(series, targets).read()
                     _clip_to_windows(found, np.where(w > 0, y, np.nan), windows)
-                refused = np.isnan(allowances(w, windows, batch.rules, tree, terms))
+                refused = allowances(w, windows, batch.rules, tree, terms) == 0
                 if refused.any():
                     np.copyto(found, np.nan, where=refused)
                 for result, one in zip(results, found, strict=True):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._model.options import Fit
 from ..axis.proxies import ProxyTree, plan_tree, proxy_operator
-from ..axis.terms import Terms, list_terms, new_terms
+from ..axis.terms import WITH_PROXIES, Terms, list_terms, new_terms
 from ..axis.windows import Windows
 from ..linalg.sparse import (
     STRIP,
@@ -150,7 +150,7 @@ def _sum(
     """
     rows, kernel, powers, places = terms.rows, terms.weights, wanted.powers, wanted.places
     for tile in range(-(-len(windows.start) // LANES)):
-        count = list_terms(windows, tile, tree, tile >= 0, terms)
+        count = list_terms(windows, tile, tree, WITH_PROXIES, terms)
         for power in range(highest + 1):
             for term in range(count if power else 0):
                 store(kernel, term, load(kernel, term) * load(terms.offsets, term))
@@ -188,7 +188,7 @@ def _sum_series(products: np.ndarray, base: int, terms: Terms, count: int) -> np
 def _count_terms(windows: Windows, tree: ProxyTree, terms: Terms, starts: np.ndarray) -> None:
     """Fill `starts` (tiles + 1,), which begins with 0, with where each tile's terms begin."""
     for tile in range(len(starts) - 1):
-        starts[tile + 1] = starts[tile] + list_terms(windows, tile, tree, tile >= 0, terms)
+        starts[tile + 1] = starts[tile] + list_terms(windows, tile, tree, WITH_PROXIES, terms)
 
 
 @compiled
@@ -198,7 +198,7 @@ def _keep_terms(
     """Fill the operator's rows and weights, and `offsets` (terms, LANES), for every tile."""
     for tile in range(len(operator.starts) - 1):
         first = operator.starts[tile]
-        for term in range(list_terms(windows, tile, tree, tile >= 0, terms)):
+        for term in range(list_terms(windows, tile, tree, WITH_PROXIES, terms)):
             store(operator.rows, first + term, load(terms.rows, term))
             store(operator.weights, first + term, load(terms.weights, term))
             store(offsets, first + term, load(terms.offsets, term))

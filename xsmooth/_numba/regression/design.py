@@ -48,7 +48,7 @@ class Designs:
 
         index, self._products = _list_moments(self.powers, count)
         self.equations = Equations(index, self._vectors + LANES)
-        self.equations.noise[:], self.equations.limit[:] = 0, np.nan
+        self.equations.noise[:], self.equations.limit[:] = 0, 0
         self._own, self._out = self._panel(count, targets), self._panel(count + 2, targets)
         self._right = self._panel(self.size, targets)
         self.own_terms, self.right = self._lanes(self._own), self._lanes(self._right)
@@ -77,7 +77,8 @@ class Designs:
             before = np.zeros((len(self.weights) + 1, self.width))
             np.cumsum(self.weights, axis=0, out=before[1:])
             noise[:] = before.take(sums.windows.stop, 0) - before.take(sums.windows.start, 0)
-        np.multiply(allowed, np.inf, out=self._lanes(equations.limit))
+        self._wanted = allowed > 0
+        self._lanes(equations.limit)[:] = np.where(self._wanted, np.inf, 0)
 
         # A constant term repeats the polynomial's first column. Cut off, it needs no slow solver.
         self._levels = find_levels(self.terms, self.weights, sums.windows)
@@ -98,10 +99,11 @@ class Designs:
             np.copyto(moments[row[self.powers + k]], moments[0] + noise, where=constant)
 
         self._noisy = np.zeros(allowed.shape, bool)
-        if (allowed < np.finfo(float).max).any():  # The target's own row gives its leverage.
+        if (self._wanted & (allowed < np.finfo(float).max)).any():
+            # The target's own row gives its leverage.
             self.right[0], self.right[1 : self.powers] = 1, 0
             self.right[self.powers :] = self.scaled(self.own_terms)
-            peak = self.weights.max(axis=0) * abs(sums.finest.terms.peak)
+            peak = self.weights.max(axis=0) * sums.finest.terms.peak
             self._noisy = self.solve()[0][0] * peak > allowed
 
     def scaled(self, terms: np.ndarray) -> np.ndarray:
@@ -141,7 +143,7 @@ class Designs:
             np.copyto(out[0], np.nan, where=constant & (level != self.own_terms[k]))
             np.copyto(out[1], np.nan, where=constant & (level != 0) & (not self.rules.deriv))
             np.copyto(out[2 + k], np.nan, where=constant)
-        hard = (np.isnan(out[0]) & ~np.isnan(self.allowed)) | self._noisy
+        hard = (np.isnan(out[0]) & self._wanted) | self._noisy
         out[0, self._lacks_terms] = np.nan
         return out, hard
 

@@ -89,7 +89,7 @@ def _fit_targets(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: 
             _read(mass.pick(series, rows), designs.weights)
         clear_invalid(designs.values, designs.weights)
         valid = designs.weights.T[: len(series)].copy()
-        allowed = np.full(designs.right.shape[1:], np.nan)
+        allowed = np.zeros(designs.right.shape[1:])
         allowed.T[: len(series)] = allowances(valid, sums.windows, rules, *sums.finest[:2])
         if robust is not None:
             designs.weights *= _read(robust.pick(series, rows), np.empty_like(designs.weights))
@@ -129,7 +129,7 @@ def _read(view: View, out: np.ndarray) -> np.ndarray:
 
 def _write(found: np.ndarray, view: View) -> None:
     if found.shape[1] == LANES:
-        scatter(found[None], np.zeros(LANES), view)
+        scatter(found[None], view)
     else:
         view.write(found.reshape(1, -1))
 

@@ -44,7 +44,7 @@ def _multiply(design: Designs, inverse: np.ndarray, data: View, results: Sequenc
     values, products = new_panel(batches, rows), new_panel(batches, rows)
     depth = max(inverse.shape[1:])
     stack = new_panel(depth * batches, len(inverse)).reshape(depth, batches, -1, LANES)
-    blanks, work = np.zeros(batches * LANES), vectors(design.size)
+    work = vectors(design.size)
     for first in range(0, len(data.series), batches * LANES):
         series = slice(first, first + batches * LANES)
         used, sides = -(-len(data.series[series]) // LANES), iter(stack)
@@ -57,7 +57,7 @@ def _multiply(design: Designs, inverse: np.ndarray, data: View, results: Sequenc
                 apply(operator, products[:used], next(sides))
         _mix(inverse, stack, used, work)
         for result, panel in zip(results, stack, strict=False):
-            scatter(panel[:used], blanks, result.pick(series))
+            scatter(panel[:used], result.pick(series))
 
 
 @compiled

@@ -189,10 +189,11 @@ def set_leverage_limits(
             if mask.needed <= 1:
                 total = where((total > 0.0) | mask.robust, 1.0, 0.0)
             # Whether a target is enclosed is settled below; rows that pad a tile have no samples.
-            needed = mask.needed if row < mask.rows else np.inf
-            allowed = noise_allowed(own, 0.5, total, needed, rules)
-            store(limit, at, allowed * (1 / heaviest) if rules.degree else allowed + np.inf)
-            filled = bits(allowed < np.inf) & (1 << min(mask.columns - x, LANES)) - 1
+            allowed = noise_allowed(row < mask.rows, own, 0.5, total, mask.needed, rules)
+            unbounded = where(allowed > 0.0, np.inf, 0.0)  # A mean has no lower degree to take.
+            store(limit, at, allowed * (1 / heaviest) if rules.degree else unbounded)
+            filled = bits((allowed > 0.0) & (allowed < np.inf))
+            filled &= (1 << min(mask.columns - x, LANES)) - 1
             if not (filled or snap or x + LANES > mask.columns):
                 continue
             doubtful = filled * rules.enclose
@@ -209,6 +210,6 @@ def set_leverage_limits(
                     if size and most > 1:
                         absent = not in_hull(window.offsets, size, mask.tolerance[row], window.hull)
                 if absent:
-                    store_run(limit, at * LANES + lane, np.nan)
+                    store_run(limit, at * LANES + lane, 0.0)
                 if snap:
                     store(references, at * LANES + lane, reference)
