@@ -51,7 +51,7 @@ class AxisGeometry(Geometry):
     def sample_masks(self, shape: tuple[int, ...]) -> list[np.ndarray]:
         if not np.ndim(self.bandwidth):
             return []
-        return [~np.isnan(self.bandwidth).all(axis=-1, keepdims=True)]
+        return [np.asarray(~np.isnan(self.bandwidth).all(axis=-1, keepdims=True))]
 
     def scaled(self, share: float) -> Self:
         return replace(self, bandwidth=share * float(np.nanmax(self.bandwidth, initial=0)))

@@ -26,13 +26,16 @@ def diagnose(
     Only a robust fit has a `robustness_weight`.
     """
     series = values.shape[: -geometry.ndim]
-    shapes = dict.fromkeys(PER_TARGET, (*series, *geometry.target_shape))
-    shapes |= dict.fromkeys(PER_SAMPLE, values.shape) | dict.fromkeys(PER_SERIES, series)
-    if not fit.iterations:
-        del shapes["robustness_weight"]
-    out = {
-        name: np.full(shape, np.nan, result_dtype(values.dtype)) for name, shape in shapes.items()
-    }
+    per_sample = [name for name in PER_SAMPLE if fit.iterations or name != "robustness_weight"]
+    out: dict[str, np.ndarray] = {}
+    for names, shape in (
+        (PER_TARGET, (*series, *geometry.target_shape)),
+        (per_sample, values.shape),
+        (PER_SERIES, series),
+    ):
+        # One large allocation gets huge pages, where several smaller ones would not.
+        together = np.full((len(names), *shape), np.nan, result_dtype(values.dtype))
+        out |= {name: together[index, ...] for index, name in enumerate(names)}
     out |= {name: np.zeros(series, bool) for name in FLAGS}
     fill_by_batch(partial(_diagnose_batch, fit, band), out, values, weights, geometry, threads)
     return out

@@ -142,7 +142,6 @@ def fill_by_batch(
             return
         with np.errstate(all="ignore"):  # Empty and noiseless series divide by zero.
             for name, found in find(samples).items():
-                part = out[name][*batch, ...]
-                part[...] = found.reshape(part.shape)
+                out[name][batch] = found.reshape(out[name][batch].shape)
 
     for_each_batch(work, values, weights, geometry, most, threads)
