@@ -23,10 +23,10 @@ from ._api.types import (
     Noise,
     Periods,
 )
-from ._estimators.bandwidth import check_judgeable
-from ._xarray.axis_domain import find_coordinate
+from ._estimators.checks import check_real_array
+from ._xarray.alignment import find_coordinate
 from ._xarray.cf import bare, circular_period, units_of
-from ._xarray.stamps import CoordinateValues
+from ._xarray.coordinate_values import CoordinateValues
 from ._xarray.time import in_unit, readable_unit
 
 if TYPE_CHECKING:
@@ -175,7 +175,7 @@ def selection(
     arguments = _except(locals(), "obj", "ax")
     import matplotlib.pyplot as plt
 
-    check_judgeable(obj, "plot.selection", ())
+    check_real_array(obj, "plot.selection")
     choice = inference.select_bandwidth(obj, **arguments).compute()
     lengths, chosen, label = (
         choice.candidate.values,
@@ -272,7 +272,7 @@ def _one_series(
     obj: Any, dim: Any, name: str, use_coordinate: Coordinate
 ) -> tuple[xr.DataArray, xr.DataArray]:
     """The data in memory, and its positions."""
-    check_judgeable(obj, f"plot.{name}", ())
+    check_real_array(obj, f"plot.{name}")
     dim = dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim
     if dim not in obj.dims or obj.size > obj.sizes[dim]:
         raise ValueError(

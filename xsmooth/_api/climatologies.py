@@ -1,23 +1,11 @@
 """What is normal for the time of year, and departures from it."""
 
 from collections.abc import Hashable
-from functools import partial
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from .._dask.lookup import subtract_rows
-from .._estimators.quantile import Levels
-from .._model.axis import AxisGeometry
-from .._model.options import Fit, result_dtype
-from .._xarray.apply import map_nodes, replace_variables, smoothable
-from .._xarray.cf import anomaly_attrs, bare, circular_period, with_units
-from .._xarray.keywords import Options
-from .._xarray.metric import check_one_line
-from .._xarray.problem import Problem, solve
-from .._xarray.seasons import Seasons
-from .smoothers import request_from
+from .._estimators.climatology import departures, normals
+from .._xarray.keywords import parse_options
 from .types import Coordinate, Data, KernelLike, Length, Quantiles
 
 
@@ -89,12 +77,7 @@ def climatology(
     >>> da.smooth.climatology().sel(month=[1, 12]).values.tolist()
     [6.0, 17.0]
     """
-    request, levels = _request(locals()), None if q is None else Levels.of(q)
-    return map_nodes(
-        obj,
-        [request.dim],
-        lambda node: _normals(node, Seasons.of(node, request), request, levels, base),
-    )
+    return normals(obj, parse_options(locals(), fill_gaps=True), q, base)
 
 
 def anomalies(
@@ -150,63 +133,4 @@ def anomalies(
     >>> da.smooth.anomalies(base=slice("2001", "2001")).values[[0, 11, 12, 23]].tolist()
     [0.0, 0.0, 12.0, 12.0]
     """
-    request, levels = _request(locals()), None if q is None else Levels.of(q)
-
-    def of_node(node: Any) -> Any:
-        seasons = Seasons.of(node, request)
-        normals = _normals(node, seasons, request, levels, base)
-
-        def departures(array: xr.DataArray, normal: xr.DataArray) -> xr.Variable:
-            turn, axis = circular_period(array, request.circular), array.get_axis_num(request.dim)
-            data = subtract_rows(bare(array).data, bare(normal).data, seasons.steps - 1, axis, turn)
-            dims = (*normal.dims[: normal.ndim - array.ndim], *array.dims)
-            attrs = anomaly_attrs(array) if request.keep_attrs else {}
-            return xr.Variable(dims, with_units(data, array, {"": 0}), attrs)
-
-        if isinstance(node, xr.DataArray):
-            result: Any = xr.DataArray(departures(node, normals), node.coords, name=node.name)
-        else:
-            results = {
-                name: departures(node[name], normals[name])
-                for name in smoothable(node, [request.dim], seasons.name)
-            }
-            result = replace_variables(node, node, results, request.keep_attrs)
-        return result if levels is None else result.assign_coords(quantile=levels.coordinate)
-
-    return map_nodes(obj, [request.dim], of_node)
-
-
-def _request(arguments: dict[str, Any]) -> Options:
-    request = request_from(arguments, fill_gaps=True)
-    check_one_line(request, "a climatology")
-    return request
-
-
-def _normals(
-    node: Any, seasons: Seasons, request: Options, levels: Levels | None, base: slice | None
-) -> Any:
-    def estimate(problem: Problem) -> Any:
-        if levels is not None:
-            block = partial(_climatology_block, levels.values)
-            return levels.run(problem, block, name="climatology", whole=True)
-        dtype = result_dtype(problem.values.dtype)
-        block = partial(_climatology_block, None)
-        return problem.run(block, name="climatology", dtype=dtype, whole=True)
-
-    pooled, request = seasons.pool(node, request, base)
-    return solve(pooled, request, estimate, None if levels is None else levels.coordinate)
-
-
-def _climatology_block(
-    q: tuple[float, ...] | None,
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    layout: AxisGeometry,
-    fit: Fit,
-    threads: int,
-) -> np.ndarray:
-    from .._stats import annual_cycle as seasons  # Numba loads on first use.
-
-    if q is None:
-        return seasons.seasonal_mean(values, weights, layout, fit, threads)
-    return seasons.seasonal_quantiles(values, weights, layout, fit, threads, q)
+    return departures(obj, parse_options(locals(), fill_gaps=True), q, base)

@@ -1,23 +1,14 @@
 """Choosing a bandwidth, and saying how sure a fit is."""
 
-import numbers
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import xarray as xr
 
-from .._estimators import bandwidth as choosing
-from .._estimators import fit as judging
-from .._estimators import spatial_inference as across
-from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
-from .._xarray.apply import map_nodes
-from .._xarray.axis_domain import AxisDomain
-from .._xarray.keywords import Options, flag
-from .._xarray.metric import is_spatial, smoothed_dims
-from .._xarray.problem import Problem
-from .._xarray.trees import by_variable, variables_of
-from .smoothers import request_from
+from .._estimators.bandwidth import select
+from .._estimators.equivalent_kernel import sample_weights
+from .._estimators.fit import fit_with_band
+from .._xarray.keywords import parse_options
 from .types import (
     AnyData,
     Bandwidth,
@@ -115,23 +106,9 @@ def select_bandwidth(
     >>> float(choice.bandwidth), bool(choice.at_limit)
     (25.0, False)
     """
-    request = request_from(locals(), bandwidth="auto")
-    correlated = _one_of(noise, "noise", ("ar1", "white")) == "ar1"
-    if _one_of(criterion, "criterion", ("gcv", "aicc", "loo")) != "gcv" and correlated:
-        raise ValueError(
-            f"criterion={criterion!r} assumes independent noise; add noise='white', or use 'gcv'"
-        )
-    names = ("candidate", "bandwidth", "score", "at_limit")
-    per_series = flag(per_series, "per_series")
-    listed = None if candidates is None else choosing.list_candidates(candidates)
-
-    def of_array(array: xr.DataArray) -> xr.Dataset:
-        choosing.check_judgeable(array, "select_bandwidth", names)
-        if is_spatial(array, replace(request, bandwidth=listed and listed[0])):
-            return across.select(array, request, listed, criterion, correlated, per_series)
-        return choosing.select(_pose(array, request), listed, criterion, correlated, per_series)
-
-    return by_variable(obj, request, of_array)
+    return select(
+        obj, parse_options(locals(), bandwidth="auto"), candidates, criterion, noise, per_series
+    )
 
 
 @dataset_per_variable
@@ -221,24 +198,7 @@ def fit(
     >>> bool(slope.lower < 0.05 < slope.upper), bool(slope.pvalue < 0.001)
     (True, True)
     """
-    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
-        error = ValueError if isinstance(level, numbers.Real) else TypeError
-        raise error(f"level={level!r} must be a number between 0 and 1, such as 0.95")
-    band = Band(
-        float(level),
-        _one_of(interval, "interval", ("pointwise", "simultaneous")) == "simultaneous",
-        _one_of(noise, "noise", ("ar1", "white")) == "ar1",
-    )
-    names = PER_TARGET + PER_SAMPLE + PER_SERIES + FLAGS
-    request = request_from(locals())
-
-    def of_array(array: xr.DataArray) -> xr.Dataset:
-        choosing.check_judgeable(array, "fit", names)
-        if is_spatial(array, request):
-            return across.judge(array, request, band)
-        return judging.judge(choosing.settle_bandwidth(_pose(array, request)), band)
-
-    return by_variable(obj, request, of_array)
+    return fit_with_band(obj, parse_options(locals()), level, interval, noise)
 
 
 def equivalent_kernel(
@@ -303,26 +263,4 @@ def equivalent_kernel(
     >>> da.smooth.equivalent_kernel("x", 2, at=[2]).values.round(3).tolist()
     [[0.0, 0.3, 0.4, 0.3, 0.0]]
     """
-    if at is None:
-        raise ValueError("at=None names no targets; give coordinate values, as in at=da[dim][:3]")
-    request = request_from(locals())
-
-    def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
-        if isinstance(node, xr.Dataset):
-            return xr.Dataset({name: of_node(one) for name, one in variables_of(node, request)})
-        choosing.check_judgeable(node, "equivalent_kernel", ["target"])
-        if is_spatial(node, request):
-            return across.kernels(node, request)
-        return judging.kernels(choosing.settle_bandwidth(_pose(node, request)))
-
-    return map_nodes(obj, smoothed_dims(request), of_node)
-
-
-def _one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name}={value!r} is unknown; use one of {list(choices)}")
-    return value
-
-
-def _pose(obj: xr.DataArray, request: Options) -> Problem:
-    return Problem(obj, AxisDomain.of(obj, request))
+    return sample_weights(obj, parse_options(locals()))

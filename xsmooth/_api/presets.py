@@ -1,17 +1,12 @@
 """The classic smoothers, each a choice of `local_poly`'s keywords."""
 
-import numbers
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any, Literal
 
 import xarray as xr
 
-from .._model.kernels import BOX_WITH_HALVED_ENDS
-from .._xarray.apply import map_nodes
-from .._xarray.keywords import HIGHEST_DEGREE, Options, plain_length, whole_number
-from .._xarray.time import as_duration
-from .smoothers import request_from, smooth
+from .._estimators import local_fit
+from .._xarray.keywords import parse_options
 from .types import (
     Bandwidth,
     Coordinate,
@@ -80,7 +75,7 @@ def nadaraya_watson(
     >>> da.smooth.nadaraya_watson("x", 1, kernel="uniform").values.tolist()
     [3.0, 3.0, nan, 9.0, 9.0]
     """
-    return smooth(obj, request_from(locals(), degree=0))
+    return local_fit.smooth(obj, parse_options(locals(), degree=0))
 
 
 def gaussian(
@@ -137,7 +132,7 @@ def gaussian(
     >>> xr.DataArray([0, 0, 1, 0, 0], dims="x").smooth.gaussian("x", 1).values.round(3).tolist()
     [0.077, 0.257, 0.403, 0.257, 0.077]
     """
-    return smooth(obj, request_from(locals(), degree=0, kernel="gaussian"))
+    return local_fit.smooth(obj, parse_options(locals(), degree=0, kernel="gaussian"))
 
 
 def knn(
@@ -193,7 +188,7 @@ def knn(
     >>> xr.DataArray([0, 3, 6, 0], dims="x").smooth.knn("x", 3).values.round(6).tolist()
     [3.0, 3.0, 3.0, 3.0]
     """
-    return smooth(obj, request_from(locals(), degree=0, kernel="uniform"))
+    return local_fit.smooth(obj, parse_options(locals(), degree=0, kernel="uniform"))
 
 
 def lowess(
@@ -261,13 +256,7 @@ def lowess(
     >>> da.smooth.lowess("x", frac=0.3)[19:22].values.round(6).tolist()
     [20.0, 20.0, 20.0]
     """
-    if isinstance(frac, bool) or not isinstance(frac, numbers.Real) or not 0 < float(frac) <= 1:
-        raise ValueError(
-            f"frac={frac!r} must be above 0 and at most 1; for a number of samples use neighbors, "
-            "and for a distance local_poly's bandwidth"
-        )
-    fraction = float(frac) if neighbors is None else 0.0
-    return smooth(obj, request_from(locals(), kernel="tricube", _fraction=fraction))
+    return local_fit.lowess(obj, frac, locals())
 
 
 def savgol(
@@ -331,22 +320,7 @@ def savgol(
     >>> da.smooth.savgol("x", 5, 2).values.round(6).tolist()
     [-3.0, 12.0, 17.0, 12.0, -3.0]
     """
-    span = whole_number(window_length, "window_length", 1)
-    if not span % 2:
-        raise ValueError(f"window_length={span} must be odd, to centre it; use {span + 1}")
-    degree = whole_number(polyorder, "polyorder", 0, min(span - 1, HIGHEST_DEGREE))
-    request = request_from(locals(), kernel="uniform", _span=span)
-    _refuse_several(request, "savgol")
-
-    def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
-        if span > (length := node.sizes.get(request.dim, span)):
-            raise ValueError(
-                f"window_length={span} is longer than the {length} positions along "
-                f"{request.dim!r}; shorten it"
-            )
-        return smooth(node, request)  # type: ignore[type-var]
-
-    return map_nodes(obj, [request.dim], of_node)
+    return local_fit.savgol(obj, window_length, polyorder, locals())
 
 
 def running_mean(
@@ -403,26 +377,4 @@ def running_mean(
     >>> xr.DataArray([0, 4, 0, 8], dims="x").smooth.running_mean("x", 2).values.tolist()
     [nan, 2.0, 3.0, nan]
     """
-    if align not in ("center", "trailing"):
-        raise ValueError(f"align={align!r} must be 'center' or 'trailing'")
-    width = plain_length(window)
-    if as_duration(width) is None:
-        if isinstance(width, str):
-            raise ValueError(f"window={width!r} must be a number of steps or a duration like '30D'")
-        width = whole_number(width, "window", 1)
-    request = request_from(
-        locals(), bandwidth=width, degree=0,
-        kernel=BOX_WITH_HALVED_ENDS if align == "center" else "uniform",
-        min_periods=1 if min_periods is None else min_periods,
-    )  # fmt: skip
-    _refuse_several(request, "running_mean")
-    fit = replace(request.fit, enclose=request.fit.enclose and align == "center")
-    needed = None if min_periods is None else request.min_periods
-    return smooth(obj, replace(request, fit=fit, align=align, min_periods=needed))
-
-
-def _refuse_several(request: Options, name: str) -> None:
-    if isinstance(request.dim, list | tuple) or isinstance(request.use_coordinate, list | tuple):
-        raise ValueError(
-            f"{name} works along one dimension; call it once for each, or use local_poly"
-        )
+    return local_fit.running_mean(obj, window, locals())

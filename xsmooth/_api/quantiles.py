@@ -1,18 +1,12 @@
 """Running quantiles."""
 
 from collections.abc import Hashable
-from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 import xarray as xr
 
-from .._estimators.quantile import Levels
-from .._model.axis import AxisGeometry
-from .._model.options import Fit
-from .._xarray.metric import check_one_line
-from .._xarray.problem import Problem, solve
-from .smoothers import request_from
+from .._estimators.quantile import running_quantiles
+from .._xarray.keywords import parse_options
 from .types import Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles
 
 
@@ -79,24 +73,4 @@ def quantile(
     >>> da.smooth.quantile("x", 1, q=0.5, kernel="uniform").values.tolist()
     [1.5, 2.0, 4.0, 5.0, 4.5]
     """
-    levels = Levels.of(q)
-    request = request_from(locals(), degree=0)
-    check_one_line(request, "quantile")
-
-    def estimate(problem: Problem) -> Any:
-        return levels.run(problem, partial(_quantile_block, levels.values), "quantile")
-
-    return solve(obj, request, estimate, levels.coordinate)
-
-
-def _quantile_block(
-    q: tuple[float, ...],
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    layout: AxisGeometry,
-    fit: Fit,
-    threads: int,
-) -> np.ndarray:
-    from .._numba.quantile.running import quantiles  # Numba loads on first use.
-
-    return quantiles(values, weights, layout, fit, threads, q=q)
+    return running_quantiles(obj, parse_options(locals(), degree=0), q)

@@ -1,20 +1,11 @@
 """Local polynomial regression."""
 
-import inspect
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from .._estimators.bandwidth import settle_bandwidth
-from .._model.axis import AxisGeometry
-from .._model.options import Fit, result_dtype
-from .._model.space import SpatialGeometry
-from .._xarray.field import solve_across
-from .._xarray.keywords import Options, make_request
-from .._xarray.metric import is_spatial
-from .._xarray.problem import Problem, solve
+from .._estimators import local_fit
+from .._xarray.keywords import parse_options
 from .types import (
     Bandwidth,
     Coordinates,
@@ -130,39 +121,4 @@ def local_poly(
     >>> da.smooth.local_poly("time", "3D", deriv=1, fill_gaps=True).values.round(6).tolist()
     [2.0, 2.0, 2.0, 2.0, 2.0]
     """
-    return smooth(obj, request_from(locals()))
-
-
-def request_from(arguments: Mapping[str, Any], **fixed: Any) -> Options:
-    """Check those of a function's `arguments` that `local_poly` has too."""
-    known = inspect.signature(make_request).parameters
-    return make_request(**{name: arguments[name] for name in known if name in arguments} | fixed)
-
-
-def smooth(obj: Data, request: Options) -> Data:
-    """Carry out the request of `local_poly` or of a preset."""
-    if is_spatial(obj, request):
-        return solve_across(obj, request, estimate)
-    return solve(obj, request, estimate)
-
-
-def estimate(problem: Problem) -> Any:
-    problem = settle_bandwidth(problem)
-    return problem.run(_smooth_block, name="smooth", dtype=result_dtype(problem.values.dtype))
-
-
-def _smooth_block(
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    layout: AxisGeometry | SpatialGeometry,
-    fit: Fit,
-    threads: int,
-) -> np.ndarray:
-    # Numba loads on first use, and never enters a graph.
-    if isinstance(layout, SpatialGeometry):
-        from .._numba.spatial import spatial_smoother as engine
-
-        return engine.smooth(values, weights, layout, fit, threads)
-    from .._numba.axis.axis_smoother import smooth
-
-    return smooth(values, weights, layout, fit, threads)
+    return local_fit.smooth(obj, parse_options(locals()))

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+
+from .._model.axis import SharedAxis
+from .._model.options import Fit
+from .._model.plan import Part
 
 #: A chunk's number, and a start and stop within it.
 Run = tuple[int, int, int]
@@ -21,7 +24,7 @@ class Halos:
     starts: Sequence[int]
     stops: Sequence[int]
     #: What the block function needs to know of each output chunk, such as its positions.
-    payloads: Sequence[Any]
+    parts: Sequence[Part]
 
     @property
     def longest(self) -> int:
@@ -73,3 +76,38 @@ def split_chunks(
         result[axis] = tuple(sizes)
         most //= max(*sizes, 1)
     return result
+
+
+def plan_halos(line: SharedAxis, fit: Fit, wanted: tuple[int, ...], cheap: int = 0) -> Halos:
+    """The sources and the part of the line for chunks of targets, merged where they are short.
+
+    Merged chunks of up to `cheap` steps are small enough to be made longer than they must be.
+    """
+    cuts = np.cumsum((0, *filter(None, wanted)))
+    starts, stops = line.sources(fit, cuts)
+    # Chunks much shorter than their halos would each redo the same work.
+    halo = int(np.median(stops - starts - np.diff(cuts))) if line.at is None else 0
+    roomy = max(halo, min(3 * halo, cheap))
+    merged = merge_chunks(wanted, roomy if 2 * max(wanted) < halo else halo // 4)
+    cuts = np.cumsum((0, *merged))
+    starts, stops = line.sources(fit, cuts)
+    parts = [
+        Part(line.part(slice(*targets), slice(*sources)), sources[0] - line.originals.start)
+        for targets, sources in zip(
+            zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True),
+            zip(starts.tolist(), stops.tolist(), strict=True),
+            strict=True,
+        )
+    ]
+    return Halos(merged, starts - line.originals.start, stops - line.originals.start, parts)
+
+
+def target_chunks(line: SharedAxis, chunks: tuple[int, ...]) -> tuple[int, ...]:
+    """Group the targets by the source chunk that they lie in, in chunks not much longer."""
+    edges = np.cumsum([size for size in chunks if size])[:-1]
+    cuts = np.searchsorted(line.targets, line.positions[line.originals][edges])
+    longest = max(4 * max(chunks), 256)
+    sizes: list[int] = []
+    for size in np.diff(cuts, prepend=0, append=line.size).tolist():
+        sizes += [longest] * (size // longest) + [size % longest]
+    return tuple(filter(None, sizes))

@@ -5,8 +5,7 @@ from typing import Any
 import dask.array as dsa
 import numpy as np
 
-from .along import is_lazy
-from .rechunking import leading_chunks
+from .rechunking import is_lazy, leading_chunks
 
 
 def subtract_rows(values: Any, table: Any, rows: np.ndarray, axis: int, turn: float) -> Any:

@@ -13,23 +13,19 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from .halos import Halos
 from .order import ranks
-from .rechunking import Chunks, is_bulky, leading_chunks, regroup, restore
+from .rechunking import Chunks, is_bulky, leading_chunks, regroup
 
 
 def map_halos(
-    function: Callable[..., np.ndarray],
+    function: Callable[..., Any],
     arrays: Sequence[Any],
     halos: Mapping[int, Halos],
-    chunks: Sequence[tuple[int, ...]],
-    *,
     name: str,
     dtype: np.dtype,
-    leading: tuple[int, ...] = (),
 ) -> dsa.Array:
-    """Call `function(*blocks, *payloads)` on blocks of bounded size; give the result `chunks`.
+    """Call `function(parts, *blocks)` on blocks of bounded size, with a part for each halo axis.
 
-    Each of `arrays` is None, or has the first one's axes, of length 1 where it broadcasts. The
-    result may have new `leading` axes, each one chunk.
+    Each of `arrays` is None, or has the first one's axes, of length 1 where it broadcasts.
     """
     given = leading_chunks(arrays)
     arrays = regroup(arrays, {axis: halo.longest for axis, halo in halos.items()})
@@ -38,30 +34,24 @@ def map_halos(
     output = f"{name}-{token}"
     blocks = [halos[axis].chunks if axis in halos else c for axis, c in enumerate(first.chunks)]
     graph: dict[Any, Any] = {}
-    payloads = {
-        axis: [DataNode(None, payload) for payload in halo.payloads] for axis, halo in halos.items()
-    }
     sources = [
         None if array is None else _Source(array, first, halos, (f"{name}-halo-{token}", number))
         for number, array in enumerate(arrays)
     ]
     indices = _streaming_order(blocks, given, list(halos))
-    call, zeros = partial(_after, function), (0,) * len(leading)
+    call = partial(_after, function)
     order = ranks(len(indices), is_bulky(first), f"{name}-order-{token}", graph)
     for index, rank in zip(indices, order, strict=True):
-        key = (output, *zeros, *index)
+        key = (output, *index)
         inputs = [None if source is None else source.block(index, graph) for source in sources]
-        extras = [payloads[axis][index[axis]] for axis in halos]
-        graph[key] = Task(key, call, len(rank), *rank, *inputs, *extras)
+        parts = DataNode(None, [halo.parts[index[axis]] for axis, halo in halos.items()])
+        graph[key] = Task(key, call, len(rank), *rank, parts, *inputs)
     used = [array for array in arrays if array is not None]
     layers = HighLevelGraph.from_collections(output, graph, dependencies=used)
-    new = [(size,) for size in leading]
-    meta = np.empty((0,) * (len(new) + len(blocks)), dtype)
-    result = dsa.Array(layers, output, [*new, *blocks], meta=meta)
-    return restore(result, (*new, *chunks))
+    return dsa.Array(layers, output, blocks, meta=np.empty((0,) * len(blocks), dtype))
 
 
-def _after(function: Callable[..., np.ndarray], skipped: int, *arguments: Any) -> np.ndarray:
+def _after(function: Callable[..., Any], skipped: int, *arguments: Any) -> Any:
     return function(*arguments[skipped:])
 
 

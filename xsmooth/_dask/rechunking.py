@@ -23,15 +23,19 @@ def leading_chunks(arrays: Sequence[Any]) -> Chunks:
     )
 
 
-def regroup(arrays: Sequence[Any], lengths: Mapping[int, int], whole: bool = False) -> list[Any]:
+def regroup(
+    arrays: Sequence[Any], lengths: Mapping[int, int], whole: bool = False, growth: float = 1.0
+) -> list[Any]:
     """Chunk the arrays alike, so that blocks of `lengths` along some axes fit `array.chunk-size`.
 
     Chunks are split along the other axes only as far as that needs, and no smaller than they came.
     With `whole`, the given axes become single chunks; otherwise they are left to the halos.
+    Blocks whose results are `growth` times their size are that much smaller.
     """
     first, chunks = arrays[0], leading_chunks(arrays)
     given = math.prod(map(max, chunks))
     cells = max(cells_in_a_chunk(first.dtype), given if whole else 2 * given)
+    cells = int(cells / max(growth, 1))
     for length in lengths.values():
         cells //= max(length, 1)
     others = [axis for axis in range(first.ndim) if axis not in lengths]
@@ -91,3 +95,7 @@ def rechunk(array: dsa.Array, chunks: Any, locally: bool) -> dsa.Array:
     """Rechunk; `locally` in one step of plain tasks, which stream and which slicing can cull."""
     options: dict[str, Any] = {"method": "tasks", "threshold": 1 << 40} if locally else {}
     return array.rechunk(chunks, **options)
+
+
+def is_lazy(*arrays: Any) -> bool:
+    return any(isinstance(array, dsa.Array) for array in arrays)

@@ -9,9 +9,9 @@ from typing import Any
 import dask.array as dsa
 import numpy as np
 
-from .along import available_threads, is_lazy
+from .driver import available_threads
 from .halos import split_chunks
-from .rechunking import cells_in_a_chunk, leading_chunks, rechunk
+from .rechunking import cells_in_a_chunk, is_lazy, leading_chunks, rechunk
 
 
 def reduce_cells(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._dask.along import is_lazy
+from .._dask.rechunking import is_lazy
 from .._dask.reduce import reduce_cells
 from .._model.kernels import KERNELS, Kernel
 from .._model.options import result_dtype
@@ -22,10 +22,12 @@ from .._model.support import (
     merge_moments,
     rule_of_thumb,
 )
-from .._xarray.apply import without
-from .._xarray.cf import bare, circular_period, is_quantity, result_attrs, units_of
+from .._xarray.alignment import broadcastable, prepare_weights
+from .._xarray.cf import bare, circular_period, is_quantity, units_of
 from .._xarray.keywords import check_circular, check_weights_type
-from .._xarray.problem import broadcastable, prepare_weights
+from .._xarray.results import result_attrs
+from .._xarray.units import in_units_of
+from .._xarray.variables import without
 
 _RULES = ("scott", "silverman")
 # The fewest and most default targets along each of one, two, and more variables.
@@ -55,7 +57,7 @@ class Marginal:
     ) -> "Marginal":
         if array.dtype.kind not in "biuf":
             raise TypeError(f"a density needs real numbers, not {array.dtype}; convert them first")
-        bandwidth = "scott" if bandwidth is None else _in_units_of(array, bandwidth, "bandwidth")
+        bandwidth = "scott" if bandwidth is None else in_units_of(array, bandwidth, "bandwidth")
         if isinstance(bandwidth, numbers.Real) and not isinstance(bandwidth, bool):
             bandwidth = xr.DataArray(_positive(np.asarray(bandwidth, float), allow_nan=False))
         elif not isinstance(bandwidth, xr.DataArray) and not (
@@ -66,29 +68,11 @@ class Marginal:
                 "values, or a DataArray of such numbers"
             )
         if at is not None:
-            at = np.array(_in_units_of(array, at, "at"))
+            at = np.array(in_units_of(array, at, "at"))
             if at.dtype.kind not in "iuf" or at.ndim > 1 or not np.isfinite(at).all():
                 raise ValueError(f"at={at!r} must be one list of finite numbers")
         check_circular(circular)
         return cls(array, dim, bandwidth, at, _support(array, bounds, circular))
-
-
-def _in_units_of(array: xr.DataArray, value: Any, name: str) -> Any:
-    if isinstance(value, xr.DataArray) and is_quantity(value.data):
-        return value.copy(data=_in_units_of(array, value.data, name))
-    if is_quantity(value):
-        quantity, wanted = type(value), units_of(array) or ""
-        try:
-            zero = quantity(0.0, wanted)
-            if name == "bandwidth":  # A width is a difference: one of 1 degC is 1 K, not 274 K.
-                value, zero = value - quantity(0.0, value.units), zero - zero
-            value = value.to(zero.units).magnitude
-        except (TypeError, AttributeError) as error:
-            raise ValueError(
-                f"{name} is in {value.units}, which cannot be converted to the data's units "
-                f"({wanted or 'none'}); give plain numbers"
-            ) from error
-    return value[()] if isinstance(value, np.ndarray) else value
 
 
 def _positive(bandwidths: np.ndarray, allow_nan: bool = True) -> np.ndarray:
@@ -106,7 +90,7 @@ def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
         raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
     message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"
     try:
-        low, high = (_in_units_of(array, end, "bounds") for end in bounds)
+        low, high = (in_units_of(array, end, "bounds") for end in bounds)
         support = Support(
             -math.inf if low is None else float(low), math.inf if high is None else float(high)
         )

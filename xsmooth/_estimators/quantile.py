@@ -1,13 +1,19 @@
-"""The levels of quantiles, and their dimension."""
+"""Running quantiles, and the dimension of their levels."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
-from .._xarray.problem import BlockFunction, Problem
+from .._xarray.apply import Data, map_estimates
+from .._xarray.keywords import Options
+from .._xarray.metric import check_one_line
+from .._xarray.problem import Problem
+from .._xarray.results import as_estimate
 
 
 @dataclass(frozen=True)
@@ -29,8 +35,8 @@ class Levels:
         coordinate = xr.DataArray(levels, dims=["quantile"] * given.ndim, name="quantile")
         return cls(tuple(levels.ravel().tolist()), coordinate)
 
-    def run(self, problem: Problem, function: BlockFunction, name: str, whole: bool = False) -> Any:
-        """Run a function whose result has the levels along its first axis."""
+    def output(self, problem: Problem) -> Output:
+        """That of a variable's quantiles, if it can have any."""
         if problem.array.dtype.kind == "c":
             raise TypeError("complex numbers have no quantiles; take abs(), .real or .imag first")
         if problem.fit.circular:
@@ -40,8 +46,25 @@ class Levels:
             )
         if self.coordinate.name in problem.array.dims:
             raise ValueError("the result needs the dimension 'quantile'; rename the data's")
-        dtype = result_dtype(problem.values.dtype)
-        data = problem.run(
-            function, name=name, dtype=dtype, leading=(len(self.values),), whole=whole
-        )
-        return data if self.coordinate.ndim else data[0]
+        return Output(result_dtype(problem.values.dtype), leading={"quantile": len(self.values)})
+
+    def squeeze(self, found: xr.Variable) -> xr.Variable:
+        return found if self.coordinate.ndim else found[0]
+
+
+def running_quantiles(obj: Data, options: Options, q: Any) -> Data:
+    levels = Levels.of(q)
+    check_one_line(options, "quantile")
+
+    def estimate(problem: Problem) -> xr.Variable:
+        function = partial(_quantile_block, levels.values)
+        found = problem.run(Estimator("quantile", function, {"values": levels.output(problem)}))
+        return as_estimate(problem, levels.squeeze(found["values"]))
+
+    return map_estimates(obj, options, estimate, levels.coordinate)
+
+
+def _quantile_block(q: tuple[float, ...], block: Block) -> dict[str, np.ndarray]:
+    from .._numba.quantile.running import quantiles  # Numba loads on first use.
+
+    return {"values": quantiles(*block.arguments, q=q)}

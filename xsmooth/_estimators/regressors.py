@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._xarray.problem import Problem, broadcastable
+from .._xarray.alignment import broadcastable
+from .._xarray.axis_domain import AxisDomain
+from .._xarray.cf import bounds_names
+from .._xarray.problem import Problem
 
 Columns = dict[Hashable, Any]
 
@@ -21,21 +24,18 @@ def users_terms(terms: Any, problem: Problem) -> Columns:
     ):
         raise TypeError(
             f"terms must be a Dataset, a DataArray or a dict of DataArrays, not {terms!r:.60}; "
-            f"name the dimensions, as in xr.Dataset({{'enso': ({problem.axis.dim!r}, index)}})"
+            f"name the dimensions, as in xr.Dataset({{'enso': ({problem.options.dim!r}, index)}})"
         )
-    bounds = {
-        coordinate.attrs.get("bounds") or coordinate.encoding.get("bounds")
-        for coordinate in getattr(terms, "coords", {}).values()
-    }
+    bounds = bounds_names(terms) if isinstance(terms, xr.Dataset) else set()
     columns = {}
     for name, term in terms.items():
         if name in bounds:
             continue
         if term.dtype.kind not in "biuf":
             raise TypeError(f"terms must be real numbers, but {name!r} is {term.dtype}; drop it")
-        if problem.axis.dim not in term.dims:
+        if problem.options.dim not in term.dims:
             raise ValueError(
-                f"terms must lie along {problem.axis.dim!r}, but {name!r} has the dimensions "
+                f"terms must lie along {problem.options.dim!r}, but {name!r} has the dimensions "
                 f"{term.dims}; rename its dimension, or drop it"
             )
         columns[name] = broadcastable(term, problem.array, f"terms[{name!r}]")
@@ -44,21 +44,23 @@ def users_terms(terms: Any, problem: Problem) -> Columns:
 
 def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.ndarray] | None]:
     """Sines and cosines of the time of year by name, and their values at other targets, if any."""
-    axis, coordinate = problem.axis, problem.axis.coordinate
     if not pairs:
         return {}, None
-    if coordinate.chunks is not None or not axis.placing.ruler.is_time:
+    axis = problem.domain
+    assert isinstance(axis, AxisDomain)
+    coordinate = axis.coordinate
+    if coordinate.chunks is not None or not axis.encoded.encoding.is_time:
         raise ValueError(
             f"harmonics={pairs} needs times in memory, but {coordinate.name!r} is "
             f"{'lazy' if coordinate.chunks else 'plain numbers'}; load or decode it, or give "
             "sines and cosines of your own period as terms"
         )
-    placing = axis.placing if axis.is_shared else axis.reader(coordinate.values)
-    ruler, tracks = placing.ruler, placing.tracks
-    new_year = ruler.place(["2000-01-01" if ruler.origin.is_date else "0s"])[1][0]
+    encoded = axis.encoded if axis.is_shared else axis.reader(coordinate.values)
+    encoding, tracks = encoded.encoding, encoded.tracks
+    new_year = encoding.place(["2000-01-01" if encoding.origin.is_date else "0s"])[1][0]
 
     def waves(positions: np.ndarray) -> dict[str, np.ndarray]:
-        angle = 2 * np.pi * ((positions - new_year) / ruler.length("1 year", "harmonics") % 1)
+        angle = 2 * np.pi * ((positions - new_year) / encoding.length("1 year", "harmonics") % 1)
         # The sixth sine of monthly data is zero, and must not be left as rounding noise.
         return {
             f"{wave.__name__}{k}": np.where(np.abs(wave(k * angle)) < 1e-10, 0, wave(k * angle))

@@ -47,7 +47,7 @@ class HaloExtents(SharedAxis):
 def find_halo_extents(
     space: SpatialGeometry, indices: list[int], axes: list[int], fit: Fit
 ) -> dict[int, HaloExtents]:
-    """Some axes as strips, judged by the coordinates of `indices` alone."""
+    """The halo extents along some axes, from the coordinates of `indices` alone."""
     columns = _scaled_columns(space, indices)
     known = np.logical_and.reduce([np.isfinite(column) for column in columns])
     if not known.any():

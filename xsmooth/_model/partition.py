@@ -8,6 +8,7 @@ import numpy as np
 from .arrange import arrange
 from .axis import PerSeriesAxis, SharedAxis
 from .options import Fit
+from .plan import Part
 from .space import Coordinate, SpatialGeometry
 
 
@@ -37,17 +38,17 @@ def line_along(
     return line if line.ordered else None
 
 
-def cut_space(space: SpatialGeometry, parts: Sequence[SharedAxis | None]) -> SpatialGeometry:
-    """The space of one part of each axis. A part's `rows` count from the axis' first sample."""
-    for axis, part in enumerate(parts):
+def cut_space(space: SpatialGeometry, parts: Sequence[Part]) -> SpatialGeometry:
+    """The space of one part of each axis."""
+    for axis, (part, start) in enumerate(parts):
         if part is None:
             continue
         space = replace(space, own=(*space.own[:axis], part.originals, *space.own[axis + 1 :]))
-        if not part.positions.size:  # Along a strip, the positions come cut as the values are.
+        if not part.positions.size:  # Positions on several axes come cut as the values are.
             continue
         index = next(i for i, one in enumerate(space.coordinates) if one.axes == (axis,))
         one = space.coordinates[index]
-        cycles, rows = np.divmod(part.rows, one.values.size)
+        cycles, rows = np.divmod(part.rows + start, one.values.size)
         values, step = one.values.reshape(-1)[rows], one.step
         if cycles.any():
             values = values + cycles * np.copysign(one.period, part.unit)

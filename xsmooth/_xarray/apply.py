@@ -1,9 +1,20 @@
-"""Apply a function of one variable to a DataArray, a Dataset or a DataTree."""
+"""The one walk over a DataArray, a Dataset or a DataTree."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 import xarray as xr
+
+from .axis_domain import AxisDomain
+from .cf import grid_hint, grid_variables
+from .domain import Domain
+from .keywords import Options
+from .metric import Node, is_spatial
+from .problem import Problem
+from .results import as_array
+from .spatial_domain import SpatialDomain
+from .variables import replace_variables, smoothable
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset, xr.DataTree)
 
@@ -18,11 +29,11 @@ def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], A
             "wrap it, as in xr.DataArray(values, dims='time')"
         )
     nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
-    results = {path: function(node) for path, node in nodes_along(obj, dims).items()}
+    results = {path: function(node) for path, node in _nodes_along(obj, dims).items()}
     return xr.DataTree.from_dict(nodes | results, name=obj.name)
 
 
-def nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.Dataset]:
+def _nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.Dataset]:
     """The nodes that have the `dims`, by path."""
     chosen = {
         path: node.to_dataset()
@@ -35,39 +46,102 @@ def nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.D
     return chosen
 
 
-def is_numeric(array: xr.DataArray | xr.Variable) -> bool:
-    return array.dtype.kind in "biufc"
+def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem], Domain]:
+    """Each variable to smooth with its domain, and the domain that labels the results."""
+    dims = options.dims
+    absent = [dim for dim in dims if not isinstance(dim, Hashable) or dim not in node.dims]
+    if absent or not dims or len(set(dims)) < len(dims):
+        several = (
+            "; name different ones: for 2-D coordinates or stations, those that they lie along"
+        )
+        raise ValueError(
+            f"dim={options.dim!r} is not among the data's dimensions {tuple(node.dims)}"
+            + several * isinstance(options.dim, list | tuple)
+        )
+    spatial = is_spatial(node, options)
+    if isinstance(node, xr.DataArray):
+        domain: Domain = (
+            SpatialDomain(options, node, grid_hint(node))
+            if spatial
+            else AxisDomain.of(node, options)
+        )
+        return {node.name: Problem(node, domain)}, domain
+    names = smoothable(node, dims, *_named(options), *(grid_variables(node) if spatial else ()))
+    if not spatial:
+        domain = AxisDomain.of(node, options)
+        return {name: Problem(node[name], domain) for name in names}, domain
+    hints = {name: grid_hint(node[name]) or grid_hint(node) for name in names}
+    domains = {hint: SpatialDomain(options, node, hint) for hint in hints.values() or [""]}
+    problems = {name: Problem(node[name], domains[hint]) for name, hint in hints.items()}
+    return problems, next(iter(domains.values()))
 
 
-def smoothable(ds: xr.Dataset, dims: Collection[Hashable], *positions: Any) -> list[Hashable]:
-    """The variables to smooth: numeric ones along `dims`, but no bounds, flags or `positions`."""
-    spared = {name for name in positions if isinstance(name, Hashable)}
-    for variable in ds.variables.values():
-        for key in ("bounds", "climatology"):
-            spared.add(str(variable.attrs.get(key) or variable.encoding.get(key)))
-    return [
-        name
-        for name, array in ds.data_vars.items()
-        if name not in spared
-        and all(dim in array.dims for dim in dims)
-        and is_numeric(array)
-        and not {"flag_values", "flag_masks"} & set(array.attrs)
-        and not str(array.attrs.get("standard_name")).endswith(("quality_flag", "status_flag"))
-    ]
+def _named(options: Options) -> list[Hashable]:
+    """The names that a call gives to positions or targets."""
+    given = options.use_coordinate
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    for keyword in (options.bandwidth, options.at):
+        for key in keyword if isinstance(keyword, Mapping) else ():
+            items += [
+                *(key if isinstance(key, tuple) else [key]),
+                *getattr(keyword[key], "dims", ()),
+            ]
+    names = (getattr(item, "name", item) for item in items)
+    return [name for name in names if isinstance(name, Hashable) and not isinstance(name, bool)]
 
 
-def without(obj: Any, dims: Collection[Hashable], *names: Hashable) -> Any:
-    """`obj` less `names` and all that lies along `dims`, which new targets have made untrue."""
-    variables = obj.variables if isinstance(obj, xr.Dataset) else obj.coords
-    stale = [key for key, item in variables.items() if key in names or set(dims) & set(item.dims)]
-    return obj.drop_vars(stale)
+def map_estimates(
+    obj: Data,
+    options: Options,
+    estimate: Callable[[Problem], xr.Variable],
+    new: xr.DataArray | None = None,
+) -> Data:
+    """Replace each variable that can be smoothed by its `estimate`; the others pass through.
+
+    new : a coordinate for the result, whose dimensions the estimates have too.
+    """
+
+    def of_node(node: Node) -> Node:
+        if new is not None:
+            node = node.drop_vars([new.name], errors="ignore")
+        problems, domain = find_problems(node, options)
+        estimates = {name: estimate(problem) for name, problem in problems.items()}
+        if isinstance(node, xr.DataArray):
+            result: Node = as_array(problems[node.name], estimates[node.name])
+        else:
+            result = replace_variables(node, domain.remainder(node), estimates, options.keep_attrs)
+            result = domain.relabel(result)
+        result = domain.squeeze(result)
+        return result if new is None else result.assign_coords({new.name: new})
+
+    return map_nodes(obj, options.dims, of_node)
 
 
-def replace_variables(
-    ds: xr.Dataset, rest: xr.Dataset, results: dict[Hashable, xr.Variable], keep_attrs: bool
-) -> xr.Dataset:
-    """What is kept of `ds` with the results added, in the order of `ds`."""
-    merged = rest.assign(results)
-    merged = merged[[name for name in ds.variables if name in merged.variables]]
-    merged.attrs, merged.encoding = dict(ds.attrs) if keep_attrs else {}, {}
-    return merged
+def collect_arrays(
+    obj: Data, options: Options, function: Callable[[Problem], xr.DataArray]
+) -> Data:
+    """The function's array for each variable that can be smoothed, and nothing else."""
+
+    def of_node(node: Node) -> Node:
+        found = {name: function(one) for name, one in find_problems(node, options)[0].items()}
+        return found[node.name] if isinstance(node, xr.DataArray) else xr.Dataset(found)
+
+    return map_nodes(obj, options.dims, of_node)
+
+
+def collect_datasets(obj: Any, options: Options, function: Callable[[Problem], xr.Dataset]) -> Any:
+    """The function's Dataset for an array; for more, a tree that has a node for each variable."""
+
+    def of_node(node: Node) -> dict[Hashable, xr.Dataset]:
+        return {name: function(one) for name, one in find_problems(node, options)[0].items()}
+
+    if not isinstance(obj, xr.Dataset | xr.DataTree):
+        return map_nodes(obj, options.dims, lambda array: of_node(array)[array.name])
+    nodes = {".": obj} if isinstance(obj, xr.Dataset) else _nodes_along(obj, options.dims)
+    return xr.DataTree.from_dict(
+        {
+            str(PurePosixPath(path, str(name))): result
+            for path, node in nodes.items()
+            for name, result in of_node(node).items()
+        }
+    )

@@ -1,61 +1,62 @@
 """The smoothed dimension of a DataArray or Dataset."""
 
-import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import cftime
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._dask.rechunking import is_lazy
 from .._model.arrange import returns_its_samples
 from .._model.axis import AxisGeometry, SharedAxis
-from .cf import bare, in_coordinate_units, units_of
-from .keywords import Options, for_dim, is_flag
+from .._model.plan import Part, Plan
+from .alignment import broadcastable, find_coordinate, values_of
+from .cf import bare, is_degrees_east, target_attrs, units_of
+from .coordinate_values import CoordinateValues
+from .domain import Domain, GeometryAxis
+from .keywords import Options, for_dim
 from .notices import warn
 from .positions import AxisPositions
-from .stamps import CoordinateValues
 from .time import find_unit
-from .units import in_units
+from .units import Per, in_coordinate_units, in_units
 
 
 @dataclass(frozen=True)
-class AxisDomain:
-    """What all variables along one dimension have in common."""
+class AxisDomain(Domain):
+    """One dimension. Its options have `at` as 1-D values, and dicts by dimension resolved."""
 
     dim: Hashable
     #: The dimension of the result, which `at` may rename.
     new_dim: Hashable
-    #: With `at` as 1-D values, and dicts by dimension resolved.
-    request: Options
     coordinate: xr.DataArray
     #: Whether `at` was a single value, which leaves no dimension.
-    squeeze: bool
+    is_single: bool
 
     @classmethod
-    def of(cls, obj: xr.DataArray | xr.Dataset, request: Options) -> "AxisDomain":
-        dim = request.dim
+    def of(cls, obj: xr.DataArray | xr.Dataset, options: Options) -> "AxisDomain":
+        dim = options.dim
         if not isinstance(dim, Hashable) or dim not in obj.dims:
             raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(obj.dims)}")
-        coordinate = find_coordinate(obj, dim, request.use_coordinate)
-        new_dim, at = _find_targets(obj, dim, request.at, coordinate)
-        squeeze = at is not None and not np.ndim(at)
-        for_dim(request.orders, dim, "deriv")
+        coordinate = find_coordinate(obj, dim, options.use_coordinate)
+        new_dim, at = _find_targets(obj, dim, options.at, coordinate)
+        is_single = at is not None and not np.ndim(at)
+        for_dim(options.orders, dim, "deriv")
         units = units_of(coordinate)
-        bandwidth = for_dim(request.bandwidth, dim, "bandwidth")
+        bandwidth = for_dim(options.bandwidth, dim, "bandwidth")
         if not _has_attributes_of(bandwidth, obj):
             bandwidth = in_coordinate_units(bandwidth, coordinate, "bandwidth")
         resolved = replace(
-            request,
-            at=np.reshape(at, 1) if squeeze else at,
+            options,
+            at=np.reshape(at, 1) if is_single else at,
             bandwidth=in_units(bandwidth, units),
-            period=in_units(for_dim(request.period, dim, "period"), units),
-            max_gap=in_units(request.max_gap, units),
+            period=in_units(for_dim(options.period, dim, "period"), units),
+            max_gap=in_units(options.max_gap, units),
         )
-        return cls(dim, new_dim, resolved, coordinate, squeeze)
+        return cls(resolved, dim, new_dim, coordinate, is_single)
 
     @cached_property
     def is_shared(self) -> bool:
@@ -65,13 +66,13 @@ class AxisDomain:
     @cached_property
     def reader(self) -> Callable[[Any], AxisPositions]:
         """Places the coordinate's values, or a block of them. It is light enough for a graph."""
-        bandwidth = self.request.bandwidth
+        bandwidth = self.options.bandwidth
         bandwidth = None if isinstance(bandwidth, xr.DataArray) else bandwidth
-        light = replace(self.request, weights=None, use_coordinate=None, bandwidth=bandwidth)
-        units = str(units_of(self.coordinate))
-        is_longitude = re.fullmatch(r"deg(rees?)?[_ ]?e(ast)?", units.strip(), re.IGNORECASE)
+        light = replace(self.options, weights=None, use_coordinate=None, bandwidth=bandwidth)
         sample = self._sample if self.coordinate.ndim > 1 else None
-        return partial(AxisPositions.of, light, self._name, bool(is_longitude), sample)
+        return partial(
+            AxisPositions.of, light, self._name, is_degrees_east(self.coordinate), sample
+        )
 
     @property
     def _name(self) -> str:
@@ -88,7 +89,7 @@ class AxisDomain:
             return CoordinateValues.of(present.flat[:1], self._name)
         if coordinate.dtype != object:
             return CoordinateValues.of(np.zeros(1, coordinate.dtype), self._name)
-        at = self.request.at
+        at = self.options.at
         calendar = getattr(next(iter(() if at is None else at), None), "calendar", None)
         calendar = self.coordinate.encoding.get("calendar", calendar)
         if calendar is None and at is not None:
@@ -101,86 +102,124 @@ class AxisDomain:
         )
 
     @cached_property
-    def placing(self) -> AxisPositions:
-        """The positions if they are shared; otherwise a stand-in that has their ruler."""
-        coordinate = self.coordinate
+    def encoded(self) -> AxisPositions:
+        """The positions if they are shared; otherwise a stand-in that has their encoding."""
         if not self.is_shared:
             return self.reader(self._sample.values[None])
-        is_plain = isinstance(coordinate.dtype, np.dtype)
-        return self.reader(bare(coordinate).values if is_plain else coordinate.variable.to_index())
+        return self.reader(values_of(self.coordinate))
 
     @cached_property
-    def layout(self) -> AxisGeometry:
-        """The layout of `placing` under the request's bandwidth, which is a single length."""
-        layout = self.placing.lay_out(self.request.bandwidth)
-        if isinstance(layout, SharedAxis) and returns_its_samples(layout, self.request.fit):
-            outcome = "be NaN" if self.request.fit.deriv else "return its own sample"
+    def geometry(self) -> AxisGeometry:
+        """The geometry of `placing` under the options's bandwidth, which is a single length."""
+        geometry = self.encoded.lay_out(self.options.bandwidth)
+        if isinstance(geometry, SharedAxis) and returns_its_samples(geometry, self.options.fit):
+            outcome = "be NaN" if self.options.fit.deriv else "return its own sample"
             warn(
                 f"each window along {self.dim!r} holds so few samples that every fit will just "
                 f"{outcome}; widen the window (bandwidth is a half-width) or lower the degree"
             )
-        return layout
+        return geometry
 
     @property
     def units(self) -> str | None:
         """What a derivative is per, if that is known."""
-        if self.placing.ruler.is_time:
-            unit = find_unit(self.request.datetime_unit)
+        if self.encoded.encoding.is_time:
+            unit = find_unit(self.options.datetime_unit)
             return unit and unit[0]
         units = units_of(self.coordinate)
         return units and units.partition(" since ")[0]
 
     @property
     def target_attrs(self) -> dict[Hashable, Any]:
-        """The coordinate's attributes that are true of other targets too."""
-        return {
-            key: value
-            for key, value in self.coordinate.attrs.items()
-            if key in ("units", "long_name", "standard_name", "axis", "positive")
-            and self.request.use_coordinate is not False
-        }
+        return {} if self.options.use_coordinate is False else target_attrs(self.coordinate)
 
-    def relabel(self, obj: Any, squeeze: bool = True) -> Any:
-        """Give a result the coordinate of its targets."""
-        if self.request.at is None:
+    @cached_property
+    def axes(self) -> list[GeometryAxis]:
+        at = self.options.at
+        size = self.coordinate.sizes[self.dim] if at is None else len(at)
+        return [GeometryAxis(self.dim, self.new_dim, size)]
+
+    @property
+    def replaced(self) -> list[Hashable]:
+        return [] if self.options.at is None else [self.dim]
+
+    @property
+    def target_names(self) -> list[Hashable]:
+        return [] if self.options.at is None else [self.new_dim]
+
+    @property
+    def per(self) -> Per:
+        return {self.units: self.options.fit.deriv} if self.options.fit.deriv else {}
+
+    @property
+    def length_units(self) -> str | None:
+        return None if self.encoded.encoding.is_time else self.units
+
+    def result_dims(self, dims: Sequence[Hashable]) -> list[Hashable]:
+        return [self.new_dim if dim == self.dim else dim for dim in dims]
+
+    def relabel(self, obj: Any) -> Any:
+        if self.options.at is None:
             return obj
-        labels = self.new_dim, self.placing.labels, self.target_attrs
-        obj = obj.assign_coords({self.new_dim: labels})
-        return obj.isel({self.new_dim: 0}) if squeeze and self.squeeze else obj
+        labels = self.new_dim, self.encoded.labels, self.target_attrs
+        return obj.assign_coords({self.new_dim: labels})
+
+    def squeeze(self, obj: Any) -> Any:
+        return obj.isel({self.new_dim: 0}) if self.is_single else obj
+
+    def flat_targets(self, array: xr.DataArray) -> dict[Hashable, Any]:
+        return {"target": self.encoded.labels}
+
+    def at_samples(self) -> Self:
+        return replace(super().at_samples(), new_dim=self.dim, is_single=False)
+
+    def plan(self, array: xr.DataArray, arrays: Sequence[Any], halos: bool) -> Plan:
+        bandwidths, geometry = self._bandwidths(array)
+        if not self.is_shared:
+            positions = broadcastable(self.coordinate, array, "use_coordinate")
+            return Plan(_build, [bandwidths, positions], [None], self.reader)
+        line = geometry if halos and isinstance(geometry, SharedAxis) else None
+        if line and not (line.ordered and len(line.targets) == line.size):
+            line = None
+        line = None if self.has_bandwidth_per_target else line
+        return Plan(_build, [bandwidths, None], [line], geometry or self.encoded)
+
+    def _bandwidths(self, array: xr.DataArray) -> tuple[Any, AxisGeometry | None]:
+        """The array of bandwidths if there is one, and the geometry if it can be known already.
+
+        With a geometry, the array is in its units.
+        """
+        options = self.options
+        if not isinstance(options.bandwidth, xr.DataArray):
+            return None, self.geometry
+        given, encoding = self.bandwidth_array(array), self.encoded.encoding
+        if is_lazy(given):
+            encoding.length(np.ones(1, given.dtype), "bandwidth")
+            if options.bound is None or not self.is_shared:
+                return given, None
+            lengths = given.map_blocks(encoding.length, "bandwidth", dtype=float)
+            largest = encoding.length(options.bound, "bandwidth")
+        else:
+            lengths = encoding.length(given, "bandwidth")
+            largest = float(np.fmax.reduce(lengths, axis=None, initial=0)) or 1.0
+        if not self.is_shared:
+            return given, None
+        geometry = self.encoded.lay_out_length(largest)
+        return lengths * (geometry.bandwidth / largest), geometry
 
 
-def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: str) -> None:
-    """Refuse an array whose labels or lengths differ from the data's."""
-    try:
-        xr.align(obj, other, join="exact", copy=False)
-    except ValueError as error:
-        raise ValueError(
-            f"{name} is not aligned with the data ({error}); give it the same coordinates, "
-            "for example with .reindex_like(data)"
-        ) from error
-
-
-def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
-    if is_flag(choice):
-        if choice and dim in obj.coords:
-            return obj[dim]
-        return xr.DataArray(np.arange(obj.sizes[dim]), dims=[dim], name=dim, attrs={"units": "1"})
-    known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
-    if isinstance(choice, xr.DataArray):
-        check_alignment(obj, choice, "use_coordinate")
-        coordinate = choice
-    elif isinstance(choice, Hashable) and choice in known:
-        coordinate = obj[choice]
-    else:
-        error = ValueError if isinstance(choice, str) else TypeError
-        raise error(
-            f"use_coordinate={choice!r} must be True, False, a DataArray or one of {list(known)}"
-        )
-    if dim not in coordinate.dims:
-        raise ValueError(
-            f"use_coordinate has dimensions {coordinate.dims}, but must vary along {dim!r}"
-        )
-    return coordinate
+def _build(arrays: Sequence[Any], parts: Sequence[Part]) -> AxisGeometry:
+    """A block's geometry, from as much as was known at the call: see `AxisDomain.plan`."""
+    (bandwidths, positions), known = arrays, parts[0].axis
+    if positions is not None:
+        known = known(positions)
+    if isinstance(known, AxisPositions):
+        return known.lay_out(known.options.bandwidth if bandwidths is None else bandwidths)
+    if bandwidths is None:
+        return known
+    has_halos = bandwidths.shape[-1] not in (1, known.size)
+    own = known.originals if known.at is None else slice(1)
+    return replace(known, bandwidth=bandwidths[..., own] if has_halos else bandwidths)
 
 
 def _has_attributes_of(array: Any, obj: xr.DataArray | xr.Dataset) -> bool:
@@ -207,5 +246,5 @@ def _find_targets(
     if np.ndim(at) > 1:
         raise ValueError(f"at has shape {np.shape(at)}; it must be one list of targets")
     if isinstance(at, xr.DataArray):
-        at = bare(at).values if isinstance(at.dtype, np.dtype) else at.variable.to_index()
+        at = values_of(at)
     return new_dim, at

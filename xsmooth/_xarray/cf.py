@@ -1,14 +1,12 @@
-"""What a variable's attributes and units say, and what they should say of the result."""
+"""What CF attributes, and the usual names, say of a variable."""
 
 import math
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import xarray as xr
-
-from .keywords import is_flag
-from .units import as_metres
 
 _PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
 _RANGES = {"valid_range", "valid_min", "valid_max", "actual_range"}
@@ -16,8 +14,12 @@ _OF_THE_VALUE_ALONE = _RANGES | {
     "standard_name", "long_name", "units", "units_metadata", "unpacked_valid_range",
     "flag_values", "flag_masks", "flag_meanings", "positive",
 }  # fmt: skip
-# To pint, a decade is a factor of ten and a quarter is a mass.
-_IN_PINT = {"decade": "decayear", "quarter": "3 month"}
+_OF_ANY_TARGETS = ("units", "long_name", "standard_name", "axis", "positive")
+_NAME = r"(nav_?|geo|grid_|[xtuv]|g)?{}(_(?!bnds|bounds|b$|vert)\w+|[tuvhq]|2d|cell)?"
+_SIGNS = {
+    "longitude": (r"deg(rees?)?[_ ]?e(ast)?", _NAME.format("(lons?|long|lng|longitudes?)")),
+    "latitude": (r"deg(rees?)?[_ ]?n(orth)?", _NAME.format("(lats?|latitudes?)")),
+}
 
 
 def is_quantity(data: Any) -> bool:
@@ -46,87 +48,89 @@ def circular_period(array: xr.DataArray, circular: float | bool | None) -> float
     if circular is None:
         name = str(array.attrs.get("standard_name", array.name))
         circular = name.endswith(("_from_direction", "_to_direction"))
-    if is_flag(circular) and circular:
-        return 2 * math.pi if (units_of(array) or "").lower().startswith("rad") else 360.0
+    if isinstance(circular, bool | np.bool_) and circular:
+        return 2 * math.pi if is_in_radians(array) else 360.0
     return float(circular)
 
 
-def result_attrs(array: xr.DataArray, per: Mapping[str | None, int]) -> dict[Hashable, Any]:
-    """The attributes that stay true of a smooth, or of a derivative `per` units to some powers."""
-    dropped = set(_PACKING) | {"_Unsigned"}
+def is_in_radians(array: xr.DataArray) -> bool:
+    return (units_of(array) or "").lower().startswith("rad")
+
+
+def is_degrees_east(array: xr.DataArray) -> bool:
+    return bool(re.fullmatch(_SIGNS["longitude"][0], (units_of(array) or "").strip().lower()))
+
+
+def holds_flags(variable: xr.DataArray | xr.Variable) -> bool:
+    name = str(variable.attrs.get("standard_name"))
+    has_codes = not {"flag_values", "flag_masks"}.isdisjoint(variable.attrs)
+    return has_codes or name.endswith(("quality_flag", "status_flag"))
+
+
+def bounds_names(obj: xr.DataArray | xr.Dataset) -> set[Hashable]:
+    """The variables that others name as the bounds of their cells."""
+    variables = (obj.coords if isinstance(obj, xr.DataArray) else obj).variables.values()
+    keys = "bounds", "climatology"
+    names = (one.attrs.get(key) or one.encoding.get(key) for one in variables for key in keys)
+    return {str(name) for name in names if name}
+
+
+def likeness(array: xr.DataArray, kind: str) -> int:
+    """How surely an array holds "longitude" or "latitude": 0 for not at all."""
+    units, standard = (units_of(array) or "").strip().lower(), array.attrs.get("standard_name")
+    if array.dtype.kind not in "iuf":
+        return 0
+    if standard == f"grid_{kind}":  # On a rotated globe, distances are as true.
+        return 1
+    if standard == kind or re.fullmatch(_SIGNS[kind][0], units):
+        return 3
+    is_angle = units in ("", "1") or units.startswith(("deg", "rad", "°"))
+    return 2 * bool(is_angle and re.fullmatch(_SIGNS[kind][1], str(array.name).lower()))
+
+
+def grid_hint(obj: xr.DataArray | xr.Dataset) -> str:
+    """The names in CF `coordinates`, which tell a staggered grid's pairs apart."""
+    return str(obj.attrs.get("coordinates") or obj.encoding.get("coordinates") or "")
+
+
+def grid_variables(ds: xr.Dataset) -> list[Hashable]:
+    """The data variables that hold longitudes, latitudes or cells' areas."""
+    areas = [area_name(array) for array in ds.data_vars.values()]
+    return [
+        name
+        for name, array in ds.data_vars.items()
+        if name in areas or any(likeness(array, kind) for kind in _SIGNS)
+    ]
+
+
+def area_name(array: xr.DataArray) -> str | None:
+    """The variable that CF `cell_measures` names as the area."""
+    measures = array.attrs.get("cell_measures") or array.encoding.get("cell_measures")
+    match = re.search(r"\barea\s*:\s*(\S+)", str(measures))
+    return match[1] if match else None
+
+
+def estimate_attrs(array: xr.DataArray, is_derivative: bool = False) -> dict[Hashable, Any]:
+    """The attributes that stay true of a smooth, or of a derivative."""
+    dropped = _PACKING | {"_Unsigned"}
     if {"scale_factor", "add_offset"} & {*array.attrs, *array.encoding}:
         dropped |= _RANGES - {"actual_range"}  # These are in packed units; readers mask by them.
-    if per:
+    if is_derivative:
         dropped |= _OF_THE_VALUE_ALONE
-    attrs = {key: value for key, value in array.attrs.items() if key not in dropped}
-    if per and "units" in array.attrs and None not in per:
-        factors = [_factor(str(array.attrs["units"]), 1)]
-        factors += [_factor(str(units), -order) for units, order in per.items()]
-        attrs["units"] = " ".join(filter(None, factors)) or "1"
-    return attrs
+    return {key: value for key, value in array.attrs.items() if key not in dropped}
 
 
 def anomaly_attrs(array: xr.DataArray) -> dict[Hashable, Any]:
     """The attributes that stay true of a difference from normal."""
     untrue = _OF_THE_VALUE_ALONE - {"units", "positive"}
-    return {key: value for key, value in result_attrs(array, {}).items() if key not in untrue}
+    return {key: value for key, value in estimate_attrs(array).items() if key not in untrue}
 
 
-def without_ranges(attrs: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+def without_ranges(attrs: dict[Hashable, Any]) -> dict[Hashable, Any]:
     """For angles, which come back from 0 up to their period whatever range they had."""
     return {key: value for key, value in attrs.items() if key not in _RANGES}
 
 
-def _factor(units: str, power: int) -> str:
-    if units in ("1", ""):
-        return ""
-    if power == 1:
-        return f"({units})" if "/" in units else units
-    return f"{units}{power}" if units.replace("_", "").isalpha() else f"({units}){power}"
-
-
-def with_units(data: Any, like: xr.DataArray, per: Mapping[str | None, int]) -> Any:
-    """`data` with the pint units of `like`, if it has any, or those of its derivative."""
-    if not is_quantity(like.data):
-        return data
-    quantity = type(like.data)
-    one = quantity(1.0, like.data.units)
-    if per:  # The difference of two temperatures has a unit of its own.
-        one = one - quantity(0.0, one.units)
-    for units, order in per.items():
-        step = _one_of(quantity, units)
-        one = one / (step - quantity(0, step.units)) ** order
-    return quantity(data if one.magnitude == 1 else data * float(one.magnitude), one.units)
-
-
-def _one_of(quantity: Any, units: str | None) -> Any:
-    """One of a coordinate's `units`, which may be spelt as in CF, as a pint `quantity`."""
-    text = re.sub(r"(?<=[A-Za-z])(-?\d)\b", r"**\1", _IN_PINT.get(units or "", units or "1"))
-    if re.fullmatch(r"degrees?[_ ]?(n|north|e|east|t|true)", text, re.IGNORECASE):
-        text = "degree"
-    try:
-        return quantity(text) if text[0].isdigit() else quantity(1.0, text)
-    except (AttributeError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"pint does not know the coordinate's units, {units!r}; respell its units attribute, "
-            "or strip pint's units first with .pint.dequantify()"
-        ) from error
-
-
-def in_coordinate_units(value: Any, coordinate: xr.DataArray, name: str) -> Any:
-    """An array that has units of its own, in those of a numeric coordinate; all else as it is."""
-    units = units_of(coordinate)
-    labelled = isinstance(value, xr.DataArray)
-    data = value.data if labelled else value
-    if units is None or coordinate.dtype.kind not in "iuf":
-        return value
-    if is_quantity(data):
-        one = _one_of(type(data), units)
-        if not data.is_compatible_with(one):
-            raise ValueError(f"{name} is in {data.units}, but the coordinate is in {units}")
-        data = data.m_as(one.units) / one.magnitude
-    elif labelled and (given := as_metres(units_of(value))) and (own := as_metres(units)):
-        data = bare(value).data * (given / own)
-    else:
-        return value
-    return xr.DataArray(data, value.coords, value.dims) if labelled else data
+def target_attrs(coordinate: xr.DataArray) -> dict[Hashable, Any]:
+    """The attributes of a coordinate that are true of other targets too."""
+    return {key: value for key, value in coordinate.attrs.items() if key in _OF_ANY_TARGETS}

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._model.axis import rounding
-from .stamps import CoordinateValues
-from .time import DAY, as_duration
+from .coordinate_values import CoordinateValues
+from .time import as_duration, calendar_months, is_monthly, is_sparse, parse_dates
 
 # Times that a file held as float64 days or hours come back up to this many seconds off.
 _DECODING_ERROR = 4e-5
@@ -27,24 +28,24 @@ class CoordinateEncoding:
 
     @classmethod
     def read(
-        cls, stamps: CoordinateValues, name: str, by_month: bool
+        cls, given: CoordinateValues, name: str, by_month: bool
     ) -> tuple["CoordinateEncoding", np.ndarray]:
-        """The ruler of a coordinate, and its positions. `by_month` allows calendar months."""
-        ruler = cls(name, stamps.first())
-        positions = stamps.since(ruler.origin)
-        if not (by_month and stamps.is_date and _is_sparse(positions)):
-            return ruler, positions
-        months, fractions = stamps.calendar_months()
-        monthly = _is_monthly(positions, months, fractions)
+        """The encoding of a coordinate, and its positions. `by_month` allows calendar months."""
+        encoding = cls(name, given.first())
+        positions = given.since(encoding.origin)
+        if not (by_month and given.is_date and is_sparse(positions)):
+            return encoding, positions
+        months, fractions = calendar_months(given.values, given.zone)
+        monthly = is_monthly(positions, months, fractions)
         if positions.ndim > 1:  # Each series is judged alone, so that chunks do not matter.
             first = np.fmin.reduce(months, axis=-1, keepdims=True)
             start = np.fmin.reduce(positions, axis=-1, keepdims=True)
-            return ruler, np.where(monthly, start + (months - first) * stamps.month, positions)
+            return encoding, np.where(monthly, start + (months - first) * given.month, positions)
         if not monthly:
-            return ruler, positions
+            return encoding, positions
         known = np.isfinite(positions)
         dates, distinct = np.unique((months + fractions)[known], return_index=True)
-        return replace(ruler, anchors=(dates, fractions[known][distinct])), months
+        return replace(encoding, anchors=(dates, fractions[known][distinct])), months
 
     @property
     def is_time(self) -> bool:
@@ -71,25 +72,30 @@ class CoordinateEncoding:
         """Other coordinate values, given in 1-D: their labels, and their positions."""
         if self.is_time and len(values) and all(isinstance(value, str) for value in values):
             try:
-                values = self.origin.parse(np.asarray(values, str))
+                texts, origin = np.asarray(values, str), self.origin
+                values = (
+                    parse_dates(texts, origin.calendar, origin.zone)
+                    if origin.is_date
+                    else pd.to_timedelta(texts)
+                )
             except ValueError as error:
                 raise ValueError(
                     f"{argument} must hold {self.origin.kind}, as {self.name} does: {error}"
                 ) from error
         if not len(values):
             return self.origin.values[:0], np.empty(0)
-        stamps = CoordinateValues.of(values, argument)
-        any_calendar = stamps.calendar and self.origin.calendar and not self.origin.values.size
-        if stamps.kind != self.origin.kind and not any_calendar:
+        given = CoordinateValues.of(values, argument)
+        any_calendar = given.calendar and self.origin.calendar and not self.origin.values.size
+        if given.kind != self.origin.kind and not any_calendar:
             advice = "; strings such as '2001-02-15' are read as such" * self.origin.is_date
             raise TypeError(
-                f"{argument} holds {stamps.kind}, but {self.name} holds {self.origin.kind}. "
+                f"{argument} holds {given.kind}, but {self.name} holds {self.origin.kind}. "
                 f"Give {argument} values of that kind{advice}"
             )
-        labels = stamps.values if stamps.zone is None else values
+        labels = given.values if given.zone is None else values
         if self.anchors is None:
-            return labels, stamps.since(self.origin)
-        months, fractions = replace(stamps, zone=self.origin.zone).calendar_months()
+            return labels, given.since(self.origin)
+        months, fractions = calendar_months(given.values, self.origin.zone)
         return labels, months + (fractions - np.interp(months + fractions, *self.anchors))
 
     def length(self, value: Any, argument: str) -> Any:
@@ -140,27 +146,3 @@ def _is_numeric(value: Any) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "iuf"
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
-
-
-def _is_sparse(seconds: np.ndarray) -> bool:
-    """A quick test that spares most axes the calendar arithmetic."""
-    gaps = np.abs(np.diff(seconds[..., :64]))
-    short = np.count_nonzero((gaps > 0) & (gaps < 20 * DAY), axis=-1)
-    return seconds.shape[-1] > 1 and bool(np.any(short <= gaps.shape[-1] // 2))
-
-
-def _is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-    """Whether each series' dates (last axis, kept) stand for months, seasons or years."""
-    order = np.argsort(seconds)
-    gaps, steps = (np.diff(np.take_along_axis(part, order, -1)) for part in (seconds, months))
-    each: dict[str, Any] = {"axis": -1, "keepdims": True, "where": gaps > 0}
-    count = np.sum(gaps > 0, **each)
-    usual = np.sum(steps == np.min(steps, initial=np.inf, **each), **each)
-    spread = np.fmax.reduce(fractions, -1, keepdims=True) - np.fmin.reduce(
-        fractions, -1, keepdims=True
-    )
-    in_step = ((count > 3) & (usual == count)) | ((count > 10) & (usual > 0.75 * count))
-    # Composites every 30 or 32 days drift through the calendar; they are not monthly.
-    on_grid = ~np.any(gaps % np.min(gaps, initial=np.inf, **each), **each)
-    alike = np.where(on_grid, spread < np.where(count < 3, 0.02, 1e-9), (spread < 0.12) | in_step)
-    return (count > 0) & np.all(steps > 0, **each) & alike

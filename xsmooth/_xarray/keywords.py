@@ -1,10 +1,11 @@
 """The keywords of a call, checked as far as they can be without the data."""
 
+import inspect
 import math
 import numbers
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -35,17 +36,29 @@ class Options:
     min_periods: int | None
     use_coordinate: Any
     keep_attrs: bool
-    #: For a running mean, whose `bandwidth` is a full width and, if a bare number, in steps.
-    align: Literal["center", "trailing"] | None = None
+    #: For a running mean: `bandwidth` is the window's full width and, if a bare number, in steps.
+    full_width: bool = False
     #: A length that a lazy `bandwidth` is known not to pass.
     bound: Any = None
     #: The order of the derivative by coordinate, if `deriv` was a dict.
     orders: Mapping[Hashable, int] | None = None
-    #: `neighbors="enclosing"`.
-    enclosing: bool = False
+
+    @property
+    def dims(self) -> list[Hashable]:
+        return list(self.dim) if isinstance(self.dim, list | tuple) else [self.dim]
+
+    @property
+    def is_auto(self) -> bool:
+        return isinstance(self.bandwidth, str) and self.bandwidth == "auto"
 
 
-def make_request(
+def parse_options(arguments: Mapping[str, Any], **fixed: Any) -> Options:
+    """The options among a public function's `arguments`, which may hold others of its own."""
+    shared = {name: value for name, value in arguments.items() if name in _KEYWORDS}
+    return _parse(**shared | fixed)
+
+
+def _parse(
     dim: Any,
     bandwidth: Any = None,
     *,
@@ -65,11 +78,12 @@ def make_request(
     min_periods: int = 1,
     use_coordinate: Any = True,
     keep_attrs: bool | None = None,
-    _fraction: float = 0.0,
-    _span: int = 0,
+    align: str = "center",
+    fraction: float = 0.0,
+    span: int = 0,
 ) -> Options:
     """Check `local_poly`'s keywords. The last two are the window rules of `lowess` and `savgol`."""
-    if bandwidth is None and neighbors is None and not (_fraction or _span):
+    if bandwidth is None and neighbors is None and not (fraction or span):
         raise ValueError(
             "neither bandwidth nor neighbors was given; set the window with one of them, "
             "as in bandwidth='15D' or neighbors=30"
@@ -105,9 +119,10 @@ def make_request(
             neighbors=0
             if neighbors is None
             else min(whole_number(neighbors, "neighbors", 1), 1 << 60),
-            fraction=_fraction,
-            span=_span,
+            fraction=fraction,
+            span=span,
             enclosing=enclosing,
+            trailing=one_of(align, "align", ("center", "trailing")) == "trailing",
         ),
         degree,
         deriv,
@@ -130,8 +145,10 @@ def make_request(
         use_coordinate=use_coordinate,
         keep_attrs=wants_attrs(keep_attrs),
         orders=orders,
-        enclosing=enclosing,
     )
+
+
+_KEYWORDS = frozenset(inspect.signature(_parse).parameters)
 
 
 def check_weights_type(weights: Any, dim: Any) -> None:
@@ -195,3 +212,9 @@ def for_dim(value: Any, dim: Hashable, name: str) -> Any:
     if list(value) != [dim]:
         raise ValueError(f"{name} is given for {list(value)}, but the dimension is {dim!r}")
     return plain_length(value[dim])
+
+
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name}={value!r} is unknown; use one of {list(choices)}")
+    return value

@@ -1,14 +1,13 @@
 """Which coordinates a fit in several dimensions uses, and the bandwidth along each."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import xarray as xr
 
-from .axis_domain import find_coordinate
-from .cf import units_of
-from .globe import find_globe, grid_hint
+from .alignment import find_coordinate
+from .cf import bounds_names, likeness, units_of
 from .keywords import Options, is_flag, plain_length
 from .spatial_positions import METRES_PER_DEGREE
 from .units import as_metres, in_units
@@ -17,7 +16,7 @@ Node = xr.DataArray | xr.Dataset
 
 
 @dataclass(frozen=True)
-class Choice:
+class Metric:
     """On the sphere, longitude and latitude come first, with a bandwidth in degrees of arc."""
 
     coordinates: dict[Hashable, xr.DataArray]
@@ -25,15 +24,11 @@ class Choice:
     sphere: bool
 
 
-def smoothed_dims(request: Options) -> list[Hashable]:
-    return list(request.dim) if isinstance(request.dim, list | tuple) else [request.dim]
-
-
-def check_one_line(request: Options, method: str) -> None:
+def check_one_line(options: Options, method: str) -> None:
     """For the methods that have no form in several dimensions."""
-    several = {"dim": request.dim, "use_coordinate": request.use_coordinate}
+    several = {"dim": options.dim, "use_coordinate": options.use_coordinate}
     given = [f"{key}={one!r:.60}" for key, one in several.items() if isinstance(one, list | tuple)]
-    if given or request.enclosing:
+    if given or options.fit.window.enclosing:
         raise ValueError(
             f"{method} runs along one dimension and one coordinate, so it takes no "
             f"{given[0] if given else 'enclosing neighbors'}; give one name, and a bandwidth or a "
@@ -41,27 +36,25 @@ def check_one_line(request: Options, method: str) -> None:
         )
 
 
-def is_spatial(obj: Any, request: Options) -> bool:
-    """Whether a request needs more than positions along one line."""
-    bandwidth, choice = request.bandwidth, request.use_coordinate
-    if isinstance(request.dim, list | tuple) or isinstance(choice, list | tuple):
+def is_spatial(obj: Node, options: Options) -> bool:
+    """Whether a options needs more than positions along one line."""
+    bandwidth, choice = options.bandwidth, options.use_coordinate
+    if isinstance(options.dim, list | tuple) or isinstance(choice, list | tuple):
         return True
-    if request.enclosing:
+    if options.fit.window.enclosing:
         return True
     if isinstance(bandwidth, Mapping):
         if len(bandwidth) != 1 or isinstance(next(iter(bandwidth)), tuple):
             return True
         (bandwidth,) = bandwidth.values()
-    if choice is not True or request.align or as_metres(_unit_of(bandwidth)) is None:
+    if choice is not True or options.full_width or as_metres(_unit_of(bandwidth)) is None:
         return False
-    nodes = [node.dataset for node in obj.subtree] if isinstance(obj, xr.DataTree) else [obj]
-    dim = request.dim
-    return any(
-        not as_metres(units_of(find_coordinate(node, dim, True)))
-        and (not is_time(node[dim]) or find_globe(_variables(node), {dim}, set(), ""))
-        for node in nodes
-        if isinstance(dim, Hashable) and dim in getattr(node, "dims", ())
-    )
+    dim = options.dim
+    if not isinstance(dim, Hashable) or dim not in obj.dims:
+        return False
+    if as_metres(units_of(find_coordinate(obj, dim, True))):
+        return False
+    return not is_time(obj[dim]) or bool(find_globe(_variables(obj), {dim}, set(), ""))
 
 
 def is_time(coordinate: xr.DataArray) -> bool:
@@ -79,15 +72,13 @@ def _unit_of(bandwidth: Any) -> Any:
 
 def _variables(obj: Node) -> list[xr.DataArray]:
     names = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
-    bounds = {
-        str(obj[name].attrs.get("bounds") or obj[name].encoding.get("bounds")) for name in names
-    }
+    bounds = bounds_names(obj)
     return [obj[name] for name in names if name not in bounds]
 
 
-def choose(obj: Node, request: Options) -> Choice:
-    dims, bandwidth = smoothed_dims(request), request.bandwidth
-    coordinates, named = _coordinates(obj, dims, request)
+def find_metric(obj: Node, options: Options, hint: str) -> Metric:
+    dims, bandwidth = options.dims, options.bandwidth
+    coordinates, named = _coordinates(obj, dims, options)
     if isinstance(bandwidth, Mapping):
         widths = _by_coordinate(bandwidth, coordinates)
     else:
@@ -101,15 +92,13 @@ def choose(obj: Node, request: Options) -> Choice:
         loose = list(coordinates)
 
     globe = None
-    if loose and request.use_coordinate is not False:
+    if loose and options.use_coordinate is not False:
         spanned = {dim for name in loose for dim in coordinates[name].dims if dim in dims}
         chosen = [coordinates[name] for name in loose if name in named]
         if len(chosen) in (0, 2):
-            globe = find_globe(
-                chosen or _variables(obj), spanned, set(dims) - spanned, grid_hint(obj)
-            )
+            globe = find_globe(chosen or _variables(obj), spanned, set(dims) - spanned, hint)
     if globe is None:
-        if loose and bandwidth is not None and request.use_coordinate is False:
+        if loose and bandwidth is not None and options.use_coordinate is False:
             raise ValueError(
                 f"bandwidth={given[loose[0]]!r} is a length, but use_coordinate=False counts "
                 "cells; give a number of cells, or leave use_coordinate out"
@@ -126,7 +115,7 @@ def choose(obj: Node, request: Options) -> Choice:
             _demand_like_units(coordinates, given[next(iter(given))])
         if bandwidth is None:
             widths = {name: _any_width(one) for name, one in coordinates.items()}
-        return Choice(coordinates, widths, sphere=False)
+        return Metric(coordinates, widths, sphere=False)
 
     lengths = {as_metres(widths[name]) for name in loose}
     if len(lengths) > 1:
@@ -140,7 +129,7 @@ def choose(obj: Node, request: Options) -> Choice:
     arc = 1.0 if length is None else length / METRES_PER_DEGREE
     rest = {name: one for name, one in coordinates.items() if name not in loose}
     coordinates = {one.name: one for one in globe} | rest
-    return Choice(
+    return Metric(
         coordinates, {name: widths[name] if name in rest else arc for name in coordinates}, True
     )
 
@@ -151,21 +140,15 @@ def _any_width(coordinate: xr.DataArray) -> Any:
 
 
 def _coordinates(
-    obj: Node, dims: list[Hashable], request: Options
+    obj: Node, dims: list[Hashable], options: Options
 ) -> tuple[dict[Hashable, xr.DataArray], list[Hashable]]:
     """Those that the call names, then each other dimension's own; and the former's names."""
-    absent = [dim for dim in dims if not isinstance(dim, Hashable) or dim not in obj.dims]
-    if absent or not dims or len(set(dims)) < len(dims):
-        raise ValueError(
-            f"dim={request.dim!r} must name different ones of the data's dimensions "
-            f"{tuple(obj.dims)}; for 2-D coordinates or stations, name those that they lie along"
-        )
-    choice, listed = request.use_coordinate, []
+    choice, listed = options.use_coordinate, []
     if not is_flag(choice):
         listed = list(choice) if isinstance(choice, list | tuple) else [choice]
     known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
-    if isinstance(request.bandwidth, Mapping) and choice is True:
-        names = [name for key in request.bandwidth for name in _names(key)]
+    if isinstance(options.bandwidth, Mapping) and choice is True:
+        names = [name for key in options.bandwidth for name in _names(key)]
         listed = [name for name in names if name in known and name not in obj.dims]
     coordinates: dict[Hashable, xr.DataArray] = {}
     for item in listed:
@@ -228,3 +211,33 @@ def _demand_like_units(coordinates: dict[Hashable, xr.DataArray], bandwidth: Any
             f"{given} cannot measure coordinates with different units, {units}; give a bandwidth "
             f"for each, as a dict with the keys {list(coordinates)}"
         )
+
+
+def find_globe(
+    candidates: Collection[xr.DataArray], dims: set[Hashable], others: set[Hashable], hint: str
+) -> tuple[xr.DataArray, xr.DataArray] | None:
+    """The longitude and latitude that together span `dims`, and none of the `others`.
+
+    Of several, those that `hint` names are preferred.
+    """
+    found = []
+    for kind in ("longitude", "latitude"):
+        ranked = [
+            (
+                (str(array.name) in hint.split(), likeness(array, kind), array.name in dims),
+                array,
+            )
+            for array in candidates
+            if likeness(array, kind) and dims & set(array.dims) and not others & set(array.dims)
+        ]
+        if not ranked:
+            return None
+        best = [array for rank, array in ranked if rank == max(rank for rank, _ in ranked)]
+        if len(best) > 1:
+            raise ValueError(
+                f"each of {[array.name for array in best]} may be the {kind}; name the right "
+                "pair, as in use_coordinate=['lat', 'lon']"
+            )
+        found.append(best[0])
+    longitude, latitude = found
+    return (longitude, latitude) if dims <= {*longitude.dims, *latitude.dims} else None

@@ -1,4 +1,4 @@
-"""From a coordinate and a request to the layout of a fit. Lengths are interpreted here, once."""
+"""From a coordinate and a options to the layout of a fit. Lengths are interpreted here, once."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,9 +8,9 @@ import pandas as pd
 
 from .._model.arrange import arrange, demand_complete_windows
 from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
+from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options
-from .stamps import CoordinateValues
 from .time import as_duration, is_fixed_length
 
 _FULL_CIRCLE = 360.0
@@ -20,8 +20,8 @@ _FULL_CIRCLE = 360.0
 class AxisPositions:
     """A coordinate as numbers. It holds no labelled array, so it can travel to a task."""
 
-    request: Options
-    ruler: CoordinateEncoding
+    options: Options
+    encoding: CoordinateEncoding
     #: With its bandwidth still to be set.
     tracks: PerSeriesAxis
     #: The coordinate of the result, if `at` gives a new one.
@@ -30,7 +30,7 @@ class AxisPositions:
     @classmethod
     def of(
         cls,
-        request: Options,
+        options: Options,
         name: str,
         is_longitude: bool,
         sample: CoordinateValues | None,
@@ -40,59 +40,59 @@ class AxisPositions:
 
         Positions that differ per series come with a `sample`, in case a block of them has none.
         """
-        stamps = CoordinateValues.of(
+        given = CoordinateValues.of(
             values if sample or values.ndim == 1 else values.reshape(-1), name
         )
         if sample and sample.calendar and pd.isna(values).all():
-            stamps = replace(sample, values=values)
-        by_month = not is_fixed_length(request.bandwidth)
-        ruler, positions = CoordinateEncoding.read(stamps, name, by_month)
-        labels, at = (None, None) if request.at is None else ruler.place(request.at)
+            given = replace(sample, values=values)
+        by_month = not is_fixed_length(options.bandwidth)
+        encoding, positions = CoordinateEncoding.read(given, name, by_month)
+        labels, at = (None, None) if options.at is None else encoding.place(options.at)
         per_derivative = (
-            ruler.length(request.datetime_unit, "datetime_unit") if ruler.is_time else 1
+            encoding.length(options.datetime_unit, "datetime_unit") if encoding.is_time else 1
         )
-        period = _FULL_CIRCLE if request.period is None and is_longitude else 0.0
-        if request.period is not None and request.period is not False:
-            period = ruler.length(request.period, "period")
-        max_gap = np.inf if request.max_gap is None else ruler.length(request.max_gap, "max_gap")
+        period = _FULL_CIRCLE if options.period is None and is_longitude else 0.0
+        if options.period is not None and options.period is not False:
+            period = encoding.length(options.period, "period")
+        max_gap = np.inf if options.max_gap is None else encoding.length(options.max_gap, "max_gap")
         tracks = PerSeriesAxis(
             positions=positions,
             at=at,
             period=period,
-            tolerance=ruler.tolerance(positions),
+            tolerance=encoding.tolerance(positions),
             max_gap=max_gap,
             unit=1 / per_derivative,
-            side=-(request.align == "trailing"),
-            needed=float(request.min_periods or 1),
+            side=-options.fit.window.trailing,
+            needed=float(options.min_periods or 1),
             size=positions.shape[-1] if at is None else len(at),
         )
-        if request.period is None and period and positions.ndim == 1:
-            if request.fit.window.span or request.align:
+        if options.period is None and period and positions.ndim == 1:
+            if options.fit.window.span or options.full_width:
                 tracks = _cut_open_if_regional(tracks, 0)
-            elif request.fit.window.adaptive and request.fit.fill:
+            elif options.fit.window.adaptive and options.fit.fill:
                 tracks = _cut_open_if_regional(tracks, _FULL_CIRCLE / 2)
-        return cls(request, ruler, tracks, labels)
+        return cls(options, encoding, tracks, labels)
 
     def lay_out(self, bandwidth: Any) -> AxisGeometry:
         """The layout for a bandwidth as the user gave it, or an array of them, axis last."""
-        if self.request.align:
+        if self.options.full_width:
             return self._lay_out_running_mean(bandwidth)
-        length = 0.0 if bandwidth is None else self.ruler.length(bandwidth, "bandwidth")
+        length = 0.0 if bandwidth is None else self.encoding.length(bandwidth, "bandwidth")
         return self.lay_out_length(length)
 
     def lay_out_length(self, length: float | np.ndarray) -> AxisGeometry:
-        """The layout for a bandwidth in the ruler's units."""
+        """The layout for a bandwidth in the encoding's units."""
         tracks = replace(self.tracks, bandwidth=length)
-        return tracks if tracks.positions.ndim > 1 else arrange(tracks, self.request.fit)
+        return tracks if tracks.positions.ndim > 1 else arrange(tracks, self.options.fit)
 
     def _lay_out_running_mean(self, window: Any) -> AxisGeometry:
         if as_duration(window) is None:
-            tracks, step = _in_steps(self.tracks, self.request)
+            tracks, step = _in_steps(self.tracks, self.options)
             width = window * step
         else:
-            tracks, width = _without_jitter(self.tracks, self.ruler.length(window, "window"))
+            tracks, width = _without_jitter(self.tracks, self.encoding.length(window, "window"))
         layout = replace(self, tracks=tracks).lay_out_length(width if tracks.side else width / 2)
-        if self.request.min_periods is not None:
+        if self.options.min_periods is not None:
             return layout
         if isinstance(layout, SharedAxis):
             return demand_complete_windows(layout)
@@ -114,14 +114,14 @@ def _cut_open_if_regional(tracks: PerSeriesAxis, least_gap: float) -> PerSeriesA
     return replace(tracks, positions=unwrapped(tracks.positions), at=at, period=0.0)
 
 
-def _in_steps(tracks: PerSeriesAxis, request: Options) -> tuple[PerSeriesAxis, float]:
+def _in_steps(tracks: PerSeriesAxis, options: Options) -> tuple[PerSeriesAxis, float]:
     """Positions that are evenly spaced, by ranking them if need be, and their step."""
     positions = tracks.positions
     if positions.ndim == 1 and len(positions) > 1:
         steps = np.diff(np.sort(positions))
         if np.ptp(steps) <= 2 * tracks.tolerance[0] and steps.min() > 0:
             return tracks, float(np.ptp(positions)) / len(steps)
-    needs_length = request.at is not None or request.max_gap is not None or request.period
+    needs_length = options.at is not None or options.max_gap is not None or options.period
     if needs_length and positions.shape != (1,):
         raise ValueError(
             "a window in steps has no length on an uneven coordinate, so at, max_gap and period "

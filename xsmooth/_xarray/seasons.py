@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .axis_domain import AxisDomain, check_alignment
+from .alignment import check_alignment
+from .axis_domain import AxisDomain
+from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options, for_dim
-from .stamps import CoordinateValues
-from .time import DAY
+from .time import DAY, calendar_months
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,15 @@ class Seasons:
     dates: pd.Index
     #: From 1; NaN for a missing date.
     steps: np.ndarray
-    ruler: CoordinateEncoding
+    encoding: CoordinateEncoding
     #: Seconds in one step.
     step: float
 
     @classmethod
-    def of(cls, node: xr.DataArray | xr.Dataset, request: Options) -> "Seasons":
-        axis = AxisDomain.of(node, request)
+    def of(cls, node: xr.DataArray | xr.Dataset, options: Options) -> "Seasons":
+        axis = AxisDomain.of(node, options)
         name = f"the coordinate {axis.coordinate.name!r}"
-        stamps = (
+        given = (
             CoordinateValues.of(axis.coordinate.variable.to_index(), name)
             if axis.is_shared
             else None
@@ -45,41 +46,39 @@ class Seasons:
                 f"{name} is lazy, but its dates decide the shape of a climatology; give "
                 "use_coordinate=dates.compute(), which leaves the data lazy"
             )
-        if stamps is None or not stamps.is_date:
+        if given is None or not given.is_date:
             raise TypeError(
                 f"a climatology needs one list of dates, but {name} is "
                 f"{axis.coordinate.dtype} along {axis.coordinate.dims}; decode it (xr.decode_cf), "
                 "or smooth a repeating axis with local_poly(..., period=...)"
             )
-        if stamps.calendar is None:
-            dates = pd.DatetimeIndex(stamps.values)
-            dates = (
-                dates if stamps.zone is None else dates.tz_localize("UTC").tz_convert(stamps.zone)
-            )
+        if given.calendar is None:
+            dates = pd.DatetimeIndex(given.values)
+            dates = dates if given.zone is None else dates.tz_localize("UTC").tz_convert(given.zone)
         else:
-            dates = pd.Index(stamps.values, dtype=object)
-        monthly = _is_monthly(stamps, name)
-        if stamps.calendar is None:
+            dates = pd.Index(given.values, dtype=object)
+        monthly = _is_monthly(given, name)
+        if given.calendar is None:
             steps = np.asarray(dates.month if monthly else dates.day_of_year, float)
         else:
             field = "month" if monthly else "dayofyr"
-            steps = np.array([getattr(date, field, np.nan) for date in stamps.values], float)
-        ruler, step = CoordinateEncoding(name, stamps.first()), stamps.month if monthly else DAY
-        return cls(axis.dim, "month" if monthly else "dayofyear", dates, steps, ruler, step)
+            steps = np.array([getattr(date, field, np.nan) for date in given.values], float)
+        encoding, step = CoordinateEncoding(name, given.first()), given.month if monthly else DAY
+        return cls(axis.dim, "month" if monthly else "dayofyear", dates, steps, encoding, step)
 
-    def pool(self, node: Any, request: Options, base: slice | None) -> tuple[Any, Options]:
-        """The base period of the data, and the request that fits it along the time of year."""
+    def pool(self, node: Any, options: Options, base: slice | None) -> tuple[Any, Options]:
+        """The base period of the data, and the options that fits it along the time of year."""
         if self.name in node.dims:
             raise ValueError(f"the result needs the dimension {self.name!r}; rename the data's")
-        rows, weights = self._select(base), request.weights
+        rows, weights = self._select(base), options.weights
         if weights is not None:
             check_alignment(node, weights, "weights")
             weights = weights.isel({self.dim: rows}, missing_dims="ignore")
-        year = round(12 * self.ruler.origin.month / self.step, 6)
+        year = round(12 * self.encoding.origin.month / self.step, 6)
         return node.isel({self.dim: rows}), replace(
-            request,
-            bandwidth=self._in_steps(request.bandwidth, "bandwidth"),
-            max_gap=self._in_steps(request.max_gap, "max_gap"),
+            options,
+            bandwidth=self._in_steps(options.bandwidth, "bandwidth"),
+            max_gap=self._in_steps(options.max_gap, "max_gap"),
             weights=weights,
             period=year,
             at={self.name: np.arange(1, np.ceil(year) + 1, dtype=int)},
@@ -89,10 +88,10 @@ class Seasons:
     def _in_steps(self, length: Any, argument: str) -> Any:
         length = for_dim(length, self.dim, argument)
         if isinstance(length, xr.DataArray):
-            in_seconds = partial(self.ruler.length, argument=argument)
+            in_seconds = partial(self.encoding.length, argument=argument)
             seconds = xr.apply_ufunc(in_seconds, length, dask="parallelized", output_dtypes=[float])
             return seconds / self.step
-        return None if length is None else self.ruler.length(length, argument) / self.step
+        return None if length is None else self.encoding.length(length, argument) / self.step
 
     def _select(self, base: slice | None) -> slice | np.ndarray:
         if base is None:
@@ -103,7 +102,7 @@ class Seasons:
         known = np.flatnonzero(np.isfinite(self.steps))
         order = known[self.dates[known].argsort()]
         dates = self.dates[order]
-        dates = dates if self.ruler.origin.calendar is None else xr.CFTimeIndex(dates)
+        dates = dates if self.encoding.origin.calendar is None else xr.CFTimeIndex(dates)
         base = slice(self._label(base.start), self._label(base.stop))
         try:
             rows = np.sort(order[dates.slice_indexer(base.start, base.stop)])
@@ -118,7 +117,7 @@ class Seasons:
 
     def _label(self, end: Any) -> Any:
         """One end of a base period, as the index of dates takes it."""
-        calendar = self.ruler.origin.calendar
+        calendar = self.encoding.origin.calendar
         if isinstance(end, xr.DataArray) and not end.ndim:
             end = end.values[()]
         if isinstance(end, int | np.integer):
@@ -129,9 +128,9 @@ class Seasons:
         return re.sub("-31$", "-30", end) if calendar == "360_day" and isinstance(end, str) else end
 
 
-def _is_monthly(stamps: CoordinateValues, name: str) -> bool:
+def _is_monthly(given: CoordinateValues, name: str) -> bool:
     # Two early dates in one month settle it, which spares most axes the calendar arithmetic.
-    months, fractions = replace(stamps, values=stamps.values[:8]).calendar_months()
+    months, fractions = calendar_months(given.values[:8], given.zone)
     if ((np.diff(months) == 0) & (np.diff(fractions) != 0)).any():
         return False
-    return CoordinateEncoding.read(stamps, name, by_month=True)[0].anchors is not None
+    return CoordinateEncoding.read(given, name, by_month=True)[0].anchors is not None

@@ -1,69 +1,83 @@
 """The smoothed dimensions of a DataArray or Dataset, taken together."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from .._dask.rechunking import is_lazy, leading_chunks
+from .._model.plan import Plan
 from .._model.space import Coordinate, SpatialGeometry, monomials, refuse_large_windows
+from .alignment import broadcastable, prepare_weights, values_of
 from .axis_domain import AxisDomain
-from .cf import bare, units_of
+from .cf import area_name, bare, is_in_radians, units_of
+from .domain import Domain, GeometryAxis
 from .keywords import Options, plain_length
-from .metric import Choice, Node, choose, smoothed_dims
+from .metric import Metric, Node, find_metric
 from .notices import warn
+from .spatial_plan import plan_blocks
 from .spatial_positions import CoordinateReader, GeometryTemplate
-from .units import in_units
+from .spatial_targets import by_name, find_targets
+from .units import Per, as_metres, in_units
 
-HIGHEST_DEGREE, MOST_TERMS, MOST_TARGETS = 3, 56, 1 << 26
+HIGHEST_DEGREE, MOST_TERMS = 3, 56
 _COMPASS = ("east", "north")
 
 
 @dataclass(frozen=True)
-class SpatialDomain:
-    """What all variables on some dimensions have in common.
+class SpatialDomain(Domain):
+    """Several dimensions or coordinates. Its axes are `dims`, then `new_dims` with one sample."""
 
-    The space's axes are `dims` and then `new_dims`, along which there is one sample.
-    """
+    node: Node
+    #: The names of the coordinates to prefer, on a staggered grid.
+    hint: str = ""
 
-    request: Options
-    dims: tuple[Hashable, ...]
-    choice: Choice
-    #: The targets of each coordinate that `at` gives, as they will label the result.
-    at: dict[Hashable, xr.DataArray]
-
-    @classmethod
-    def of(cls, obj: Node, request: Options) -> "SpatialDomain":
-        if request.max_gap is not None:
+    @cached_property
+    def metric(self) -> Metric:
+        options = self.options
+        if options.max_gap is not None:
             raise ValueError(
-                f"max_gap={request.max_gap!r} needs a single line of positions; in several "
+                f"max_gap={options.max_gap!r} needs a single line of positions; in several "
                 "dimensions, limit filling with bandwidth or min_periods"
             )
-        if isinstance(request.bandwidth, str) and request.bandwidth == "auto":
-            raise ValueError(
-                "bandwidth='auto' allows for noise that is correlated along one line, which has no "
-                "meaning across several dimensions. If the errors of neighbouring cells are "
-                "independent, pass the bandwidth from select_bandwidth(..., noise='white')"
-            )
-        choice, degree = choose(obj, request), request.fit.degree
-        count = len(choice.coordinates)
+        metric, degree = find_metric(self.node, options, self.hint), options.fit.degree
+        count = len(metric.coordinates)
         if degree > HIGHEST_DEGREE or len(monomials(count, degree)) > MOST_TERMS:
             raise ValueError(
-                f"degree={degree} is too high for a fit across {list(choice.coordinates)}; "
+                f"degree={degree} is too high for a fit across {list(metric.coordinates)}; "
                 f"it may be up to {HIGHEST_DEGREE}, with up to {MOST_TERMS} terms"
             )
-        # In the data's own order, the axes of the space need no copy.
-        like = (
-            obj
-            if isinstance(obj, xr.DataArray)
-            else max(obj.data_vars.values(), key=lambda one: one.size, default=obj)
-        )
-        order = dict.fromkeys([*like.dims, *obj.dims])
-        dims = tuple(dim for dim in order if dim in smoothed_dims(request))
-        return cls(request, dims, choice, _find_targets(obj, dims, choice, request.at))
+        return metric
+
+    @cached_property
+    def dims(self) -> tuple[Hashable, ...]:
+        """In the data's own order, in which the geometry's axes need no copy."""
+        node = self.node
+        arrays = [node] if isinstance(node, xr.DataArray) else node.data_vars.values()
+        largest = max(arrays, key=lambda one: one.size, default=node)
+        order = dict.fromkeys([*largest.dims, *node.dims])
+        return tuple(dim for dim in order if dim in self.options.dims)
+
+    @cached_property
+    def at(self) -> dict[Hashable, xr.DataArray]:
+        """The targets of each coordinate that `at` gives, as they will label the result."""
+        return find_targets(self.node, self.dims, self.metric, self.options.at)
+
+    @cached_property
+    def axes(self) -> list[GeometryAxis]:
+        sizes, replaced = self.node.sizes, self.replaced
+        return [
+            GeometryAxis(dim, None, 1) if dim in replaced else GeometryAxis(dim, dim, sizes[dim])
+            for dim in self.dims
+        ] + [GeometryAxis(None, dim, size) for dim, size in self.new_dims.items()]
+
+    @property
+    def target_names(self) -> list[Hashable]:
+        return list(dict.fromkeys([*self.at, *self.new_dims]))
 
     @cached_property
     def new_dims(self) -> dict[Hashable, int]:
@@ -71,199 +85,190 @@ class SpatialDomain:
 
     @cached_property
     def replaced(self) -> list[Hashable]:
-        """The dimensions that `at` takes the place of."""
-        along = {dim for name in self.at for dim in self.choice.coordinates[name].dims}
+        along = {dim for name in self.at for dim in self.metric.coordinates[name].dims}
         return [dim for dim in self.dims if dim in along]
 
     @cached_property
-    def axes(self) -> dict[Hashable, AxisDomain]:
+    def coordinates(self) -> dict[Hashable, AxisDomain]:
         """Each coordinate, as the one-dimensional code reads it."""
-        request, axes = self.request, {}
-        periods = _by_name(request.period, "period", list(self.choice.coordinates))
-        for place, (name, coordinate) in enumerate(self.choice.coordinates.items()):
+        options, axes = self.options, {}
+        periods = by_name(options.period, "period", list(self.metric.coordinates))
+        for place, (name, coordinate) in enumerate(self.metric.coordinates.items()):
             period = in_units(plain_length(periods.get(name)), units_of(coordinate))
-            if self.choice.sphere and place < 2:
-                if name in periods and period not in (None, 360) and request.period is not False:
+            if self.metric.sphere and place < 2:
+                if name in periods and period not in (None, 360) and options.period is not False:
                     raise ValueError(f"period={period!r} cannot apply to {name!r} on the sphere")
                 period = False
             at = None
             if name in self.at:
                 targets = self.at[name].transpose(*self.new_dims, missing_dims="ignore")
-                is_plain = isinstance(targets.dtype, np.dtype)
-                at = bare(targets).values.reshape(-1) if is_plain else targets.variable.to_index()
-            own = replace(request, bandwidth=self.choice.bandwidths[name], period=period, at=at)
-            axes[name] = AxisDomain(name, name, own, coordinate, squeeze=False)
+                at = values_of(targets)
+                at = at if targets.ndim == 1 else at.reshape(-1)
+            own = replace(options, bandwidth=self.metric.bandwidths[name], period=period, at=at)
+            axes[name] = AxisDomain(own, name, name, coordinate, is_single=False)
         return axes
 
     @cached_property
     def orders(self) -> list[int]:
         """The order of the derivative along each coordinate."""
-        names, request = list(self.choice.coordinates), self.request
-        names[: 2 * self.choice.sphere] = _COMPASS[: 2 * self.choice.sphere]
-        if request.orders is None and request.fit.deriv and len(names) > 1:
+        names, options = list(self.metric.coordinates), self.options
+        names[: 2 * self.metric.sphere] = _COMPASS[: 2 * self.metric.sphere]
+        if options.orders is None and options.fit.deriv and len(names) > 1:
             raise ValueError(
-                f"deriv={request.fit.deriv} does not say along what; give a dict with keys from "
-                f"{names}, as in deriv={{{names[0]!r}: {request.fit.deriv}}}"
+                f"deriv={options.fit.deriv} does not say along what; give a dict with keys from "
+                f"{names}, as in deriv={{{names[0]!r}: {options.fit.deriv}}}"
             )
-        orders = _by_name(request.orders or request.fit.deriv, "deriv", names)
+        orders = by_name(options.orders or options.fit.deriv, "deriv", names)
         return [int(orders.get(name, 0)) for name in names]
 
     @property
-    def per(self) -> dict[str | None, int]:
-        """The units that the estimate is a derivative by, with their powers."""
+    def per(self) -> Per:
         per: dict[str | None, int] = {}
-        for place, (axis, order) in enumerate(zip(self.axes.values(), self.orders, strict=True)):
+        for place, (axis, order) in enumerate(
+            zip(self.coordinates.values(), self.orders, strict=True)
+        ):
             if order:
-                units = "m" if self.choice.sphere and place < 2 else axis.units
+                units = "m" if self.metric.sphere and place < 2 else axis.units
                 per[units] = per.get(units, 0) + order
         return per
 
     @cached_property
-    def lines(self) -> list[bool]:
+    def _is_line(self) -> list[bool]:
         """Which coordinates are in memory, and alone on the one dimension that they vary along."""
-        along = [dim for one in self.choice.coordinates.values() for dim in one.dims]
+        along = [dim for one in self.metric.coordinates.values() for dim in one.dims]
         lines = [
             axis.is_shared and along.count(axis.coordinate.dims[0]) == 1
-            for axis in self.axes.values()
+            for axis in self.coordinates.values()
         ]
-        if self.choice.sphere:
+        if self.metric.sphere:
             lines[:2] = [all(lines[:2])] * 2
         return lines
 
     @cached_property
-    def chart(self) -> GeometryTemplate:
+    def template(self) -> GeometryTemplate:
         readings, known = [], list[Coordinate | None]()
-        for place, (name, axis) in enumerate(self.axes.items()):
+        for place, (name, axis) in enumerate(self.coordinates.items()):
             coordinate = axis.coordinate
             sizes = self.at[name].sizes if name in self.at else {}
             at_shape = (1,) * len(self.dims) + tuple(sizes.get(dim, 1) for dim in self.new_dims)
             reading = CoordinateReader(
-                axis.reader, axis.request.bandwidth, self.orders[place], at_shape
+                axis.reader, axis.options.bandwidth, self.orders[place], at_shape
             )
-            if self.choice.sphere and place < 2:
-                is_radians = (units_of(coordinate) or "").lower().startswith("rad")
-                degrees = math.degrees(1) if is_radians else 1.0
+            if self.metric.sphere and place < 2:
+                degrees = math.degrees(1) if is_in_radians(coordinate) else 1.0
                 reading = replace(reading, degrees=degrees, is_latitude=place == 1)
             readings.append(reading)
-            axis.placing.ruler.length(reading.bandwidth, "bandwidth")
+            axis.encoded.encoding.length(reading.bandwidth, "bandwidth")
             known.append(None)
-            if self.lines[place]:
+            if self._is_line[place]:
                 shape = [coordinate.sizes.get(dim, 1) for dim in self.dims] + [1] * len(
                     self.new_dims
                 )
-                is_plain = isinstance(coordinate.dtype, np.dtype)
-                values = bare(coordinate).values if is_plain else coordinate.variable.to_index()
+                values = values_of(coordinate)
                 known[-1] = reading(values, tuple(shape)).settled()
             elif coordinate.chunks is None and reading.degrees:
                 replace(reading, at_shape=(-1,))(bare(coordinate).values, (-1,))
-        request = self.request
+        options = self.options
         own = [None if dim in self.replaced else slice(None) for dim in self.dims]
         outline = SpatialGeometry(
             coordinates=(),
             own=(*own, *[None] * len(self.new_dims)),
-            sphere=self.choice.sphere,
-            enclosing=request.enclosing,
-            needed=float(request.min_periods or 1),
-            radius=float(request.bandwidth is not None),
+            sphere=self.metric.sphere,
+            enclosing=options.fit.window.enclosing,
+            needed=float(options.min_periods or 1),
+            radius=float(options.bandwidth is not None),
         )
-        if not (request.bandwidth is None or isinstance(request.bandwidth, xr.DataArray)):
+        if not (options.bandwidth is None or isinstance(options.bandwidth, xr.DataArray)):
             # On the sphere, longitudes have no images.
             flat = [one and replace(one, period=0.0) for one in known[: 2 * outline.sphere]]
-            refuse_large_windows(list(filter(None, flat + known[len(flat) :])), request.fit)
-        if _returns_its_samples(known, outline.sphere, request):
-            outcome = "be NaN" if request.fit.deriv else "return its own sample"
+            refuse_large_windows(list(filter(None, flat + known[len(flat) :])), options.fit)
+        if _returns_its_samples(known, outline.sphere, options):
+            outcome = "be NaN" if options.fit.deriv else "return its own sample"
             warn(
                 f"each window across {list(self.dims)} holds so few samples that every fit will "
                 f"just {outcome}; widen the window, or ask for other targets with at or fill_gaps"
             )
         return GeometryTemplate(tuple(readings), tuple(known), outline)
 
-    def result_dims(self, dims: tuple[Hashable, ...]) -> list[Hashable]:
-        """A variable's dimensions, with those of `at` where the ones that they replace were."""
+    @property
+    def length_units(self) -> str | None:
+        units = units_of(next(iter(self.metric.coordinates.values())))
+        return units if as_metres(units) else None
+
+    def result_dims(self, dims: Sequence[Hashable]) -> list[Hashable]:
         result: list[Hashable] = []
         for dim in dims:
             heirs = (
                 new
                 for name, targets in self.at.items()
                 for new in targets.dims
-                if dim in self.choice.coordinates[name].dims
+                if dim in self.metric.coordinates[name].dims
             )
             result += heirs if dim in self.replaced else [dim]
         return list(dict.fromkeys(result))
 
     def relabel(self, obj: Any) -> Any:
-        """Give a result the coordinates of its targets."""
         for name, given in self.at.items():
-            axis, targets = self.axes[name], given.transpose(*self.new_dims, missing_dims="ignore")
-            labels = axis.placing.labels
+            axis, targets = (
+                self.coordinates[name],
+                given.transpose(*self.new_dims, missing_dims="ignore"),
+            )
+            labels = axis.encoded.labels
             labels = labels if targets.ndim == 1 else np.reshape(labels, targets.shape)
             obj = obj.assign_coords({dim: targets[dim].variable for dim in targets.indexes})
             obj = obj.assign_coords({name: (targets.dims, labels, axis.target_attrs)})
         return obj
 
+    def flat_targets(self, array: xr.DataArray) -> dict[Hashable, Any]:
+        places, sizes = self.relabel(self.remainder(array).coords.to_dataset()), self.target_sizes
+        return {
+            f"target_{name}": places[name].variable.set_dims(sizes).data.ravel()
+            for name in self.metric.coordinates
+            if name in places.coords and {*places[name].dims} <= {*sizes}
+        }
 
-def _by_name(value: Any, argument: str, names: list[Hashable]) -> Mapping[Hashable, Any]:
-    """A keyword that is a dict by coordinate or, if it is off or they are one, a single value."""
-    if not isinstance(value, Mapping):
-        if len(names) > 1 and value is not None and value:
-            raise ValueError(
-                f"{argument}={value!r} does not say along what; give a dict with keys from {names}"
-            )
-        return dict.fromkeys(names, value)
-    if unknown := [key for key in value if key not in names]:
-        raise ValueError(f"{argument} is given for {unknown}; its keys may be {names}")
-    return value
-
-
-def _find_targets(
-    obj: Node, dims: tuple[Hashable, ...], choice: Choice, at: Any
-) -> dict[Hashable, xr.DataArray]:
-    if at is None:
-        return {}
-    names = list(choice.coordinates)
-    if not isinstance(at, Mapping) and len(names) > 1:
-        raise TypeError(f"at must be a dict with keys from {names}, not {type(at).__name__}")
-    targets = {}
-    for name, values in _by_name(at, "at", names).items():
-        if not isinstance(values, xr.DataArray) and np.ndim(values) > 1:
-            raise ValueError(
-                f"at[{name!r}] has shape {np.shape(values)}; give a list of targets, or a "
-                "DataArray that names its dimensions"
-            )
-        is_labelled = isinstance(values, xr.DataArray)
-        targets[name] = (
-            values if is_labelled else xr.DataArray(values, dims=[name][: np.ndim(values)])
+    def plan(self, array: xr.DataArray, arrays: Sequence[Any], halos: bool) -> Plan:
+        template = self.template
+        axes = [*array.get_axis_num(self.dims), *range(array.ndim, arrays[0].ndim)]
+        positions = [
+            self.expand(broadcastable(one.coordinate, array, "use_coordinate"))
+            for one, is_line in zip(self.coordinates.values(), self._is_line, strict=True)
+            if not is_line
+        ]
+        measures = self.expand(prepare_weights(self._cell_measures(array), array))
+        radii = self._radii(array)
+        is_cut = halos and radii is None and is_lazy(*arrays, measures, *positions)
+        chunks = leading_chunks([*arrays, measures, *positions]) if is_cut else None
+        return plan_blocks(
+            template, measures, radii, positions, axes, arrays[0].ndim, chunks, self.options.fit
         )
-    along = {dim for name in targets for dim in choice.coordinates[name].dims if dim in dims}
-    for name, coordinate in choice.coordinates.items():
-        if name not in targets and along & set(coordinate.dims):
-            raise ValueError(f"at is given for {list(targets)}, so it needs {name!r} too")
-    if taken := [
-        d for one in targets.values() for d in one.dims if d in obj.dims and d not in along
-    ]:
-        raise ValueError(f"at has the dimension {taken[0]!r}, which the data keeps; rename it")
-    try:
-        xr.align(*targets.values(), join="exact", copy=False)
-    except ValueError as error:
-        raise ValueError(f"the arrays of at must be aligned with each other: {error}") from error
-    sizes = {dim: size for one in targets.values() for dim, size in one.sizes.items()}
-    if math.prod(sizes.values()) > MOST_TARGETS:
-        raise ValueError(
-            f"at spans a grid of {sizes}, which is more than {MOST_TARGETS:,} targets; take it in "
-            "pieces or, for single points, give DataArrays that share one dimension"
-        )
-    return targets
+
+    def _cell_measures(self, array: xr.DataArray) -> xr.DataArray | None:
+        node, name = self.node, area_name(array) if self.metric.sphere else None
+        known = node.coords if isinstance(node, xr.DataArray) else node.variables
+        return node[name] if name in known else None
+
+    def _radii(self, array: xr.DataArray) -> Any:
+        """An array of bandwidths, in the coordinates' scales."""
+        if not isinstance(self.options.bandwidth, xr.DataArray):
+            return None
+        given = self.bandwidth_array(array)
+        encoding = next(iter(self.coordinates.values())).encoded.encoding
+        unit = encoding.length("1s" if encoding.is_time else 1.0, "bandwidth")
+        lengths = partial(encoding.length, argument="bandwidth")
+        lengths(np.ones(1, given.dtype))
+        return (given.map_blocks(lengths, dtype=float) if is_lazy(given) else lengths(given)) / unit
 
 
 def _returns_its_samples(
-    coordinates: list[Coordinate | None], sphere: bool, request: Options
+    coordinates: list[Coordinate | None], sphere: bool, options: Options
 ) -> bool:
     """Whether it is plain that no window holds a second position."""
-    fit = request.fit
-    if fit.fill or fit.window.fraction or isinstance(request.bandwidth, xr.DataArray):
+    fit = options.fit
+    if fit.fill or fit.window.fraction or isinstance(options.bandwidth, xr.DataArray):
         return False
-    if request.bandwidth is None:
-        return request.enclosing or fit.window.neighbors + fit.window.kernel.closed <= 2
+    if options.bandwidth is None:
+        return options.fit.window.enclosing or fit.window.neighbors + fit.window.kernel.closed <= 2
     if fit.window.neighbors or None in coordinates:
         return False
     lines = list(filter(None, coordinates))

@@ -20,7 +20,7 @@ class CoordinateReader:
     """How to read one coordinate."""
 
     reader: Callable[[Any], AxisPositions]
-    #: The bandwidth as the coordinate's ruler takes it; on the sphere, in degrees of arc.
+    #: The bandwidth as the coordinate's encoding takes it; on the sphere, in degrees of arc.
     bandwidth: Any
     order: int
     #: The shape that the targets of `at` take among the space's axes.
@@ -31,20 +31,20 @@ class CoordinateReader:
 
     def __call__(self, values: Any, shape: tuple[int, ...]) -> Coordinate:
         if self.degrees and values.dtype.kind != "f":
-            values = values.astype(float)  # A ruler would count integers from the first of them.
-        placing = self.reader(values)
-        tracks, factor = placing.tracks, self.degrees or 1.0
+            values = values.astype(float)  # A encoding would count integers from the first of them.
+        encoded = self.reader(values)
+        tracks, factor = encoded.tracks, self.degrees or 1.0
         at = None if tracks.at is None else tracks.at.reshape(self.at_shape) * factor
         coordinate = Coordinate(
             values=tracks.positions.reshape(shape) * factor,
             at=at,
-            scale=placing.ruler.length(self.bandwidth, "bandwidth"),
+            scale=encoded.encoding.length(self.bandwidth, "bandwidth"),
             period=360.0 * (not self.is_latitude) if self.degrees else tracks.period,
             tolerance=float(tracks.tolerance.max(initial=0)) * factor,
             order=self.order,
             unit=METRES_PER_DEGREE if self.degrees else tracks.unit,
         )
-        for name, given in ((placing.ruler.name, coordinate.values), ("at", at)):
+        for name, given in ((encoded.encoding.name, coordinate.values), ("at", at)):
             if self.degrees and given is not None:
                 self._check_angles(name, given[np.isfinite(given)])
         return coordinate
@@ -90,7 +90,7 @@ class GeometryTemplate:
         return space
 
     def having_read(self, space: SpatialGeometry) -> "GeometryTemplate":
-        """The chart that takes parts of the values of `space`, and rounds them as the whole."""
+        """The template that takes parts of the values of `space`, and rounds them as the whole."""
         sole = {space.sole_coordinate(axis) for axis in range(len(space.own))}
         if space.sphere and not {0, 1} <= sole:
             sole -= {0, 1}

@@ -1,12 +1,13 @@
-"""Durations, in the ways that people spell them."""
+"""Time: durations in the ways that people spell them, calendars, and monthly data."""
 
 import contextlib
 import datetime
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 DAY = 86400.0
 
@@ -98,3 +99,87 @@ def readable_unit(duration: np.ndarray) -> str:
 
 def in_unit(durations: np.ndarray, unit: str) -> np.ndarray:
     return durations / np.timedelta64(1, "s") / _READABLE[unit]
+
+
+_DAYS_IN_YEAR = {"noleap": 365.0, "all_leap": 366.0, "360_day": 360.0, "julian": 365.25}
+_GREGORIAN_YEAR = 365.2425
+
+
+def month_length(calendar: str | None) -> float:
+    """Seconds in the calendar's mean month."""
+    return _DAYS_IN_YEAR.get(calendar or "", _GREGORIAN_YEAR) * DAY / 12
+
+
+def calendar_months(dates: np.ndarray, zone: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The count of each date's month, and the part of it that has passed on the zone's clocks."""
+    flat, shape = dates.reshape(-1), dates.shape
+    if dates.dtype == object:
+        parts = np.full((len(flat), 2), np.nan)
+        for i in np.flatnonzero(~pd.isna(flat)):
+            date = flat[i]
+            year = date.year + (date.year < 0 and not date.has_year_zero)
+            days = date.day - 1 + (date.hour * 3600 + date.minute * 60 + date.second) / DAY
+            parts[i] = 12 * year + date.month, days / date.daysinmonth
+        return parts[:, 0].reshape(shape), parts[:, 1].reshape(shape)
+    if zone is not None:
+        flat = pd.DatetimeIndex(flat, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()
+    clock = flat.astype("M8[s]").reshape(shape)
+    month = clock.astype("M8[M]")
+    start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
+    count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
+    return count, (clock - start) / (end - start)
+
+
+def parse_dates(texts: np.ndarray, calendar: str | None, zone: Any) -> Any:
+    """cftime dates of a calendar or, with none, datetime64 dates, by default in a time zone."""
+    if calendar is not None:
+        ranges = (
+            xr.date_range(text, periods=1, calendar=calendar, use_cftime=True)
+            for text in texts.tolist()
+        )
+        return np.array([dates[0] for dates in ranges])
+    dates = pd.DatetimeIndex(texts)
+    return dates.tz_localize(zone) if dates.tz is None else dates
+
+
+def seconds_since(times: np.ndarray, zero: Any) -> np.ndarray:
+    second, whole = np.timedelta64(1, "s"), np.dtype(f"{times.dtype.kind}8[s]")
+    times = times.astype(np.result_type(times.dtype, whole), copy=False)
+    per_second = int(second / np.array(1, times.dtype.str.replace("M", "m", 1)))
+    ticks, missing = times.view(np.int64), np.isnat(times)
+    known = ticks[~missing] if missing.any() else ticks
+    start = zero.astype(whole)
+    anchor = int(start.astype(np.int64))
+    if known.size:  # 293 years of nanoseconds would overflow, so count from nearer if need be.
+        low, high = int(known.min()) // per_second, int(known.max()) // per_second
+        room = (1 << 63) // per_second - 2
+        anchor = min(max(anchor, high - room, -room), low + room, room)
+    seconds = np.subtract(ticks, anchor * per_second, out=np.empty(ticks.shape))
+    seconds /= per_second
+    seconds += anchor - int(start.astype(np.int64)) - (zero - start) / second
+    seconds[missing] = np.nan
+    return seconds
+
+
+def is_sparse(seconds: np.ndarray) -> bool:
+    """A quick test that spares most axes the calendar arithmetic."""
+    gaps = np.abs(np.diff(seconds[..., :64]))
+    short = np.count_nonzero((gaps > 0) & (gaps < 20 * DAY), axis=-1)
+    return seconds.shape[-1] > 1 and bool(np.any(short <= gaps.shape[-1] // 2))
+
+
+def is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """Whether each series' dates (last axis, kept) stand for months, seasons or years."""
+    order = np.argsort(seconds)
+    gaps, steps = (np.diff(np.take_along_axis(part, order, -1)) for part in (seconds, months))
+    each: dict[str, Any] = {"axis": -1, "keepdims": True, "where": gaps > 0}
+    count = np.sum(gaps > 0, **each)
+    usual = np.sum(steps == np.min(steps, initial=np.inf, **each), **each)
+    spread = np.fmax.reduce(fractions, -1, keepdims=True) - np.fmin.reduce(
+        fractions, -1, keepdims=True
+    )
+    in_step = ((count > 3) & (usual == count)) | ((count > 10) & (usual > 0.75 * count))
+    # Composites every 30 or 32 days drift through the calendar; they are not monthly.
+    on_grid = ~np.any(gaps % np.min(gaps, initial=np.inf, **each), **each)
+    alike = np.where(on_grid, spread < np.where(count < 3, 0.02, 1e-9), (spread < 0.12) | in_step)
+    return (count > 0) & np.all(steps > 0, **each) & alike

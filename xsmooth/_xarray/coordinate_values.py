@@ -6,12 +6,8 @@ from typing import Any
 import cftime
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from .time import DAY
-
-_DAYS_IN_YEAR = {"noleap": 365.0, "all_leap": 366.0, "360_day": 360.0, "julian": 365.25}
-_GREGORIAN_YEAR = 365.2425
+from .time import month_length, seconds_since
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ class CoordinateValues:
     @property
     def month(self) -> float:
         """Seconds in the calendar's mean month."""
-        return _DAYS_IN_YEAR.get(self.calendar or "", _GREGORIAN_YEAR) * DAY / 12
+        return month_length(self.calendar)
 
     def first(self) -> "CoordinateValues":
         """The first value that is not missing, if any, in an array of its own."""
@@ -97,61 +93,7 @@ class CoordinateValues:
             offsets[present] = [delta.total_seconds() for delta in values[present] - zero[0]]
             return offsets
         if self.is_time:
-            return _seconds_since(values, zero[0])
+            return seconds_since(values, zero[0])
         if values.dtype.kind == "f":
             return values.astype(float) - float(zero[0])
         return (values.astype(np.int64) - zero.astype(np.int64)[0]).astype(float)
-
-    def calendar_months(self) -> tuple[np.ndarray, np.ndarray]:
-        """The count of each date's month, and the part of it that has passed."""
-        flat, shape = self.values.reshape(-1), self.values.shape
-        if self.calendar is not None:
-            parts = np.full((len(flat), 2), np.nan)
-            for i in np.flatnonzero(~pd.isna(flat)):
-                date = flat[i]
-                year = date.year + (date.year < 0 and not date.has_year_zero)
-                days = date.day - 1 + (date.hour * 3600 + date.minute * 60 + date.second) / DAY
-                parts[i] = 12 * year + date.month, days / date.daysinmonth
-            return parts[:, 0].reshape(shape), parts[:, 1].reshape(shape)
-        local = flat
-        if self.zone is not None:
-            local = (
-                pd.DatetimeIndex(local, tz="UTC").tz_convert(self.zone).tz_localize(None).to_numpy()
-            )
-        clock = local.astype("M8[s]").reshape(shape)
-        month = clock.astype("M8[M]")
-        start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
-        count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
-        return count, (clock - start) / (end - start)
-
-    def parse(self, texts: np.ndarray) -> Any:
-        """Dates or timedeltas of this kind, from their text."""
-        if self.calendar is not None:
-            ranges = (
-                xr.date_range(text, periods=1, calendar=self.calendar, use_cftime=True)
-                for text in texts.tolist()
-            )
-            return np.array([dates[0] for dates in ranges])
-        if not self.is_date:
-            return pd.to_timedelta(texts)
-        dates = pd.DatetimeIndex(texts)
-        return dates.tz_localize(self.zone) if dates.tz is None else dates
-
-
-def _seconds_since(times: np.ndarray, zero: Any) -> np.ndarray:
-    second, whole = np.timedelta64(1, "s"), np.dtype(f"{times.dtype.kind}8[s]")
-    times = times.astype(np.result_type(times.dtype, whole), copy=False)
-    per_second = int(second / np.array(1, times.dtype.str.replace("M", "m", 1)))
-    ticks, missing = times.view(np.int64), np.isnat(times)
-    known = ticks[~missing] if missing.any() else ticks
-    start = zero.astype(whole)
-    anchor = int(start.astype(np.int64))
-    if known.size:  # 293 years of nanoseconds would overflow, so count from nearer if need be.
-        low, high = int(known.min()) // per_second, int(known.max()) // per_second
-        room = (1 << 63) // per_second - 2
-        anchor = min(max(anchor, high - room, -room), low + room, room)
-    seconds = np.subtract(ticks, anchor * per_second, out=np.empty(ticks.shape))
-    seconds /= per_second
-    seconds += anchor - int(start.astype(np.int64)) - (zero - start) / second
-    seconds[missing] = np.nan
-    return seconds

@@ -1,0 +1,73 @@
+"""Call an estimator on one block. An array in memory is the case of a single block."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._model.estimator import Block, Estimator
+from .._model.geometry import Geometry
+from .._model.options import Fit
+from .._model.plan import Part
+
+
+@dataclass(frozen=True)
+class BlockTask:
+    """It holds no labelled array and no compiled function, so that it can travel to a worker."""
+
+    estimator: Estimator
+    fit: Fit
+    #: Where the geometry's axes are among those of the arrays.
+    axes: tuple[int, ...]
+    #: The `build` and `separate` of a plan, and the number of its arrays.
+    build: Callable[[Sequence[np.ndarray | None], Sequence[Part]], Geometry]
+    separate: tuple[int, ...]
+    planned: int
+    threads: int = 1
+
+    def run(self, parts: Sequence[Part], *arrays: Any) -> dict[str, np.ndarray]:
+        """The outputs, with their leading axes and then the arrays'; of length 1 if per series.
+
+        arrays : the values, the weights, the plan's arrays and the extras.
+        """
+        ndim = arrays[0].ndim
+        series = [axis for axis in range(ndim) if axis not in self.axes]
+        order = [*series, *self.axes]
+        blocks = [None if one is None else np.asarray(one).transpose(order) for one in arrays]
+        found = self._estimate(parts, blocks, [series.index(axis) for axis in self.separate])
+        results = {}
+        for name, array in found.items():
+            extra = array.ndim - ndim
+            places = (extra + order.index(axis) for axis in range(ndim))
+            results[name] = array.transpose(*range(extra), *places)
+        return results
+
+    def run_for(self, name: str, parts: Sequence[Part], *arrays: Any) -> np.ndarray:
+        return self.run(parts, *arrays)[name]
+
+    def _estimate(
+        self, parts: Sequence[Part], blocks: list[Any], separate: list[int]
+    ) -> Mapping[str, np.ndarray]:
+        values, weights, *rest = blocks
+        if separate:
+            axis, *others = separate
+            pieces = [
+                self._estimate(parts, [_take(one, index, axis) for one in blocks], others)
+                for index in range(values.shape[axis])
+            ]
+            return {
+                name: np.concatenate([piece[name] for piece in pieces], axis - values.ndim)
+                for name in self.estimator.outputs
+            }
+        geometry = self.build(rest[: self.planned], parts)
+        block = Block(values, weights, geometry, self.fit, self.threads, rest[self.planned :])
+        found, ones = self.estimator.function(block), (..., *[None] * len(self.axes))
+        return {
+            name: np.asarray(found[name])[ones] if output.per == "series" else found[name]
+            for name, output in self.estimator.outputs.items()
+        }
+
+
+def _take(block: np.ndarray | None, index: int, axis: int) -> np.ndarray | None:
+    return block if block is None or block.shape[axis] == 1 else block.take([index], axis)

@@ -1,0 +1,81 @@
+"""The density of each variable, or the joint density of several."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from .._model.kernels import find_kernel
+from .._xarray.apply import map_nodes
+from .._xarray.keywords import wants_attrs
+from .._xarray.variables import replace_variables, smoothable, without
+from .density import Density, Marginal, shared_targets
+
+VALUE = "value"
+
+
+def densities(
+    obj: Any,
+    dim: Any,
+    variables: Sequence[Hashable] | None,
+    options: dict[str, Any],
+    kernel: Any,
+    weights: xr.DataArray | None,
+    keep_attrs: bool | None,
+) -> Any:
+    """options : the keywords that may be dicts by variable."""
+    dims = list(dim) if isinstance(dim, list | tuple) else [dim]
+    shape, keep = find_kernel(kernel), wants_attrs(keep_attrs)
+
+    def density(arrays: Sequence[xr.DataArray], names: Sequence[Hashable]) -> Density:
+        marginals = [
+            Marginal.of(array, name, **_options_of(array.name, options))
+            for array, name in zip(arrays, names, strict=True)
+        ]
+        return Density(marginals, dims, weights, shape, keep)
+
+    def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
+        if not dims or any(dims.count(one) > 1 or one not in tuple(node.dims) for one in dims):
+            raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(node.dims)}")
+        if isinstance(node, xr.DataArray):
+            one = density([node], [VALUE])
+            return one.estimate(shared_targets([one]))
+        names = smoothable(node, dims)
+        _check_keys(options, names)
+        each = [density([node[name]], [VALUE]) for name in names]
+        targets = shared_targets(each) if each else []
+        results = {name: one.estimate(targets) for name, one in zip(names, each, strict=True)}
+        rest = without(node, dims, VALUE)
+        if len(results) == 1:
+            rest = rest.assign_coords({VALUE: results[names[0]][VALUE].variable})
+        elif results:
+            rest = rest.assign_coords({VALUE: targets[0]})
+        merged = replace_variables(node, rest, {k: v.variable for k, v in results.items()}, keep)
+        return merged.assign_coords(rest.coords)
+
+    if variables is None:
+        return map_nodes(obj, dims, of_node)
+    if not isinstance(obj, xr.Dataset):
+        raise TypeError(
+            f"variables={variables!r} names variables of a Dataset, but the data is a "
+            f"{type(obj).__name__}; leave it out, or call kde on a Dataset"
+        )
+    names = [variables] if isinstance(variables, str) else list(variables)
+    if not names or len(set(names)) < len(names) or not set(names) <= set(obj.variables):
+        raise ValueError(f"variables={variables!r} must be distinct names out of {list(obj)}")
+    _check_keys(options, names)
+    joint = density([obj[name] for name in names], names)
+    return joint.estimate(shared_targets([joint]))
+
+
+def _check_keys(options: dict[str, Any], names: Sequence[Hashable]) -> None:
+    for option, value in options.items():
+        if isinstance(value, Mapping) and not set(value) <= {*names, VALUE}:
+            raise ValueError(f"{option} is given for {list(value)}, but the variables are {names}")
+
+
+def _options_of(name: Hashable, options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        option: value.get(name, value.get(VALUE)) if isinstance(value, Mapping) else value
+        for option, value in options.items()
+    }

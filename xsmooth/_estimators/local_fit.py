@@ -1,0 +1,100 @@
+"""The local polynomial estimate, and the presets whose windows are not a plain bandwidth."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._model.estimator import Block, Estimator, Output
+from .._model.kernels import BOX_WITH_HALVED_ENDS
+from .._model.options import result_dtype
+from .._xarray.apply import Data, map_estimates
+from .._xarray.keywords import (
+    HIGHEST_DEGREE,
+    Options,
+    one_of,
+    parse_options,
+    plain_length,
+    whole_number,
+)
+from .._xarray.problem import Problem
+from .._xarray.results import as_estimate
+from .._xarray.time import as_duration
+from .bandwidth import settle_bandwidth
+
+
+def smooth(obj: Data, options: Options) -> Data:
+    return map_estimates(obj, options, estimate)
+
+
+def estimate(problem: Problem) -> xr.Variable:
+    problem = settle_bandwidth(problem)
+    outputs = {"estimate": Output(result_dtype(problem.values.dtype))}
+    return as_estimate(
+        problem, problem.run(Estimator("smooth", _smooth_block, outputs))["estimate"]
+    )
+
+
+def _smooth_block(block: Block) -> dict[str, np.ndarray]:
+    from .._stats.smoothing import smooth  # Numba loads on first use, and never enters a graph.
+
+    return {"estimate": smooth(*block.arguments)}
+
+
+def lowess(obj: Data, frac: Any, arguments: Mapping[str, Any]) -> Data:
+    if isinstance(frac, bool) or not isinstance(frac, numbers.Real) or not 0 < float(frac) <= 1:
+        raise ValueError(
+            f"frac={frac!r} must be above 0 and at most 1; for a number of samples use neighbors, "
+            "and for a distance local_poly's bandwidth"
+        )
+    fraction = float(frac) if arguments["neighbors"] is None else 0.0
+    return smooth(obj, parse_options(arguments, kernel="tricube", fraction=fraction))
+
+
+def savgol(obj: Data, window_length: Any, polyorder: Any, arguments: Mapping[str, Any]) -> Data:
+    span = whole_number(window_length, "window_length", 1)
+    if not span % 2:
+        raise ValueError(f"window_length={span} must be odd, to centre it; use {span + 1}")
+    degree = whole_number(polyorder, "polyorder", 0, min(span - 1, HIGHEST_DEGREE))
+    options = parse_options(arguments, degree=degree, kernel="uniform", span=span)
+    _refuse_several(options, "savgol")
+
+    def estimate_if_long(problem: Problem) -> xr.Variable:
+        if span > (length := problem.array.sizes[options.dim]):
+            raise ValueError(
+                f"window_length={span} is longer than the {length} positions along "
+                f"{options.dim!r}; shorten it"
+            )
+        return estimate(problem)
+
+    return map_estimates(obj, options, estimate_if_long)
+
+
+def running_mean(obj: Data, window: Any, arguments: Mapping[str, Any]) -> Data:
+    is_centred = one_of(arguments["align"], "align", ("center", "trailing")) == "center"
+    width, min_periods = plain_length(window), arguments["min_periods"]
+    if as_duration(width) is None:
+        if isinstance(width, str):
+            raise ValueError(f"window={width!r} must be a number of steps or a duration like '30D'")
+        width = whole_number(width, "window", 1)
+    options = parse_options(
+        arguments,
+        bandwidth=width,
+        degree=0,
+        kernel=BOX_WITH_HALVED_ENDS if is_centred else "uniform",
+        min_periods=1 if min_periods is None else min_periods,
+    )
+    _refuse_several(options, "running_mean")
+    fit = replace(options.fit, enclose=options.fit.enclose and is_centred)
+    needed = None if min_periods is None else options.min_periods
+    return smooth(obj, replace(options, fit=fit, full_width=True, min_periods=needed))
+
+
+def _refuse_several(options: Options, name: str) -> None:
+    if isinstance(options.dim, list | tuple) or isinstance(options.use_coordinate, list | tuple):
+        raise ValueError(
+            f"{name} works along one dimension; call it once for each, or use local_poly"
+        )

@@ -1,0 +1,76 @@
+"""Local regression on further terms beside the polynomial."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._model.estimator import Block, Estimator, Output
+from .._model.options import result_dtype
+from .._xarray.apply import collect_datasets
+from .._xarray.keywords import Options, whole_number
+from .._xarray.metric import check_one_line
+from .._xarray.problem import Problem
+from .._xarray.results import as_dataset, as_estimate
+from .regressors import annual_harmonics, users_terms
+
+MOST_TERMS = 64
+
+
+def regress(obj: Any, options: Options, terms: Any, harmonics: Any) -> Any:
+    check_one_line(options, "local_regression")
+    pairs = whole_number(harmonics, "harmonics", 0, MOST_TERMS // 2)
+    return collect_datasets(obj, options, partial(_regress, terms, pairs))
+
+
+def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
+    given = users_terms(terms, problem)
+    waves, waves_at = annual_harmonics(pairs, problem)
+    _check(problem, list(given), list(waves))
+    columns, dtype = given | waves, result_dtype(problem.values.dtype)
+    outputs = {
+        "estimate": Output(dtype),
+        "trend": Output(dtype),
+        "coefficients": Output(dtype, leading={"term": len(columns)}),
+    }
+    streaming: Any = "windows" if problem.options.at is None else "series"
+    estimator = Estimator("local_regression", partial(_regress_block, waves_at), outputs, streaming)
+    found = problem.run(estimator, list(columns.values()))
+    found["estimate"] = as_estimate(problem, found["estimate"], per={})
+    found["trend"] = as_estimate(problem, found["trend"])
+    return as_dataset(problem, found).assign_coords(term=list(columns))
+
+
+def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> None:
+    array = problem.array
+    if array.dtype.kind == "c" and problem.fit.iterations:
+        raise TypeError(
+            f"iterations={problem.fit.iterations} needs real numbers here; "
+            "fit .real and .imag one at a time"
+        )
+    if problem.fit.circular:
+        raise ValueError(
+            f"{array.name!r} holds angles, which cannot be a sum of terms; regress their sine and "
+            "cosine, or pass circular=False to treat them as plain numbers"
+        )
+    if given and problem.options.at is not None:
+        raise ValueError(
+            "terms are unknown at the targets of at; reindex the data and the terms to include "
+            "those targets, and pass fill_gaps=True instead"
+        )
+    if len(given) + len(waves) > MOST_TERMS:
+        raise ValueError(
+            f"terms and harmonics make {len(given) + len(waves)} regressors; "
+            f"give {MOST_TERMS} or fewer"
+        )
+    names = {"term", "estimate", "trend", "coefficients"}
+    if taken := names & {*array.dims, *array.coords} or set(given) & set(waves):
+        raise ValueError(f"the result needs the names {sorted(map(str, taken))}; rename yours")
+
+
+def _regress_block(terms_at: list[np.ndarray] | None, block: Block) -> dict[str, np.ndarray]:
+    from .._stats.regression import regress  # Numba loads on first use.
+
+    return regress(*block.arguments, block.extras, terms_at)

@@ -1,0 +1,73 @@
+"""Arrays that go with the data: coordinates, weights and the like, checked against its labels."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._dask.rechunking import is_lazy
+from .._model.options import check_weights
+from .cf import bare
+from .keywords import is_flag
+
+
+def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: str) -> None:
+    """Refuse an array whose labels or lengths differ from the data's."""
+    try:
+        xr.align(obj, other, join="exact", copy=False)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is not aligned with the data ({error}); give it the same coordinates, "
+            "for example with .reindex_like(data)"
+        ) from error
+
+
+def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
+    if is_flag(choice):
+        if choice and dim in obj.coords:
+            return obj[dim]
+        return xr.DataArray(np.arange(obj.sizes[dim]), dims=[dim], name=dim, attrs={"units": "1"})
+    known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+    if isinstance(choice, xr.DataArray):
+        check_alignment(obj, choice, "use_coordinate")
+        coordinate = choice
+    elif isinstance(choice, Hashable) and choice in known:
+        coordinate = obj[choice]
+    else:
+        error = ValueError if isinstance(choice, str) else TypeError
+        raise error(
+            f"use_coordinate={choice!r} must be True, False, a DataArray or one of {list(known)}"
+        )
+    if dim not in coordinate.dims:
+        raise ValueError(
+            f"use_coordinate has dimensions {coordinate.dims}, but must vary along {dim!r}"
+        )
+    return coordinate
+
+
+def broadcastable(other: xr.DataArray, like: xr.DataArray, name: str) -> Any:
+    """The data of `other` with the axes of `like`, in its order, of length 1 where absent."""
+    if extra := [dim for dim in other.dims if dim not in like.dims]:
+        raise ValueError(
+            f"{name} has the dimensions {extra}, which {like.name or 'the data'} lacks; "
+            "select along them, or broadcast the data against it first"
+        )
+    check_alignment(like, other, name)
+    return bare(other).set_dims(like.dims).data
+
+
+def prepare_weights(weights: xr.DataArray | None, like: xr.DataArray) -> Any:
+    """`broadcastable` weights, checked now or, if they are lazy, as they are computed."""
+    if weights is None:
+        return None
+    if weights.dtype.kind not in "biuf":
+        raise TypeError(f"weights must be real numbers or booleans, not {weights.dtype}")
+    data = broadcastable(weights, like, "weights")
+    return data.map_blocks(check_weights, meta=data._meta) if is_lazy(data) else check_weights(data)
+
+
+def values_of(coordinate: xr.DataArray) -> Any:
+    """A coordinate's values in memory; an index, if they have a type of pandas' own."""
+    is_plain = isinstance(coordinate.dtype, np.dtype)
+    return bare(coordinate).values if is_plain else coordinate.variable.to_index()
