@@ -51,13 +51,13 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
     dims = options.dims
     absent = [dim for dim in dims if not isinstance(dim, Hashable) or dim not in node.dims]
     if absent or not dims or len(set(dims)) < len(dims):
-        several = (
-            "; name different ones: for 2-D coordinates or stations, those that they lie along"
-        )
-        raise ValueError(
-            f"dim={options.dim!r} is not among the data's dimensions {tuple(node.dims)}"
-            + several * isinstance(options.dim, list | tuple)
-        )
+        known = f"the data's dimensions {tuple(node.dims)}"
+        if isinstance(options.dim, list | tuple):
+            raise ValueError(
+                f"dim={options.dim!r} must name different ones of {known}; for 2-D coordinates or "
+                "stations, name those that they lie along"
+            )
+        raise ValueError(f"dim={options.dim!r} is not among {known}")
     spatial = is_spatial(node, options)
     if isinstance(node, xr.DataArray):
         domain: Domain = (

@@ -174,7 +174,6 @@ class SpatialDomain(Domain):
             coordinates=(),
             own=(*own, *[None] * len(self.new_dims)),
             sphere=self.metric.sphere,
-            enclosing=options.fit.window.enclosing,
             needed=float(options.min_periods or 1),
             radius=float(options.bandwidth is not None),
         )
