@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from scipy import optimize
 
-from xsmooth._estimators import bandwidth as choosing
+from xsmooth._estimators import bandwidth
 
 from dense import ar1_noise
 from reference import least_squares_row, reference
@@ -159,7 +159,7 @@ def test_candidates_rest_on_a_bounded_number_of_positions(sines, monkeypatch):
         return choice.candidate.values.tolist()
 
     of_the_first, of_all = candidates(0), candidates(np.s_[:])
-    monkeypatch.setattr(choosing, "_MOST_POSITIONS", 200)
+    monkeypatch.setattr("xsmooth._estimators.candidates._MOST_POSITIONS", 200)
     assert candidates(np.s_[:]) == of_the_first != of_all
 
 
@@ -220,7 +220,7 @@ def test_a_long_search_shows_progress(sines, monkeypatch, capsys):
     capsys.readouterr()
     sines.smooth.select_bandwidth("time")
     assert not capsys.readouterr().err
-    monkeypatch.setattr(choosing, "PATIENCE", 0)
+    monkeypatch.setattr(bandwidth, "PATIENCE", 0)
     sines.smooth.select_bandwidth("time")
     assert "choosing a bandwidth" in capsys.readouterr().err
 

@@ -1,5 +1,7 @@
 """What is normal for the time of year, and departures from it."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 
 import xarray as xr

@@ -1,5 +1,7 @@
 """The distribution of the values in every cell."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, overload
 

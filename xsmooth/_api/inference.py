@@ -1,5 +1,7 @@
 """Choosing a bandwidth, and saying how sure a fit is."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

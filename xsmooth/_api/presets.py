@@ -1,5 +1,7 @@
 """The classic smoothers, each a choice of `local_poly`'s keywords."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from typing import Any, Literal
 

@@ -1,5 +1,7 @@
 """Local regression on further terms beside the polynomial."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from typing import Any, Literal
 

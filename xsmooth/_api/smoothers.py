@@ -1,5 +1,7 @@
 """Local polynomial regression."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import xarray as xr

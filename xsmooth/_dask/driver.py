@@ -60,7 +60,7 @@ def run(
         return replace(task, threads=available_threads()).run(parts, *arrays)
     shape, chunks = arrays[0].shape, leading_chunks(arrays)
     shapes = {name: _shape(output, shape, targets) for name, output in estimator.outputs.items()}
-    if 0 in shape or not all(map(math.prod, shapes.values())):
+    if not all(shape[axis] and size for axis, size in targets.items()):
         return {name: _blank(one, shapes[name]) for name, one in estimator.outputs.items()}
     (first, only), *others = estimator.outputs.items()
     is_single = not (others or only.leading)
@@ -79,7 +79,7 @@ def run(
             math.prod((*one.leading.values(), *shapes[name])) * one.dtype.itemsize
             for name, one in estimator.outputs.items()
         )
-        gathered = regroup(arrays, lengths, whole=True, growth=size / arrays[0].nbytes)
+        gathered = regroup(arrays, lengths, whole=True, growth=size / max(arrays[0].nbytes, 1))
         sizes = {axis: shapes[first][axis] for axis in targets}
         blocks = _map_series(function, gathered, sizes, plan.whole, estimator.name, dtype)
         finish = partial(_restore_series, list(targets), chunks)
@@ -128,7 +128,7 @@ def _plan_cuts(
 def _bring_together(values: Any, lengths: Mapping[int, int], wanted: int) -> Any:
     """Merge chunks of series until a block, of `lengths` along some axes, has `wanted` of them."""
     series = [axis for axis in range(values.ndim) if axis not in lengths]
-    if wanted == 1 or not series or not is_lazy(values):
+    if wanted == 1 or not (series and values.size and is_lazy(values)):
         return values
     wanted = min(cells_in_a_chunk(values.dtype) // (2 * math.prod(lengths.values())), wanted)
     longest = max(series, key=values.shape.__getitem__)
@@ -197,7 +197,7 @@ def _restore_series(axes: list[int], given: Chunks, array: dsa.Array, output: Ou
     for axis in axes:
         size, length, longest = array.shape[len(leading) + axis], sum(given[axis]), max(given[axis])
         if size != length:
-            step = size if length == 1 else max(longest, _TARGET_CELLS * longest // cells)
+            step = size if length == 1 else max(longest, _TARGET_CELLS * longest // max(cells, 1))
             chunks[axis] = dsa.core.normalize_chunks(step, (size,))[0]
     if output.per == "series" or all(len(given[axis]) == 1 for axis in axes):
         return restore(array, (*leading, *chunks))

@@ -24,8 +24,8 @@ def sample_weights(obj: Data, options: Options) -> Data:
 
 def _sample_weights(problem: Problem) -> xr.DataArray:
     check_real_array(problem.array, "equivalent_kernel")
-    refuse_taken_names(problem, "equivalent_kernel", ["target"])
     problem = settle_bandwidth(problem)
+    refuse_taken_names(problem, "equivalent_kernel", ["target"])
     array, domain, targets = problem.array, problem.domain, problem.targets
     size = targets * (problem.samples if is_lazy(problem.values) else array.size)
     if size > MOST_WEIGHTS:

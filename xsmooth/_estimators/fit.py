@@ -53,9 +53,9 @@ def fit_with_band(obj: Any, options: Options, level: Any, interval: Any, noise: 
 
 def _fit(problem: Problem, band: Band) -> xr.Dataset:
     check_real_array(problem.array, "fit")
-    refuse_taken_names(problem, "fit", ("estimate", *_LONG_NAMES))
     check_noise(problem, band.correlated)
     problem = settle_bandwidth(problem, band.correlated)
+    refuse_taken_names(problem, "fit", ("estimate", *_LONG_NAMES))
     if (size := max(problem.samples, problem.targets)) > LONGEST_SERIES:
         raise ValueError(
             f"fit takes up to {LONGEST_SERIES:,} samples or targets along "

@@ -66,13 +66,15 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
             else AxisDomain.of(node, options)
         )
         return {node.name: Problem(node, domain)}, domain
-    names = smoothable(node, dims, *_named(options), *(grid_variables(node) if spatial else ()))
+    positions = {*_named(options), *(grid_variables(node) if spatial else ())}
+    source = node.set_coords([name for name in node.data_vars if name in positions])
+    arrays = {name: source[name] for name in smoothable(source, dims)}
     if not spatial:
         domain = AxisDomain.of(node, options)
-        return {name: Problem(node[name], domain) for name in names}, domain
-    hints = {name: grid_hint(node[name]) or grid_hint(node) for name in names}
+        return {name: Problem(array, domain) for name, array in arrays.items()}, domain
+    hints = {name: grid_hint(array) or grid_hint(node) for name, array in arrays.items()}
     domains = {hint: SpatialDomain(options, node, hint) for hint in hints.values() or [""]}
-    problems = {name: Problem(node[name], domains[hint]) for name, hint in hints.items()}
+    problems = {name: Problem(arrays[name], domains[hint]) for name, hint in hints.items()}
     return problems, next(iter(domains.values()))
 
 
