@@ -170,8 +170,10 @@ def test_the_choice_is_the_same_in_nanoseconds(sines):
 
 
 def test_no_series_at_all(sines, stored):
+    nothing = stored(sines[:0], 70)
     with pytest.warns(UserWarning, match="too short"):
-        assert stored(sines[:0], 70).smooth.local_poly("time", "auto").values.shape == (0, 200)
+        assert nothing.smooth.local_poly("time", "auto").values.shape == (0, 200)
+        assert nothing.smooth.select_bandwidth("time").at_limit.values
 
 
 def test_the_whole_choice_is_no_bandwidth(sines):
