@@ -193,7 +193,7 @@ def set_leverage_limits(
             unbounded = where(allowed > 0.0, np.inf, 0.0)  # A mean has no lower degree to take.
             store(limit, at, allowed * (1 / heaviest) if rules.degree else unbounded)
             filled = bits((allowed > 0.0) & (allowed < np.inf))
-            filled &= (1 << min(mask.columns - x, LANES)) - 1
+            filled &= (1 << min(max(mask.columns - x, 0), LANES)) - 1
             if not (filled or snap or x + LANES > mask.columns):
                 continue
             doubtful = filled * rules.enclose
