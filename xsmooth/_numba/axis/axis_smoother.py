@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit, result_dtype
-from ..batching import Batch, as_floats, for_each_batch, run_jobs, series_per_thread, take_batch
+from ..batching import Batch, as_floats, for_each_batch, run_jobs, series_per_thread
 from ..smoother import Estimate, Smoother
 from ..views import View
 from .dispatch import Path, choose_paths
@@ -129,11 +129,6 @@ class AxisSmoother(Smoother[AxisGeometry]):
 def _batch_size(samples: int, length: int) -> int:
     """The number of series of this `length` in a batch of about so many `samples`."""
     return max(samples // max(length, 1), _FEWEST_SERIES if length < _LONGEST_PIECE // 4 else 1)
-
-
-def cut_layout(geometry: AxisGeometry, batch: Batch) -> AxisGeometry:
-    """The geometry of a batch's series."""
-    return geometry.map_series(lambda array: take_batch(array, batch))
 
 
 def _cut_axis(geometry: AxisGeometry, fit: Fit) -> list[Piece]:

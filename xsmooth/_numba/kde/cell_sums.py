@@ -10,9 +10,8 @@ import numpy as np
 
 from ..._model.kernels import CUSTOM, Kernel
 from ..._model.support import MOST_POINTS, Support, merge_moments
-from ..axis.axis_smoother import as_floats
 from ..axis.window_batches import read_valid
-from ..batching import run_jobs
+from ..batching import as_floats, run_jobs
 from ..simd import LANES, allocating, load, reassociating
 from ..views import View
 from .parzen import add_kernels, margin

@@ -5,7 +5,6 @@ import numpy as np
 from ..._model.axis import AxisGeometry
 from ..._model.kernels import UNIFORM
 from ..._model.options import Fit
-from ..axis.axis_smoother import as_floats
 from ..axis.clamp import clamp
 from ..axis.proxies import ProxyTree, plan_tree
 from ..axis.terms import Terms, batches, new_terms
@@ -17,6 +16,7 @@ from ..axis.window_batches import (
     read_valid,
 )
 from ..axis.windows import Windows
+from ..batching import as_floats
 from ..simd import LANES
 from .order_statistics import slide_unweighted, slide_weighted
 from .ranks import rank
