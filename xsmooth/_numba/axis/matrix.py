@@ -55,8 +55,8 @@ def form_matrix(
     equations.right[:] = 0
     equations.right[fit.deriv] = 1
     failed = equations.solve(len(counts)).copy()
-    scales = np.ones(len(counts) * LANES)
-    scales[: len(windows.start)] = derivative_scale(windows, rules)
+    scales, gains = np.ones((len(counts), LANES)), vectors(len(counts))
+    scales.reshape(-1)[: len(windows.start)] = derivative_scale(windows, rules)
     if len(failed):
         counts[failed // LANES] = most_terms(windows)[failed // LANES]
     outputs = np.minimum(np.arange(len(counts) + 1) * LANES, len(windows.start))
@@ -64,7 +64,6 @@ def form_matrix(
     operator = Operator(np.zeros_like(outputs), outputs, np.empty(room, np.int64), vectors(room))
     dense = np.zeros(len(counts), bool)
     dense[failed // LANES] = True
-    scales, gains = scales.reshape(-1, LANES), vectors(len(counts))
     _write_rows(
         windows, tree, terms, weights, mass, equations.right, scales, dense, operator, gains
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd import LANES, allocating, compiled, element, inner, reassociating, store_run
+from ..simd import LANES, allocating, compiled, element, inline, inner, reassociating, store_run
 from .proxies import ProxyTree
 from .terms import SAMPLES_ONLY, Terms, list_terms
 from .windows import Rules, Windows, noise_allowed
@@ -28,14 +28,14 @@ class Workspace(NamedTuple):
     samples: np.ndarray
     #: (degree + 1, deriv + 1), the Taylor coefficients of each basis polynomial at the target.
     taylor: np.ndarray
-    #: (1,), the number of terms in the tile that was listed last.
+    #: (2,), the number of terms in the tile that was listed last, and which tile that is.
     listed: np.ndarray
 
     @classmethod
     def of(cls, windows: Windows, rules: Rules) -> "Workspace":
         width, size = windows.widest(), rules.degree + 1
         samples, taylor = np.empty((_BASIS + size, width)), np.empty((size, rules.deriv + 1))
-        return cls(np.empty(width, np.int64), samples, taylor, np.empty(1, np.int64))
+        return cls(np.empty(width, np.int64), samples, taylor, np.empty(2, np.int64))
 
 
 class Series(NamedTuple):
@@ -163,7 +163,7 @@ def _locate(place: int, height: int, series: Series) -> tuple[int, int]:
     return row % height, row // height * series.stride + place % series.lanes
 
 
-@inner
+@inline
 def weigh_failed(
     failed: np.ndarray,
     k: int,
@@ -183,7 +183,8 @@ def weigh_failed(
     value, and how many samples have weight. That is none if a robust pass rejected them all.
     """
     j, base = _locate(failed[k], height, series)
-    if k == 0 or _locate(failed[k - 1], height, series)[0] // LANES != j // LANES:
+    if k == 0 or work.listed[1] != j // LANES:
+        work.listed[1] = j // LANES
         work.listed[0] = list_terms(windows, j // LANES, tree, SAMPLES_ONLY, terms)
     has_value, used = _qr_row(windows, j, tree.positions, terms, series, base, rules, work)
     return j, base, has_value, used

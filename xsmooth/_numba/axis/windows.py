@@ -152,7 +152,7 @@ def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Window
     size = len(batch.targets)
     floats, indices = np.empty((4, size)), np.empty((4, size), np.int64)
     floats[0], floats[3] = batch.targets, batch.needed
-    windows = Windows(*floats, np.ones(size, np.uint8), *indices)
+    windows = Windows._make([*floats, np.ones(size, np.uint8), *indices])
     bandwidths = np.require(np.atleast_1d(batch.bandwidth), float, ["C", "W"])
     complete = len(batch.kept) == len(batch.positions)
     positions = np.require(
