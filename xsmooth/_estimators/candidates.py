@@ -26,7 +26,7 @@ from .._xarray.units import as_metres, in_units
 _PER_OCTAVE, _MOST_CANDIDATES = 3, 48
 # On maps a candidate costs more. Wider windows hold thousands of samples each, and seldom win.
 _PER_OCTAVE_ON_MAPS, _WIDEST_STEPS = 2, 32
-# Positions that differ per series are judged by evenly spread series that hold about this many.
+# Positions that differ per series are represented by evenly spread series with about this many.
 _MOST_POSITIONS = 1 << 22
 
 
@@ -99,10 +99,10 @@ def _padded_candidates(
 def _spread_candidates(encoded: AxisPositions) -> np.ndarray:
     """From a few steps to the whole axis, three to an octave, as the user would write them."""
     fit = encoded.options.fit
-    steps = np.diff(np.sort(encoded.tracks.positions))
-    steps = np.where(np.isfinite(steps) & (steps > encoded.tracks.tolerance), steps, 0)
+    steps = np.diff(np.sort(encoded.axis.positions))
+    steps = np.where(np.isfinite(steps) & (steps > encoded.axis.tolerance), steps, 0)
     step = float(np.median(steps[steps > 0])) if steps.any() else 1.0
-    span = min(steps.sum(axis=-1).max(initial=0), encoded.tracks.period / 2 or np.inf)
+    span = min(steps.sum(axis=-1).max(initial=0), encoded.axis.period / 2 or np.inf)
     fewest = fit.degree // 2 + 2
     most = max(span / step, 2 * fewest)
     count = min(round(_PER_OCTAVE * np.log2(most / fewest)) + 1, _MOST_CANDIDATES)

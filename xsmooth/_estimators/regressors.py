@@ -56,7 +56,7 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
             "sines and cosines of your own period as terms"
         )
     encoded = axis.encoded if axis.is_shared else axis.reader(coordinate.values)
-    encoding, tracks = encoded.encoding, encoded.tracks
+    encoding, geometry = encoded.encoding, encoded.axis
     new_year = encoding.place(["2000-01-01" if encoding.origin.is_date else "0s"])[1][0]
 
     def waves(positions: np.ndarray) -> dict[str, np.ndarray]:
@@ -70,8 +70,8 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
 
     columns: Columns = {
         name: broadcastable(xr.DataArray(wave, dims=coordinate.dims), problem.array, "harmonics")
-        for name, wave in waves(tracks.positions).items()
+        for name, wave in waves(geometry.positions).items()
     }
-    if tracks.at is None:
+    if geometry.at is None:
         return columns, None
-    return columns, [np.array(one, ndmin=problem.array.ndim) for one in waves(tracks.at).values()]
+    return columns, [np.array(one, ndmin=problem.array.ndim) for one in waves(geometry.at).values()]

@@ -8,15 +8,15 @@ from .axis import PerSeriesAxis, SharedAxis, count_cycles, merge_ties, rounding
 from .options import Fit
 
 
-def arrange(track: PerSeriesAxis, fit: Fit) -> SharedAxis:
+def arrange(axis: PerSeriesAxis, fit: Fit) -> SharedAxis:
     """Sort, even out and wrap positions that all series share."""
-    positions, length = track.positions, len(track.positions)
+    positions, length = axis.positions, len(axis.positions)
     rows = np.arange(length)
     finite = np.isfinite(positions)
     if not finite.all():
         rows, positions = rows[finite], positions[finite]
     ordered = len(rows) == length > 0
-    tolerance = float(track.tolerance.max(initial=0))
+    tolerance = float(axis.tolerance.max(initial=0))
     origin = positions[0] if len(rows) else 0.0
     grid = np.arange(len(rows), dtype=float)
     slope = (positions[-1] - origin) / (len(rows) - 1) if len(rows) > 1 else 0.0
@@ -26,12 +26,12 @@ def arrange(track: PerSeriesAxis, fit: Fit) -> SharedAxis:
     step = abs(slope) if even else 1.0
     if even:
         positions, tolerance = grid, min(tolerance / step, 0.25)
-    elif track.period:
+    elif axis.period:
         positions = (positions - origin) * direction
     else:
         origin, positions = 0.0, positions * direction
-    at = None if track.at is None else (track.at - origin) * (direction / step)
-    period = track.period / step
+    at = None if axis.at is None else (axis.at - origin) * (direction / step)
+    period = axis.period / step
     if even and round(period) and abs(period - round(period)) <= tolerance:
         period = float(round(period))
     tolerance = max(tolerance, float(rounding(max(period, len(rows) * even))))
@@ -55,15 +55,15 @@ def arrange(track: PerSeriesAxis, fit: Fit) -> SharedAxis:
         tolerance=tolerance,
         even=even,
         ordered=ordered,
-        bandwidth=track.bandwidth / step,
-        max_gap=track.max_gap / step,
-        unit=track.unit * step * direction,
-        side=track.side * direction,
-        needed=track.needed,
-        size=track.size,
+        bandwidth=axis.bandwidth / step,
+        max_gap=axis.max_gap / step,
+        unit=axis.unit * step * direction,
+        side=axis.side * direction,
+        needed=axis.needed,
+        size=axis.size,
     )
     if period and len(rows):
-        line = replace(_with_images(line, period, fit), unwrapped=track)
+        line = replace(_with_images(line, period, fit), unwrapped=axis)
     return line if line.even else replace(line, positions=merge_ties(line.positions, tolerance))
 
 

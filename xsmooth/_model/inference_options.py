@@ -23,7 +23,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Search:
-    #: The ascending candidates, as shares of the layout's bandwidth.
+    #: The ascending candidates, as shares of the geometry's bandwidth.
     shares: tuple[float, ...]
     criterion: str
     correlated: bool

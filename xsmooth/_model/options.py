@@ -53,7 +53,7 @@ class Fit:
         return not (self.window.adaptive or self.iterations)
 
     def at_samples(self) -> "Fit":
-        """The fit whose residuals judge this one: the value, at the valid samples."""
+        """The fit whose residuals give the noise of this one: the value, at the valid samples."""
         return replace(self, deriv=0, fill=False)
 
     def with_kernel(self, kernel: Kernel) -> "Fit":

@@ -20,13 +20,13 @@ def line_along(
     if index is None or outline.own[axis] is None:
         return None
     # The coordinates that are unknown here add their rounding to every window.
-    stand_in = Coordinate(np.zeros((1,) * len(outline.own)), tolerance=0.25)
-    space = replace(outline, coordinates=tuple(one or stand_in for one in known))
+    placeholder = Coordinate(np.zeros((1,) * len(outline.own)), tolerance=0.25)
+    space = replace(outline, coordinates=tuple(one or placeholder for one in known))
     one, extent = space.coordinates[index], space.extent(index, fit.window.kernel.support)
     if one.period and extent > one.period / 8:
         return None
     positions = one.values.reshape(-1)
-    track = PerSeriesAxis(
+    unsorted = PerSeriesAxis(
         positions=positions,
         at=None,
         period=one.period,
@@ -34,7 +34,7 @@ def line_along(
         bandwidth=extent / fit.window.kernel.support,
         size=len(positions),
     )
-    line = arrange(track, fit)
+    line = arrange(unsorted, fit)
     return line if line.ordered else None
 
 

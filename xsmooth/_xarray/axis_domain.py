@@ -65,7 +65,7 @@ class AxisDomain(Domain):
 
     @cached_property
     def reader(self) -> Callable[[Any], AxisPositions]:
-        """Places the coordinate's values, or a block of them. It is light enough for a graph."""
+        """Encodes the coordinate's values, or a block of them. It is light enough for a graph."""
         bandwidth = self.options.bandwidth
         bandwidth = None if isinstance(bandwidth, xr.DataArray) else bandwidth
         light = replace(self.options, weights=None, use_coordinate=None, bandwidth=bandwidth)
@@ -103,15 +103,15 @@ class AxisDomain(Domain):
 
     @cached_property
     def encoded(self) -> AxisPositions:
-        """The positions if they are shared; otherwise a stand-in that has their encoding."""
+        """The positions if they are shared; otherwise one value that has their encoding."""
         if not self.is_shared:
             return self.reader(self._sample.values[None])
         return self.reader(values_of(self.coordinate))
 
     @cached_property
     def geometry(self) -> AxisGeometry:
-        """The geometry of `placing` under the options's bandwidth, which is a single length."""
-        geometry = self.encoded.lay_out(self.options.bandwidth)
+        """The geometry of `encoded` for a bandwidth that is a single length."""
+        geometry = self.encoded.geometry_for(self.options.bandwidth)
         if isinstance(geometry, SharedAxis) and returns_its_samples(geometry, self.options.fit):
             outcome = "be NaN" if self.options.fit.deriv else "return its own sample"
             warn(
@@ -204,7 +204,7 @@ class AxisDomain(Domain):
             largest = float(np.fmax.reduce(lengths, axis=None, initial=0)) or 1.0
         if not self.is_shared:
             return given, None
-        geometry = self.encoded.lay_out_length(largest)
+        geometry = self.encoded.geometry_for_length(largest)
         return lengths * (geometry.bandwidth / largest), geometry
 
 
@@ -214,7 +214,7 @@ def _build(arrays: Sequence[Any], parts: Sequence[Part]) -> AxisGeometry:
     if positions is not None:
         known = known(positions)
     if isinstance(known, AxisPositions):
-        return known.lay_out(known.options.bandwidth if bandwidths is None else bandwidths)
+        return known.geometry_for(known.options.bandwidth if bandwidths is None else bandwidths)
     if bandwidths is None:
         return known
     has_halos = bandwidths.shape[-1] not in (1, known.size)

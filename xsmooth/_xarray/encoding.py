@@ -37,7 +37,7 @@ class CoordinateEncoding:
             return encoding, positions
         months, fractions = calendar_months(given.values, given.zone)
         monthly = is_monthly(positions, months, fractions)
-        if positions.ndim > 1:  # Each series is judged alone, so that chunks do not matter.
+        if positions.ndim > 1:  # Each series is treated alone, so that chunks do not matter.
             first = np.fmin.reduce(months, axis=-1, keepdims=True)
             start = np.fmin.reduce(positions, axis=-1, keepdims=True)
             return encoding, np.where(monthly, start + (months - first) * given.month, positions)

@@ -1,4 +1,4 @@
-"""From a coordinate and a options to the layout of a fit. Lengths are interpreted here, once."""
+"""From a coordinate and the options to a geometry. Lengths are interpreted here, once."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,7 +23,7 @@ class AxisPositions:
     options: Options
     encoding: CoordinateEncoding
     #: With its bandwidth still to be set.
-    tracks: PerSeriesAxis
+    axis: PerSeriesAxis
     #: The coordinate of the result, if `at` gives a new one.
     labels: Any
 
@@ -55,7 +55,7 @@ class AxisPositions:
         if options.period is not None and options.period is not False:
             period = encoding.length(options.period, "period")
         max_gap = np.inf if options.max_gap is None else encoding.length(options.max_gap, "max_gap")
-        tracks = PerSeriesAxis(
+        axis = PerSeriesAxis(
             positions=positions,
             at=at,
             period=period,
@@ -68,98 +68,98 @@ class AxisPositions:
         )
         if options.period is None and period and positions.ndim == 1:
             if options.fit.window.span or options.full_width:
-                tracks = _cut_open_if_regional(tracks, 0)
+                axis = _cut_open_if_regional(axis, 0)
             elif options.fit.window.adaptive and options.fit.fill:
-                tracks = _cut_open_if_regional(tracks, _FULL_CIRCLE / 2)
-        return cls(options, encoding, tracks, labels)
+                axis = _cut_open_if_regional(axis, _FULL_CIRCLE / 2)
+        return cls(options, encoding, axis, labels)
 
-    def lay_out(self, bandwidth: Any) -> AxisGeometry:
-        """The layout for a bandwidth as the user gave it, or an array of them, axis last."""
+    def geometry_for(self, bandwidth: Any) -> AxisGeometry:
+        """The geometry for a bandwidth as the user gave it, or an array of them, axis last."""
         if self.options.full_width:
             return self._lay_out_running_mean(bandwidth)
         length = 0.0 if bandwidth is None else self.encoding.length(bandwidth, "bandwidth")
-        return self.lay_out_length(length)
+        return self.geometry_for_length(length)
 
-    def lay_out_length(self, length: float | np.ndarray) -> AxisGeometry:
-        """The layout for a bandwidth in the encoding's units."""
-        tracks = replace(self.tracks, bandwidth=length)
-        return tracks if tracks.positions.ndim > 1 else arrange(tracks, self.options.fit)
+    def geometry_for_length(self, length: float | np.ndarray) -> AxisGeometry:
+        """The geometry for a bandwidth in the encoding's units."""
+        axis = replace(self.axis, bandwidth=length)
+        return axis if axis.positions.ndim > 1 else arrange(axis, self.options.fit)
 
     def _lay_out_running_mean(self, window: Any) -> AxisGeometry:
         if as_duration(window) is None:
-            tracks, step = _in_steps(self.tracks, self.options)
+            axis, step = _in_steps(self.axis, self.options)
             width = window * step
         else:
-            tracks, width = _without_jitter(self.tracks, self.encoding.length(window, "window"))
-        layout = replace(self, tracks=tracks).lay_out_length(width if tracks.side else width / 2)
+            axis, width = _without_jitter(self.axis, self.encoding.length(window, "window"))
+        geometry = replace(self, axis=axis).geometry_for_length(width if axis.side else width / 2)
         if self.options.min_periods is not None:
-            return layout
-        if isinstance(layout, SharedAxis):
-            return demand_complete_windows(layout)
-        return _complete(layout, window)
+            return geometry
+        if isinstance(geometry, SharedAxis):
+            return demand_complete_windows(geometry)
+        return _complete(geometry, window)
 
 
-def _cut_open_if_regional(tracks: PerSeriesAxis, least_gap: float) -> PerSeriesAxis:
+def _cut_open_if_regional(axis: PerSeriesAxis, least_gap: float) -> PerSeriesAxis:
     """Windows must not count, nor samples enclose, across a part of the globe that is absent."""
-    around = np.sort(tracks.positions[np.isfinite(tracks.positions)] % tracks.period)
-    gaps = np.diff(around, append=around[:1] + tracks.period)
+    around = np.sort(axis.positions[np.isfinite(axis.positions)] % axis.period)
+    gaps = np.diff(around, append=around[:1] + axis.period)
     if len(gaps) < 2 or gaps.max() <= max(2 * np.sort(gaps)[-2], least_gap):
-        return tracks
+        return axis
     cut = around[gaps.argmax()] + gaps.max() / 2
 
     def unwrapped(longitudes: np.ndarray) -> np.ndarray:
-        return longitudes - tracks.period * np.ceil((longitudes - cut) / tracks.period)
+        return longitudes - axis.period * np.ceil((longitudes - cut) / axis.period)
 
-    at = None if tracks.at is None else unwrapped(tracks.at)
-    return replace(tracks, positions=unwrapped(tracks.positions), at=at, period=0.0)
+    at = None if axis.at is None else unwrapped(axis.at)
+    return replace(axis, positions=unwrapped(axis.positions), at=at, period=0.0)
 
 
-def _in_steps(tracks: PerSeriesAxis, options: Options) -> tuple[PerSeriesAxis, float]:
+def _in_steps(axis: PerSeriesAxis, options: Options) -> tuple[PerSeriesAxis, float]:
     """Positions that are evenly spaced, by ranking them if need be, and their step."""
-    positions = tracks.positions
+    positions = axis.positions
     if positions.ndim == 1 and len(positions) > 1:
         steps = np.diff(np.sort(positions))
-        if np.ptp(steps) <= 2 * tracks.tolerance[0] and steps.min() > 0:
-            return tracks, float(np.ptp(positions)) / len(steps)
+        if np.ptp(steps) <= 2 * axis.tolerance[0] and steps.min() > 0:
+            return axis, float(np.ptp(positions)) / len(steps)
     needs_length = options.at is not None or options.max_gap is not None or options.period
     if needs_length and positions.shape != (1,):
         raise ValueError(
             "a window in steps has no length on an uneven coordinate, so at, max_gap and period "
             "cannot go with it; give window as a duration, or pass use_coordinate=False"
         )
-    order = np.argsort(positions % tracks.period if tracks.period else positions, kind="stable")
+    order = np.argsort(positions % axis.period if axis.period else positions, kind="stable")
     ranks = np.where(np.isfinite(positions), np.argsort(order), np.nan)
-    period = float(np.isfinite(ranks).sum(axis=-1).max(initial=0)) if tracks.period else 0.0
-    tolerance = np.full_like(tracks.tolerance, 1e-6)
-    return replace(tracks, positions=ranks, period=period, tolerance=tolerance), 1.0
+    period = float(np.isfinite(ranks).sum(axis=-1).max(initial=0)) if axis.period else 0.0
+    tolerance = np.full_like(axis.tolerance, 1e-6)
+    return replace(axis, positions=ranks, period=period, tolerance=tolerance), 1.0
 
 
-def _without_jitter(tracks: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, float]:
+def _without_jitter(axis: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, float]:
     """Nearly regular times, and a width of nearly whole steps, made exactly so.
 
     Else a clock change or a logger's jitter would move samples across the edge of the box.
     """
-    times = np.unique(tracks.positions[np.isfinite(tracks.positions)])
-    if tracks.positions.ndim > 1 or len(times) < 3 or tracks.period:
-        return tracks, width
+    times = np.unique(axis.positions[np.isfinite(axis.positions)])
+    if axis.positions.ndim > 1 or len(times) < 3 or axis.period:
+        return axis, width
     multiples = np.diff(times) / np.median(np.diff(times))
     whole = multiples.round()
     error = np.abs(multiples - whole).max()
     if not (1e-9 < error < 0.05 and whole.all()):
-        return tracks, width
+        return axis, width
     step = np.ptp(times) / whole.sum()
     shifts = times[0] + step * np.r_[0, whole.cumsum()] - times
-    positions = tracks.positions + np.interp(tracks.positions, times, shifts)
-    at = None if tracks.at is None else tracks.at + np.interp(tracks.at, times, shifts)
+    positions = axis.positions + np.interp(axis.positions, times, shifts)
+    at = None if axis.at is None else axis.at + np.interp(axis.at, times, shifts)
     steps = round(width / step)
     width = steps * step if steps and abs(width / step - steps) < 0.1 else width
-    return replace(tracks, positions=positions, at=at, tolerance=np.array([1e-6 * step])), width
+    return replace(axis, positions=positions, at=at, tolerance=np.array([1e-6 * step])), width
 
 
-def _complete(tracks: AxisGeometry, window: Any) -> AxisGeometry:
+def _complete(axis: AxisGeometry, window: Any) -> AxisGeometry:
     if as_duration(window) is not None:
         raise ValueError(
             f"with positions that differ per series, window={window!r} has no fixed number of "
             "samples; say with min_periods how many make it complete"
         )
-    return replace(tracks, needed=float(window if tracks.side else window | 1))
+    return replace(axis, needed=float(window if axis.side else window | 1))

@@ -31,18 +31,20 @@ class CoordinateReader:
 
     def __call__(self, values: Any, shape: tuple[int, ...]) -> Coordinate:
         if self.degrees and values.dtype.kind != "f":
-            values = values.astype(float)  # A encoding would count integers from the first of them.
+            values = values.astype(
+                float
+            )  # An encoding would count integers from the first of them.
         encoded = self.reader(values)
-        tracks, factor = encoded.tracks, self.degrees or 1.0
-        at = None if tracks.at is None else tracks.at.reshape(self.at_shape) * factor
+        axis, factor = encoded.axis, self.degrees or 1.0
+        at = None if axis.at is None else axis.at.reshape(self.at_shape) * factor
         coordinate = Coordinate(
-            values=tracks.positions.reshape(shape) * factor,
+            values=axis.positions.reshape(shape) * factor,
             at=at,
             scale=encoded.encoding.length(self.bandwidth, "bandwidth"),
-            period=360.0 * (not self.is_latitude) if self.degrees else tracks.period,
-            tolerance=float(tracks.tolerance.max(initial=0)) * factor,
+            period=360.0 * (not self.is_latitude) if self.degrees else axis.period,
+            tolerance=float(axis.tolerance.max(initial=0)) * factor,
             order=self.order,
-            unit=METRES_PER_DEGREE if self.degrees else tracks.unit,
+            unit=METRES_PER_DEGREE if self.degrees else axis.unit,
         )
         for name, given in ((encoded.encoding.name, coordinate.values), ("at", at)):
             if self.degrees and given is not None:

@@ -41,12 +41,12 @@ _FOLDS_PER_VECTOR, _MOST_FOLDS, _HALOS_PER_FOLD, _SHORTEST_FOLD = 16, 512, 4, 25
 
 
 def choose_paths(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
 ) -> Iterator[Path]:
     """Paths that, run in order, cover every series of a real array (smoothed axis last)."""
-    batch = BatchViews.of(values, weights, layout, fit)
+    batch = BatchViews.of(values, weights, geometry, fit)
     bandwidth, others = batch.bandwidth, batch.all_series
-    if isinstance(layout, SharedAxis):
+    if isinstance(geometry, SharedAxis):
         if bandwidth is None or _is_constant(bandwidth.series):
             yield from _sharing(batch, others, _line_of(batch, 0))
             return
@@ -66,10 +66,10 @@ def _is_constant(offsets: np.ndarray) -> bool:
 
 def _line_of(batch: BatchViews, series: int) -> SharedAxis:
     """The line with one series' bandwidths."""
-    assert isinstance(batch.layout, SharedAxis)
+    assert isinstance(batch.geometry, SharedAxis)
     if batch.bandwidth is None:
-        return batch.layout
-    return replace(batch.layout, bandwidth=batch.bandwidth.pick(np.array([series])).read()[0])
+        return batch.geometry
+    return replace(batch.geometry, bandwidth=batch.bandwidth.pick(np.array([series])).read()[0])
 
 
 def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterator[Path]:

@@ -44,45 +44,45 @@ class Influence(NamedTuple):
 
 
 def lay_out_series(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
 ) -> Ragged:
     """`lay_out` for all the series of an array of shape (series, axis)."""
-    views = BatchViews.of(values, weights, layout, fit)
+    views = BatchViews.of(values, weights, geometry, fit)
     return lay_out(views, views.all_series)
 
 
 def find_leverage(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
 ) -> np.ndarray:
     """The diagonal of L, for a fit at the samples."""
-    return _measure(values, weights, layout, fit, 1)[0]
+    return _measure(values, weights, geometry, fit, 1)[0]
 
 
 def find_influence(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
 ) -> Influence:
     """Each periodic image of a sample counts as a sample of its own."""
     if weights is None:
-        leverage, squares = _measure(values, weights, layout, fit, 2)
+        leverage, squares = _measure(values, weights, geometry, fit, 2)
         return Influence(leverage, squares, squares)
     # The squares of very light or very heavy weights would leave the range of floats.
     heaviest = np.fmax.reduce(weights, axis=-1, keepdims=True, initial=1e-308)
-    leverage, variance, squares = _measure(values, weights / heaviest, layout, fit, 3)
+    leverage, variance, squares = _measure(values, weights / heaviest, geometry, fit, 3)
     return Influence(leverage, variance / heaviest, squares)
 
 
 def _measure(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit, count: int
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit, count: int
 ) -> np.ndarray:
     """The first `count` fields of `Influence`."""
-    out = np.full((count, len(values), layout.size), np.nan)
-    shared = isinstance(layout, SharedAxis) and not (
-        fit.window.adaptive or np.ndim(layout.bandwidth)
+    out = np.full((count, len(values), geometry.size), np.nan)
+    shared = isinstance(geometry, SharedAxis) and not (
+        fit.window.adaptive or np.ndim(geometry.bandwidth)
     )
-    if isinstance(layout, SharedAxis) and shared and len(values) >= _FEWEST_SHARING:
-        _measure_panels(values, weights, layout, fit, out)
+    if isinstance(geometry, SharedAxis) and shared and len(values) >= _FEWEST_SHARING:
+        _measure_panels(values, weights, geometry, fit, out)
     else:
-        _measure_serially(values, weights, layout, fit, out)
+        _measure_serially(values, weights, geometry, fit, out)
     if weights is not None and out[0].shape == weights.shape:
         out[0] *= weights
     return out
@@ -94,9 +94,13 @@ def _plan(positions: np.ndarray, windows: Windows, fit: Fit, count: int, cost: f
 
 
 def _measure_serially(
-    values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit, out: np.ndarray
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AxisGeometry,
+    fit: Fit,
+    out: np.ndarray,
 ) -> None:
-    ragged = lay_out_series(values, weights, layout, fit)
+    ragged = lay_out_series(values, weights, geometry, fit)
     if not len(ragged.outputs):
         return
     weights = np.ones(len(ragged.values)) if ragged.weights is None else ragged.weights

@@ -58,12 +58,12 @@ class BatchViews(NamedTuple):
     bandwidth: View | None
     #: If they differ from series to series.
     positions: View | None
-    layout: AxisGeometry
+    geometry: AxisGeometry
     fit: Fit
 
     @classmethod
     def of(
-        cls, values: np.ndarray, weights: np.ndarray | None, layout: AxisGeometry, fit: Fit
+        cls, values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
     ) -> "BatchViews":
         """From arrays of floats, smoothed axis last, that broadcast against the values."""
 
@@ -73,12 +73,12 @@ class BatchViews(NamedTuple):
             return View.of(np.broadcast_to(array, (*values.shape[:-1], length)))
 
         positions = None
-        if isinstance(layout, PerSeriesAxis):
-            positions = layout.positions
-            tolerance = np.broadcast_to(layout.tolerance, (*values.shape[:-1], 1))
-            layout = replace(layout, tolerance=tolerance.reshape(-1))
-        bandwidth = view(layout.bandwidth, layout.size)
-        return cls(View.of(values), view(weights), bandwidth, view(positions), layout, fit)
+        if isinstance(geometry, PerSeriesAxis):
+            positions = geometry.positions
+            tolerance = np.broadcast_to(geometry.tolerance, (*values.shape[:-1], 1))
+            geometry = replace(geometry, tolerance=tolerance.reshape(-1))
+        bandwidth = view(geometry.bandwidth, geometry.size)
+        return cls(View.of(values), view(weights), bandwidth, view(positions), geometry, fit)
 
     @property
     def all_series(self) -> np.ndarray:
@@ -86,28 +86,28 @@ class BatchViews(NamedTuple):
 
     def end_to_end(self, series: np.ndarray, samples: int) -> Iterator[Ragged]:
         """Lay out these series, as many at a time as have this many samples."""
-        step = max(samples // max(len(self.values.rows), self.layout.size), 1)
+        step = max(samples // max(len(self.values.rows), self.geometry.size), 1)
         for first in range(0, len(series), step):
             yield lay_out(self, series[first : first + step])
 
 
 def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
     """Find the windows of some series of a batch."""
-    values, weights, bandwidth, positions, layout, fit = views
+    values, weights, bandwidth, positions, geometry, fit = views
     count, length = len(series), len(values.rows)
-    if isinstance(layout, SharedAxis):
-        shape = count, len(layout.positions)
-        x, rows = np.broadcast_to(layout.positions, shape), layout.rows
+    if isinstance(geometry, SharedAxis):
+        shape = count, len(geometry.positions)
+        x, rows = np.broadcast_to(geometry.positions, shape), geometry.rows
         original = np.zeros(shape[1], bool)
-        original[layout.originals] = True
-        at, at_rows, copies = layout.at, layout.outputs, layout.copies
-        tolerance = np.full(count, layout.tolerance)
+        original[geometry.originals] = True
+        at, at_rows, copies = geometry.at, geometry.outputs, geometry.copies
+        tolerance = np.full(count, geometry.tolerance)
     else:
-        assert isinstance(layout, PerSeriesAxis) and positions is not None
-        tolerance = layout.tolerance.reshape(-1)[series]
-        tolerance = np.maximum(tolerance, rounding(2 * layout.period))
-        x, rows, original, copies = _sort(positions.pick(series).read(), tolerance, layout, fit)
-        at, at_rows = _sort_targets(layout, series)
+        assert isinstance(geometry, PerSeriesAxis) and positions is not None
+        tolerance = geometry.tolerance.reshape(-1)[series]
+        tolerance = np.maximum(tolerance, rounding(2 * geometry.period))
+        x, rows, original, copies = _sort(positions.pick(series).read(), tolerance, geometry, fit)
+        at, at_rows = _sort_targets(geometry, series)
     starts = np.arange(count + 1)
     sources = (starts[:-1, None] * length + rows).reshape(-1)
     bounds = starts * x.shape[1]
@@ -115,7 +115,7 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
         np.ones(x.size, bool) if original.all() else np.broadcast_to(original, x.shape).ravel()
     )
     x = x.reshape(-1)
-    if isinstance(layout, PerSeriesAxis) and not (finite := np.isfinite(x)).all():
+    if isinstance(geometry, PerSeriesAxis) and not (finite := np.isfinite(x)).all():
         placed = np.flatnonzero(finite)
         x, original, sources = x[placed], original[placed], sources[placed]
         bounds = np.searchsorted(placed, bounds)
@@ -129,42 +129,42 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
         own = np.flatnonzero(original if fit.fill else original & valid)
         targets, target_bounds = x.take(own), np.searchsorted(own, bounds)
         outputs = sources.take(own)
-        if layout.size != length:  # Only part of a line: the targets are a run of its samples.
-            assert isinstance(layout, SharedAxis)
-            outputs += outputs // length * (layout.size - length) - layout.originals.start
+        if geometry.size != length:  # Only part of a line: the targets are a run of its samples.
+            assert isinstance(geometry, SharedAxis)
+            outputs += outputs // length * (geometry.size - length) - geometry.originals.start
     else:
         targets = np.broadcast_to(at, (count, at.shape[-1])).reshape(-1)
         target_bounds = starts * at.shape[-1]
-        outputs = (starts[:-1, None] * layout.size + at_rows).reshape(-1)
+        outputs = (starts[:-1, None] * geometry.size + at_rows).reshape(-1)
 
-    needed = layout.needed
+    needed = geometry.needed
     if isinstance(needed, np.ndarray):
-        assert isinstance(layout, SharedAxis)
-        by_output = np.empty(layout.size)
-        by_output[layout.outputs] = needed
-        needed = by_output[outputs % layout.size]
-    radii = layout.bandwidth if bandwidth is None else bandwidth.pick(series).read().take(outputs)
+        assert isinstance(geometry, SharedAxis)
+        by_output = np.empty(geometry.size)
+        by_output[geometry.outputs] = needed
+        needed = by_output[outputs % geometry.size]
+    radii = geometry.bandwidth if bandwidth is None else bandwidth.pick(series).read().take(outputs)
     batch = Concatenation(
         x, bounds, kept, targets, target_bounds, own, radii, needed, tolerance, copies
     )
-    windows = find_windows(batch, layout, fit)
+    windows = find_windows(batch, geometry, fit)
     if len(kept) < len(x):
         x, y, sources = x.take(kept), y.take(kept), sources.take(kept)
         w = None if w is None else w.take(kept)
-    return Ragged(fit, Rules.of(fit, layout), windows, x, y, w, series, sources, outputs)
+    return Ragged(fit, Rules.of(fit, geometry), windows, x, y, w, series, sources, outputs)
 
 
 def _sort(
-    x: np.ndarray, tolerance: np.ndarray, tracks: PerSeriesAxis, fit: Fit
+    x: np.ndarray, tolerance: np.ndarray, geometry: PerSeriesAxis, fit: Fit
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Each series' ascending positions, NaN last; their rows; which are not images; the copies."""
     length = x.shape[1]
     cycles = 0
-    if tracks.period:
-        reach = max(tracks.reach(fit), tracks.period if tracks.max_gap < np.inf else 0)
-        cycles = count_cycles(reach, tracks.period, length, fit)
-        shifts = tracks.period * np.arange(-cycles, cycles + 1)
-        x = ((x % tracks.period)[:, None] + shifts[:, None]).reshape(len(x), -1)
+    if geometry.period:
+        reach = max(geometry.reach(fit), geometry.period if geometry.max_gap < np.inf else 0)
+        cycles = count_cycles(reach, geometry.period, length, fit)
+        shifts = geometry.period * np.arange(-cycles, cycles + 1)
+        x = ((x % geometry.period)[:, None] + shifts[:, None]).reshape(len(x), -1)
     rows = np.arange(x.shape[1])
     if not ((x[:, 1:] >= x[:, :-1]) | np.isnan(x[:, 1:])).all():
         rows = np.argsort(x, kind="stable")
@@ -176,10 +176,10 @@ def _sort(
 
 
 def _sort_targets(
-    tracks: PerSeriesAxis, series: np.ndarray
+    geometry: PerSeriesAxis, series: np.ndarray
 ) -> tuple[np.ndarray | None, np.ndarray]:
-    if tracks.at is None:
+    if geometry.at is None:
         return None, series[:0]
-    at = tracks.at % tracks.period if tracks.period else tracks.at
+    at = geometry.at % geometry.period if geometry.period else geometry.at
     rows = np.argsort(at, kind="stable")[: np.count_nonzero(np.isfinite(at))]
     return at[rows], rows

@@ -59,12 +59,12 @@ def for_each_window_batch(
     work: Callable[[WindowBatch], None],
     values: np.ndarray,
     weights: np.ndarray | None,
-    layout: AxisGeometry,
+    geometry: AxisGeometry,
     fit: Fit,
     threads: int,
 ) -> None:
     """Call `work` on batches that cover every target which may have a value."""
-    if not values.size or not layout.size:
+    if not values.size or not geometry.size:
         return
 
     def split(batch: Batch, data: np.ndarray, mass: np.ndarray | None, part: AxisGeometry) -> None:
@@ -83,8 +83,8 @@ def for_each_window_batch(
                 work(WindowBatch(*own, batch, data.shape, laid.sources, laid.outputs, laid.series))
 
     threads = threads if values.size >= _THREADED_SAMPLES else 1
-    most = series_per_thread(values, layout, threads)
-    for_each_batch(split, values, weights, layout, most, threads)
+    most = series_per_thread(values, geometry, threads)
+    for_each_batch(split, values, weights, geometry, most, threads)
 
 
 def new_outputs(values: np.ndarray, count: int, size: int) -> np.ndarray:

@@ -57,11 +57,11 @@ class Rules(NamedTuple):
     noise_limit: float
 
     @classmethod
-    def of(cls, fit: Fit, layout: AxisGeometry | None = None) -> "Rules":
+    def of(cls, fit: Fit, geometry: AxisGeometry | None = None) -> "Rules":
         limit = NOISE_LIMIT if fit.guard and not fit.deriv else np.finfo(float).max
         # An adaptive window's enclosure is the series', which `find_windows` has settled.
         enclose = fit.enclose and not fit.window.adaptive
-        unit = 1.0 if layout is None else float(layout.unit)
+        unit = 1.0 if geometry is None else float(geometry.unit)
         return cls(fit.degree, fit.deriv, unit, fit.fill, enclose, float(limit))
 
 
@@ -147,7 +147,7 @@ def _kept_before(batch: Concatenation, index: np.ndarray) -> np.ndarray:
     return index if len(batch.kept) == len(batch.positions) else np.searchsorted(batch.kept, index)
 
 
-def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Windows:
+def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Windows:
     """Each target's window among the kept samples of its series."""
     size = len(batch.targets)
     floats, indices = np.empty((4, size)), np.empty((4, size), np.int64)
@@ -168,14 +168,14 @@ def find_windows(batch: Concatenation, layout: AxisGeometry, fit: Fit) -> Window
     neighbors = np.minimum(wanted, valid).astype(np.int64)
     _sweep(
         positions, bounds, batch.target_bounds, bandwidths, neighbors, batch.tolerance,
-        fit.window.kernel.support, fit.window.kernel.closed, layout.side, windows,
+        fit.window.kernel.support, fit.window.kernel.closed, geometry.side, windows,
     )  # fmt: skip
     if fit.window.span:
         _count_positions(batch, fit.window.span, windows)
-    if fit.fill and (layout.max_gap < np.inf or (fit.window.adaptive and fit.enclose)):
+    if fit.fill and (geometry.max_gap < np.inf or (fit.window.adaptive and fit.enclose)):
         _refuse_gaps(
             np.require(batch.positions, None, ["C", "W"]), batch.bounds, positions, bounds,
-            batch.target_bounds, layout.max_gap + batch.tolerance,
+            batch.target_bounds, geometry.max_gap + batch.tolerance,
             fit.window.adaptive and fit.enclose,
             windows,
         )  # fmt: skip

@@ -33,7 +33,7 @@ _UNWEIGHTED_OVERLAP, _WEIGHTED_OVERLAP = 4, 2
 def quantiles(
     values: np.ndarray,
     weights: np.ndarray | None,
-    layout: AxisGeometry,
+    geometry: AxisGeometry,
     fit: Fit,
     threads: int = 1,
     *,
@@ -45,7 +45,7 @@ def quantiles(
     about : a centre at each sample and each target. The quantiles are then those of the departures,
         added to the target's centre and clipped to the range of the window's values.
     """
-    out = new_outputs(values, len(q), layout.size)
+    out = new_outputs(values, len(q), geometry.size)
     values, weights = as_floats(values), None if weights is None else as_floats(weights)
     unweighted = fit.window.kernel.code == UNIFORM and (weights is None or _all_or_nothing(weights))
     levels = np.array(q, float)
@@ -80,7 +80,7 @@ def quantiles(
                 for result, one in zip(results, found, strict=True):
                     result.pick(series, targets).write(one)
 
-    for_each_window_batch(work, values, weights, layout, fit, threads)
+    for_each_window_batch(work, values, weights, geometry, fit, threads)
     return out
 
 

@@ -54,7 +54,7 @@ def filter_axis(
     place, index = axis - geometry.ndim, geometry.sole_coordinate(axis)
     one = geometry.coordinates[index or 0]
     positions, own = one.values.reshape(-1), geometry.own[axis] or slice(None)
-    track = PerSeriesAxis(
+    unsorted = PerSeriesAxis(
         positions=positions,
         at=None,
         period=one.period,
@@ -62,7 +62,7 @@ def filter_axis(
         bandwidth=one.scale * float(geometry.radius),
         size=len(positions),
     )
-    line, unguarded = arrange(track, fit), replace(fit, fill=True, enclose=False, guard=False)
+    line, unguarded = arrange(unsorted, fit), replace(fit, fill=True, enclose=False, guard=False)
 
     def along(array: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         weights = None if weights is None else np.moveaxis(weights, place, -1)
