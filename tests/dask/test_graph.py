@@ -150,3 +150,20 @@ def test_the_progress_bar_runs_to_the_end(capsys):
     with ProgressBar(out=sys.stdout):
         cube((50, 8, 6)).smooth.local_poly("time", "9D").compute()
     assert "100% Completed" in capsys.readouterr().out
+
+
+def test_a_fit_without_targets_keeps_its_residuals_and_chunks():
+    lazy = cube((20, 1, 2), shape=(60, 2, 2))
+    keywords = {"at": lazy.time[:0], "noise": "white"}
+    found = lazy.smooth.fit("time", "9D", **keywords)
+    assert found.residual.chunks == lazy.chunks
+    assert found.residual.notnull().all()
+    xr.testing.assert_allclose(found, lazy.compute().smooth.fit("time", "9D", **keywords))
+    assert lazy.smooth.local_poly("time", "9D", at=lazy.time[:0]).chunks == ((0,), (1, 1), (2,))
+
+
+def test_a_choice_on_an_empty_lazy_axis_is_flagged():
+    empty = cube((20, 1, 2), shape=(60, 2, 2))[:0]
+    found = empty.smooth.select_bandwidth("time", candidates=["4D", "8D"])
+    with pytest.warns(UserWarning, match="too short"):
+        assert found.at_limit.compute()

@@ -60,8 +60,13 @@ def run(
         return replace(task, threads=available_threads()).run(parts, *arrays)
     shape, chunks = arrays[0].shape, leading_chunks(arrays)
     shapes = {name: _shape(output, shape, targets) for name, output in estimator.outputs.items()}
-    if not all(shape[axis] and size for axis, size in targets.items()):
-        return {name: _blank(one, shapes[name]) for name, one in estimator.outputs.items()}
+    cells = {
+        name: math.prod((*one.leading.values(), *shapes[name]))
+        for name, one in estimator.outputs.items()
+    }
+    # Without targets, the outputs per sample and per series must still be computed.
+    if not all(shape[axis] for axis in targets) or not any(cells.values()):
+        return {name: _blank(one, shapes[name], chunks) for name, one in estimator.outputs.items()}
     (first, only), *others = estimator.outputs.items()
     is_single = not (others or only.leading)
     function = partial(task.run_for, first) if is_single else task.run
@@ -75,10 +80,7 @@ def run(
     else:
         lengths = {axis: shape[axis] for axis in targets}
         arrays[0] = _bring_together(arrays[0], lengths, plan.together)
-        size = sum(
-            math.prod((*one.leading.values(), *shapes[name])) * one.dtype.itemsize
-            for name, one in estimator.outputs.items()
-        )
+        size = sum(cells[name] * one.dtype.itemsize for name, one in estimator.outputs.items())
         gathered = regroup(arrays, lengths, whole=True, growth=size / max(arrays[0].nbytes, 1))
         sizes = {axis: shapes[first][axis] for axis in targets}
         blocks = _map_series(function, gathered, sizes, plan.whole, estimator.name, dtype)
@@ -97,9 +99,12 @@ def _shape(output: Output, shape: tuple[int, ...], targets: Mapping[int, int]) -
     return tuple(along.get(axis, size) for axis, size in enumerate(shape))
 
 
-def _blank(output: Output, shape: tuple[int, ...]) -> dsa.Array:
-    value = False if output.dtype == bool else np.nan
-    return dsa.full((*output.leading.values(), *shape), value, dtype=output.dtype, chunks=-1)
+def _blank(output: Output, shape: tuple[int, ...], given: Chunks) -> dsa.Array:
+    """An output that nothing informs, in the input's chunks along the axes that it keeps."""
+    value, leading = False if output.dtype == bool else np.nan, tuple(output.leading.values())
+    kept = (own if sum(own) == size else (size,) for own, size in zip(given, shape, strict=True))
+    chunks = (*((size,) for size in leading), *kept)
+    return dsa.full((*leading, *shape), value, dtype=output.dtype, chunks=chunks)
 
 
 def _plan_cuts(

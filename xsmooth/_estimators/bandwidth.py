@@ -118,7 +118,8 @@ def _score(problem: Problem, candidates: Candidates, search: Search) -> tuple[An
         found = problem.with_options(bandwidth=bandwidth).run(estimator, extras)
         scores.append(np.moveaxis(found["scores"].data, 0, -1))
     joined: Any = np.concatenate(scores, axis=-1)
-    return joined.rechunk({-1: -1}) if is_lazy(joined) else joined, found["counts"].data
+    counts = np.nan_to_num(found["counts"].data)  # Lazy outputs of an empty axis are NaN.
+    return joined.rechunk({-1: -1}) if is_lazy(joined) else joined, counts
 
 
 def _score_block(search: Search, show: bool, block: Block) -> dict[str, np.ndarray]:
