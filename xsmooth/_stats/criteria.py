@@ -50,9 +50,9 @@ def pool(scores: Any, counts: Any, criterion: str) -> Any:
     axes, finite = tuple(range(scores.ndim - 1)), np.isfinite(scores)
     # A sparse series does not veto a candidate that it cannot judge: it gives its worst score.
     worst = np.max(np.where(finite, scores, -np.inf), axis=-1, keepdims=True)
-    judging = np.isfinite(worst)
-    scores = np.where(judging, np.where(finite, scores, worst), 1.0)
-    shares = np.where(judging, counts[..., None], 0)
+    scored = np.isfinite(worst)
+    scores = np.where(scored, np.where(finite, scores, worst), 1.0)
+    shares = np.where(scored, counts[..., None], 0)
     scores = np.log(scores) if criterion == "gcv" else scores
     mean = np.sum(scores * shares, axis=axes) / np.maximum(np.sum(shares, axis=axes), 1)
     mean = np.exp(mean) if criterion == "gcv" else mean

@@ -9,7 +9,6 @@ from .._model.geometry import Geometry
 from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .._model.options import Fit, result_dtype
 from . import bands, noise
-from .diagnose import judge  # noqa: F401
 from .samples import Samples, fill_by_batch
 
 

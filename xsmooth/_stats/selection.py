@@ -11,7 +11,6 @@ from .._model.inference_options import Search
 from .._model.options import Fit
 from .._numba.ar1_sums import sum_innovations
 from . import bands, criteria
-from .diagnose import PackedScores
 from .samples import Samples, fill_by_batch
 from .time_order import TimeOrder, time_order
 
@@ -38,8 +37,7 @@ def score_candidates(
     out = {"scores": np.full((*series, len(search.shares)), np.nan), "counts": np.zeros(series)}
     score = partial(_score_batch, fit.at_samples(), search, progress)
     fill_by_batch(score, out, values, weights, geometry, threads)
-    packed = np.concatenate([out["scores"], out["counts"][..., None]], axis=-1)
-    return packed.view(PackedScores)  # type: ignore[return-value]
+    return out["scores"], out["counts"]
 
 
 def _score_batch(

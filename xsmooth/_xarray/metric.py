@@ -37,7 +37,7 @@ def check_one_line(options: Options, method: str) -> None:
 
 
 def is_spatial(obj: Node, options: Options) -> bool:
-    """Whether a options needs more than positions along one line."""
+    """Whether the options need more than positions along one line."""
     bandwidth, choice = options.bandwidth, options.use_coordinate
     if isinstance(options.dim, list | tuple) or isinstance(choice, list | tuple):
         return True
