@@ -151,10 +151,3 @@ def _take_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return array
     wraps = rows[-1] - rows[0] + 1 != len(rows)
     return array[..., rows] if wraps else array[..., rows[0] : rows[-1] + 1]
-
-
-def smooth(*arguments: object) -> np.ndarray:  # FORWARD
-    import importlib
-
-    found = importlib.import_module("xsmooth._stats.smoothing").smooth(*arguments)
-    return found

@@ -173,10 +173,3 @@ def _sum_forms(
         store(squares, tile, square + u * u)
         store(crosses, tile, cross + u * v)
         store(diagonals, tile, diagonal)
-
-
-def dense_rows(*arguments: object) -> np.ndarray:  # FORWARD
-    import importlib
-
-    found = importlib.import_module("xsmooth._stats.equivalent_kernels").dense_rows(*arguments)
-    return found

@@ -142,10 +142,3 @@ def _fit_each(designs: Designs) -> np.ndarray:
         values = np.nan_to_num(designs.values[rows, series[:, None]], posinf=0)
         found[:, targets, series] = np.einsum("wos,ws->ow", shares, values)
     return found
-
-
-def regress(*arguments: object) -> np.ndarray:  # FORWARD
-    import importlib
-
-    found = importlib.import_module("xsmooth._stats.regression").regress(*arguments)
-    return np.concatenate([[found["estimate"], found["trend"]], found["coefficients"]])

@@ -140,10 +140,3 @@ def _as_rows(
     own = ((1,) * (len(series) + len(inner) - array.ndim) + array.shape)[: len(series)]
     rows = np.ascontiguousarray(np.broadcast_to(array, (*own, *inner))).reshape(math.prod(own), -1)
     return rows, np.broadcast_to(np.arange(len(rows)).reshape(own), series).flatten()
-
-
-def smooth(*arguments: object) -> np.ndarray:  # FORWARD
-    import importlib
-
-    found = importlib.import_module("xsmooth._stats.smoothing").smooth(*arguments)
-    return found
