@@ -11,6 +11,7 @@ import xarray as xr
 from ._api import inference
 from ._api.types import (
     Bandwidth,
+    Bounds,
     Coordinate,
     Coordinates,
     Criterion,
@@ -61,6 +62,7 @@ def fit(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> "Axes":
@@ -76,7 +78,9 @@ def fit(
         The curve's colour, and its entry in a legend.
     level, interval, noise, neighbors, degree, kernel, deriv, datetime_unit, weights, iterations
         As in `xsmooth.fit`.
-    period, circular, at, fill_gaps, max_gap, extrapolate, min_periods, use_coordinate, keep_attrs
+    period, circular, at, fill_gaps, max_gap, extrapolate, min_periods
+        As in `xsmooth.fit`.
+    bounds, use_coordinate, keep_attrs
         As in `xsmooth.fit`.
 
     Returns

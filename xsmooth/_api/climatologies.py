@@ -8,7 +8,7 @@ import xarray as xr
 
 from .._estimators.climatology import departures, normals
 from .._xarray.keywords import parse_options
-from .types import Coordinate, Data, KernelLike, Length, Quantiles
+from .types import Bounds, Coordinate, Data, KernelLike, Length, Quantiles
 
 
 def climatology(
@@ -27,6 +27,7 @@ def climatology(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -51,7 +52,7 @@ def climatology(
         The degree of the polynomial. 0 keeps the mean within the range of its samples.
     neighbors, kernel, weights, iterations, circular, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -98,6 +99,7 @@ def anomalies(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -111,7 +113,7 @@ def anomalies(
         Subtract these quantiles instead of the mean: a positive anomaly exceeds its quantile.
     neighbors, degree, kernel, weights, iterations, circular, max_gap
         As in `climatology`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `climatology`.
 
     Returns

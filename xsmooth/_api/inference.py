@@ -14,6 +14,7 @@ from .._xarray.keywords import parse_options
 from .types import (
     AnyData,
     Bandwidth,
+    Bounds,
     Coordinates,
     Criterion,
     Data,
@@ -136,6 +137,7 @@ def fit(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> xr.Dataset | xr.DataTree:
@@ -164,7 +166,7 @@ def fit(
         Inverse variances, up to a factor.
     neighbors, degree, kernel, datetime_unit, iterations, period, circular, at, fill_gaps
         As in `local_poly`.
-    max_gap, extrapolate, min_periods, use_coordinate, keep_attrs
+    max_gap, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

@@ -11,6 +11,7 @@ from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
     Bandwidth,
+    Bounds,
     Coordinate,
     Coordinates,
     Data,
@@ -39,6 +40,7 @@ def nadaraya_watson(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -50,7 +52,7 @@ def nadaraya_watson(
         As in `local_poly`.
     kernel, neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -95,6 +97,7 @@ def gaussian(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -110,7 +113,7 @@ def gaussian(
         Sigma, in the coordinate's units.
     neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -152,6 +155,7 @@ def knn(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -167,7 +171,7 @@ def knn(
         Reach at least this far, even if that takes in more samples.
     weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -212,6 +216,7 @@ def lowess(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -233,7 +238,7 @@ def lowess(
         Reach at least this far, even if that takes in more samples.
     deriv, datetime_unit, weights, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -278,6 +283,7 @@ def savgol(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -298,7 +304,7 @@ def savgol(
         The order of the derivative to return.
     datetime_unit, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -339,6 +345,7 @@ def running_mean(
     fill_gaps: bool = False,
     max_gap: Length | None = None,
     extrapolate: bool = False,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -355,7 +362,9 @@ def running_mean(
         A trailing window looks only back, towards lower values of the coordinate.
     min_periods : int, optional
         The valid samples that a window needs. By default it must be complete.
-    weights, period, circular, at, fill_gaps, max_gap, extrapolate, use_coordinate, keep_attrs
+    weights, period, circular, at, fill_gaps, max_gap
+        As in `local_poly`.
+    extrapolate, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

@@ -9,7 +9,16 @@ import xarray as xr
 
 from .._estimators.regression import regress
 from .._xarray.keywords import parse_options
-from .types import AnyData, Bandwidth, Coordinate, KernelLike, Length, Terms, dataset_per_variable
+from .types import (
+    AnyData,
+    Bandwidth,
+    Bounds,
+    Coordinate,
+    KernelLike,
+    Length,
+    Terms,
+    dataset_per_variable,
+)
 
 
 @dataset_per_variable
@@ -34,6 +43,7 @@ def local_regression(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> xr.Dataset | xr.DataTree:
@@ -63,7 +73,7 @@ def local_regression(
         CF directions are refused unless this is False.
     neighbors, degree, kernel, datetime_unit, weights, iterations, period, fill_gaps
         As in `local_poly`.
-    max_gap, extrapolate, min_periods, use_coordinate, keep_attrs
+    max_gap, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

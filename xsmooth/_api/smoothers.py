@@ -10,6 +10,7 @@ from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
     Bandwidth,
+    Bounds,
     Coordinates,
     Data,
     Deriv,
@@ -40,6 +41,7 @@ def local_poly(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Bounds | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -89,6 +91,8 @@ def local_poly(
         Fill without samples on both sides, and at the full degree however noisy that is.
     min_periods : int, default 1
         Give NaN where fewer valid samples than this have weight.
+    bounds : (low, high) or dict of them by variable, optional
+        Clip the estimates to this range, such as ``(0, None)`` for rain. Not for angles or `deriv`.
     use_coordinate : bool, name, list of names or DataArray, default True
         The positions: the dimension's coordinate, steps 0, 1, 2, ... (False), or another
         variable, which may differ from series to series.

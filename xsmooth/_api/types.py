@@ -15,6 +15,8 @@ Arguments = ParamSpec("Arguments")
 
 Length = float | str | timedelta | np.timedelta64
 Bandwidth = Length | xr.DataArray | Mapping[Any, Length]
+#: Each end is a number, a pint quantity or None.
+Bounds = tuple[Any, Any] | Mapping[Any, tuple[Any, Any] | None]
 KernelLike = str | Callable[[np.ndarray], np.ndarray]
 Quantiles = float | Sequence[float] | np.ndarray
 Terms = xr.Dataset | xr.DataArray | Mapping[Any, xr.DataArray]

@@ -10,6 +10,7 @@ from .._dask.lookup import subtract_rows
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates, map_nodes
+from .._xarray.bounds import clip, find_bounds
 from .._xarray.cf import anomaly_attrs, bare
 from .._xarray.keywords import Options
 from .._xarray.metric import check_one_line
@@ -42,7 +43,9 @@ def departures(obj: Data, options: Options, q: Any, base: slice | None) -> Data:
             array: xr.DataArray = problem.array
             if isinstance(node, xr.Dataset) and array.name == seasons.name:
                 return array.variable
-            normal: xr.Variable = bare(table if isinstance(node, xr.DataArray) else table[array.name])
+            normal: xr.Variable = bare(
+                table if isinstance(node, xr.DataArray) else table[array.name]
+            )
             axis, turn = array.get_axis_num(options.dim), problem.fit.circular
             data = subtract_rows(problem.values, normal.data, seasons.steps - 1, axis, turn)
             dims = (*normal.dims[: normal.ndim - array.ndim], *array.dims)
@@ -61,7 +64,8 @@ def _normals(
         output = levels.output(problem) if levels else Output(result_dtype(problem.values.dtype))
         function = partial(_climatology_block, levels.values if levels else None)
         found = problem.run(Estimator("climatology", function, {"normal": output}, "series"))
-        return as_estimate(problem, levels.squeeze(found["normal"]) if levels else found["normal"])
+        normal = clip(found["normal"], find_bounds(problem))
+        return as_estimate(problem, levels.squeeze(normal) if levels else normal)
 
     pooled, options = seasons.pool(node, options, base)
     return map_estimates(pooled, options, estimate, levels.coordinate if levels else None)

@@ -11,6 +11,7 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
+from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options, one_of
 from .._xarray.notices import warn
 from .._xarray.problem import Problem
@@ -75,7 +76,9 @@ def _fit(problem: Problem, band: Band) -> xr.Dataset:
     )
     if not problem.fit.iterations:
         del outputs["robustness_weight"]
+    bounds = find_bounds(problem, problem.fit.deriv)
     found = problem.run(Estimator("fit", partial(_fit_block, band), outputs, "series"))
+    found |= {name: clip(found[name], bounds) for name in ("estimate", "lower", "upper")}
     variables = {name: _label(problem, name, variable) for name, variable in found.items()}
     return as_dataset(problem, variables, at_samples=PER_SAMPLE)
 

@@ -12,6 +12,7 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.kernels import BOX_WITH_HALVED_ENDS
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
+from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import (
     HIGHEST_DEGREE,
     Options,
@@ -33,9 +34,9 @@ def smooth(obj: Data, options: Options) -> Data:
 def estimate(problem: Problem) -> xr.Variable:
     problem = settle_bandwidth(problem)
     outputs = {"estimate": Output(result_dtype(problem.values.dtype))}
-    return as_estimate(
-        problem, problem.run(Estimator("smooth", _smooth_block, outputs))["estimate"]
-    )
+    bounds = find_bounds(problem, problem.fit.deriv)
+    found = problem.run(Estimator("smooth", _smooth_block, outputs))
+    return as_estimate(problem, clip(found["estimate"], bounds))
 
 
 def _smooth_block(block: Block) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import xarray as xr
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
+from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options, whole_number
 from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
@@ -37,8 +38,9 @@ def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
     }
     streaming: Any = "windows" if problem.options.at is None else "series"
     estimator = Estimator("local_regression", partial(_regress_block, waves_at), outputs, streaming)
+    bounds = find_bounds(problem)
     found = problem.run(estimator, list(columns.values()))
-    found["estimate"] = as_estimate(problem, found["estimate"], per={})
+    found["estimate"] = as_estimate(problem, clip(found["estimate"], bounds), per={})
     found["trend"] = as_estimate(problem, found["trend"])
     return as_dataset(problem, found).assign_coords(term=list(columns))
 

@@ -42,6 +42,8 @@ class Options:
     bound: Any = None
     #: The order of the derivative by coordinate, if `deriv` was a dict.
     orders: Mapping[Hashable, int] | None = None
+    #: The range that estimates are clipped to, or a dict of them by variable.
+    bounds: Any = None
 
     @property
     def dims(self) -> list[Hashable]:
@@ -76,6 +78,7 @@ def _parse(
     max_gap: Any = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    bounds: Any = None,
     use_coordinate: Any = True,
     keep_attrs: bool | None = None,
     align: str = "center",
@@ -145,6 +148,7 @@ def _parse(
         use_coordinate=use_coordinate,
         keep_attrs=wants_attrs(keep_attrs),
         orders=orders,
+        bounds=bounds,
     )
 
 

@@ -1,7 +1,7 @@
 """One variable on its domain, ready for an estimator to run on it."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,10 @@ class Problem:
     @property
     def options(self) -> Options:
         return self.domain.options
+
+    def for_variable(self, keyword: Any) -> Any:
+        """This variable's value of a keyword that may be a dict by variable; None if not named."""
+        return keyword.get(self.array.name) if isinstance(keyword, Mapping) else keyword
 
     @cached_property
     def fit(self) -> Fit:
