@@ -8,7 +8,7 @@ import xarray as xr
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from reference import KERNELS
+from reference import KERNELS, SUPPORTS
 
 BOX = {"kernel": "uniform", "degree": 0}
 
@@ -186,10 +186,10 @@ def test_declared_computed_and_in_memory_dtypes_agree(given, expected):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_sample_on_the_edge_takes_the_edge_value(series, kernel):
-    bandwidth = 0.075 if kernel == "gaussian" else 0.3
+    bandwidth = 0.3 / SUPPORTS.get(kernel, 1)
     impulse = series(np.eye(15)[7], 0.1 * np.arange(15))
     result = impulse.smooth.local_poly("x", bandwidth, kernel=kernel, degree=0).values
-    assert np.count_nonzero(result) == (7 if kernel in ("uniform", "gaussian") else 5)
+    assert np.count_nonzero(result) == (7 if kernel in ("uniform", *SUPPORTS) else 5)
 
 
 def test_the_degree_falls_to_what_the_positions_support(series):

@@ -11,7 +11,7 @@ from scipy.stats import gaussian_kde
 
 import xsmooth
 
-from reference import KERNELS
+from reference import KERNELS, SUPPORTS
 
 GRID = np.linspace(-5, 5, 101)
 
@@ -19,7 +19,7 @@ GRID = np.linspace(-5, 5, 101)
 def parzen(x, at, h, kernel="gaussian", w=1.0, cut=False):
     """The kernel at each sample (rows) and target, times its share of the weight."""
     shape = KERNELS[kernel] if isinstance(kernel, str) else kernel
-    reach = h * (4 if kernel == "gaussian" else 1)
+    reach = h * SUPPORTS.get(kernel, 1)
     if kernel == "gaussian" and not cut:
         shape, reach = lambda u: np.exp(-32 * u**2), 8 * h
     u = np.abs(np.asarray(x, float)[:, None] - at) / reach

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from scipy.optimize import nnls
 
-from reference import KERNELS, NOISE_LIMIT, Exact, robustness_weights
+from reference import KERNELS, NOISE_LIMIT, SUPPORTS, Exact, robustness_weights
 
 RADIUS = 6_371_000.0
 TIE = 1e-11
@@ -100,7 +100,7 @@ def brute_force(
             ranked = around[np.argsort(distance)]
             k = next((k for k in range(1, len(x)) if encloses(ranked[:k])), len(x))
         radius = max(radius, np.sort(distance)[min(k, len(x)) - 1]) if k else radius
-        reach, parts = radius * (4 if kernel == "gaussian" else 1), distance[:, None]
+        reach, parts = radius * SUPPORTS.get(kernel, 1), distance[:, None]
         if kernel == "gaussian":
             arcs = [np.hypot(*around[:, :2].T)] if sphere else []
             parts = np.column_stack([*arcs, np.abs(around[:, 2 * sphere :])])

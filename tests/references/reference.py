@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-#: Each kernel as a function of |u| on [0, 1]. The Gaussian's support is 4 sigma.
+#: Each kernel as a function of |u| on [0, 1].
 KERNELS = {
     "epanechnikov": lambda u: 1 - u**2,
     "tricube": lambda u: (1 - u**3) ** 3,
@@ -20,7 +20,10 @@ KERNELS = {
     "biweight": lambda u: (1 - u**2) ** 2,
     "triweight": lambda u: (1 - u**2) ** 3,
     "cosine": lambda u: np.sin(np.pi / 2 * (1 - u)),  # cos(pi u / 2), exactly 0 on the edge
+    "exponential": lambda u: np.exp(-16 * u),
 }
+#: The reach in bandwidths, where it is not 1.
+SUPPORTS = {"gaussian": 4, "exponential": 16}
 NOISE_LIMIT = 1.51
 
 
@@ -73,7 +76,7 @@ def window(x, target, bandwidth, neighbors, kernel, period, tolerance):
     index, offsets = np.arange(len(x)), nearest_offsets(x, target, period)
     kth = np.sort(np.abs(offsets))[min(neighbors, len(x)) - 1] if neighbors else 0.0
     radius = max(bandwidth, kth)
-    reach = 4 * radius if kernel == "gaussian" else radius
+    reach = radius * SUPPORTS.get(kernel, 1)
     if period:
         turns = np.arange(-int(reach / period) - 1, int(reach / period) + 2)
         index, offsets = np.tile(index, len(turns)), (offsets + period * turns[:, None]).ravel()

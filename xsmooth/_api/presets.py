@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any, Literal
+from typing import Any
 
 import xarray as xr
 
 from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
+    Align,
     Bandwidth,
     Bounds,
     Coordinate,
@@ -31,6 +32,7 @@ def nadaraya_watson(
     *,
     kernel: KernelLike = "epanechnikov",
     neighbors: Neighbors | None = None,
+    align: Align = "center",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Periods | None = None,
@@ -52,7 +54,7 @@ def nadaraya_watson(
         As in `local_poly`.
     kernel, neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -88,6 +90,7 @@ def gaussian(
     bandwidth: Bandwidth | None = None,
     *,
     neighbors: Neighbors | None = None,
+    align: Align = "center",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Periods | None = None,
@@ -113,7 +116,7 @@ def gaussian(
         Sigma, in the coordinate's units.
     neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -146,6 +149,7 @@ def knn(
     neighbors: Neighbors,
     *,
     bandwidth: Bandwidth | None = None,
+    align: Align = "center",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Periods | None = None,
@@ -171,7 +175,7 @@ def knn(
         Reach at least this far, even if that takes in more samples.
     weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -208,6 +212,7 @@ def lowess(
     bandwidth: Bandwidth | None = None,
     deriv: Deriv = 0,
     datetime_unit: str = "D",
+    align: Align = "center",
     weights: xr.DataArray | None = None,
     period: Periods | None = None,
     circular: float | bool | None = None,
@@ -238,7 +243,7 @@ def lowess(
         Reach at least this far, even if that takes in more samples.
     deriv, datetime_unit, weights, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -274,6 +279,7 @@ def savgol(
     *,
     deriv: int = 0,
     datetime_unit: str = "D",
+    align: Align = "center",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Length | bool | None = None,
@@ -298,13 +304,14 @@ def savgol(
         As in `local_poly`, with one dimension.
     window_length : int
         An odd number of positions, missing ones included. Near an end the window slides inward.
+        A trailing window may be even, and is cut short at the start.
     polyorder : int
         The degree of the polynomial, below `window_length`.
     deriv : int, default 0
         The order of the derivative to return.
     datetime_unit, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -336,7 +343,7 @@ def running_mean(
     dim: Hashable,
     window: int | Length,
     *,
-    align: Literal["center", "trailing"] = "center",
+    align: Align = "center",
     min_periods: int | None = None,
     weights: xr.DataArray | None = None,
     period: Length | bool | None = None,

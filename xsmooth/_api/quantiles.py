@@ -9,7 +9,7 @@ import xarray as xr
 
 from .._estimators.quantile import running_quantiles
 from .._xarray.keywords import parse_options
-from .types import Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles
+from .types import Align, Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles
 
 
 def quantile(
@@ -20,6 +20,7 @@ def quantile(
     q: Quantiles,
     neighbors: int | None = None,
     kernel: KernelLike = "epanechnikov",
+    align: Align = "center",
     weights: xr.DataArray | None = None,
     period: Length | bool | None = None,
     circular: Literal[False] | None = None,
@@ -48,7 +49,7 @@ def quantile(
         From 0 to 1. A list gives a new first dimension, ``quantile``.
     circular : False, optional
         Angles have no order, so CF directions are refused unless this is False.
-    neighbors, kernel, weights, period, at, fill_gaps, max_gap
+    neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
     extrapolate, min_periods, use_coordinate, keep_attrs
         As in `local_poly`.

@@ -9,6 +9,7 @@ import xarray as xr
 from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
+    Align,
     Bandwidth,
     Bounds,
     Coordinates,
@@ -30,6 +31,7 @@ def local_poly(
     neighbors: Neighbors | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
+    align: Align = "center",
     deriv: Deriv = 0,
     datetime_unit: str = "D",
     weights: xr.DataArray | None = None,
@@ -66,7 +68,12 @@ def local_poly(
         The degree of the polynomial, 0 to 10 (to 3 in several dimensions).
     kernel : str or function, default "epanechnikov"
         Also "tricube", "gaussian" (cut at 4 sigma), "uniform", "triangular", "biweight",
-        "triweight", "cosine", or a non-negative function of an array of distances from 0 to 1.
+        "triweight", "cosine", "exponential" (cut at 16 bandwidths), or a non-negative function of
+        an array of distances from 0 to 1.
+    align : {"center", "trailing"}, default "center"
+        A trailing window is the target and what lies before it, less than `bandwidth` away or
+        `neighbors` many, so later data never changes a result. It takes neither `iterations` nor
+        "auto", and `max_gap` is then the distance from the last valid sample.
     deriv : int or dict, default 0
         The order of the derivative to return, per unit of the coordinate.
     datetime_unit : str, default "D"

@@ -20,6 +20,7 @@ Bounds = tuple[Any, Any] | Mapping[Any, tuple[Any, Any] | None]
 KernelLike = str | Callable[[np.ndarray], np.ndarray]
 Quantiles = float | Sequence[float] | np.ndarray
 Terms = xr.Dataset | xr.DataArray | Mapping[Any, xr.DataArray]
+Align = Literal["center", "trailing"]
 Criterion = Literal["gcv", "aicc", "loo"]
 Interval = Literal["pointwise", "simultaneous"]
 Noise = Literal["ar1", "white"]

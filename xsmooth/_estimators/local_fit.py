@@ -57,14 +57,15 @@ def lowess(obj: Data, frac: Any, arguments: Mapping[str, Any]) -> Data:
 
 def savgol(obj: Data, window_length: Any, polyorder: Any, arguments: Mapping[str, Any]) -> Data:
     span = whole_number(window_length, "window_length", 1)
-    if not span % 2:
+    is_centred = arguments["align"] != "trailing"
+    if is_centred and not span % 2:
         raise ValueError(f"window_length={span} must be odd, to centre it; use {span + 1}")
     degree = whole_number(polyorder, "polyorder", 0, min(span - 1, HIGHEST_DEGREE))
     options = parse_options(arguments, degree=degree, kernel="uniform", span=span)
     _refuse_several(options, "savgol")
 
     def estimate_if_long(problem: Problem) -> xr.Variable:
-        if span > (length := problem.array.sizes[options.dim]):
+        if is_centred and span > (length := problem.array.sizes[options.dim]):
             raise ValueError(
                 f"window_length={span} is longer than the {length} positions along "
                 f"{options.dim!r}; shorten it"
@@ -89,9 +90,8 @@ def running_mean(obj: Data, window: Any, arguments: Mapping[str, Any]) -> Data:
         min_periods=1 if min_periods is None else min_periods,
     )
     _refuse_several(options, "running_mean")
-    fit = replace(options.fit, enclose=options.fit.enclose and is_centred)
     needed = None if min_periods is None else options.min_periods
-    return smooth(obj, replace(options, fit=fit, full_width=True, min_periods=needed))
+    return smooth(obj, replace(options, full_width=True, min_periods=needed))
 
 
 def _refuse_several(options: Options, name: str) -> None:

@@ -132,11 +132,12 @@ class SharedAxis(AxisGeometry):
         count = len(self.positions)
         first, last = self.targets[cuts[:-1]], self.targets[cuts[1:] - 1]
         if fit.window.span:
-            bounds = np.array([0, count])
             own = self.originals.start + np.array([cuts[:-1], cuts[1:] - 1])
-            low, high = own if self.at is None else nearest(self.positions, np.array([first, last]))
-            start = span_start(low, fit.window.span, *bounds)
-            stop = np.minimum(span_start(high, fit.window.span, *bounds) + fit.window.span, count)
+            if self.at is not None:
+                own = span_anchor(
+                    self.positions, np.array([first, last]), self.tolerance, self.side
+                )
+            (start, _), (_, stop) = span_range(own, fit.window.span, self.side, 0, count)
         else:
             reach = self.reach(fit)
             below, above = (reach * (self.side != away) + self.tolerance for away in (1, -1))
@@ -176,9 +177,29 @@ def nearest(positions: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.searchsorted((positions[1:] + positions[:-1]) / 2, targets)
 
 
-def span_start(centre: np.ndarray, span: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Where a window of `span` positions starts, slid inward to lie between `low` and `high`."""
-    return np.maximum(np.minimum(centre - span // 2, high - span), low)
+def span_anchor(
+    positions: np.ndarray, targets: np.ndarray, tolerance: float, side: int
+) -> np.ndarray:
+    """The index of the position nearest each target, on the `side` where its window lies."""
+    if side < 0:
+        return np.searchsorted(positions, targets + tolerance, "right") - 1
+    if side > 0:
+        return np.searchsorted(positions, targets - tolerance, "left")
+    return nearest(positions, targets)
+
+
+def span_range(
+    anchor: np.ndarray, span: int, side: int, low: np.ndarray | int, high: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The start and stop of windows of `span` positions, between `low` and `high`.
+
+    At an end, a centred window slides inward and a one-sided one is cut short.
+    """
+    if side:
+        start = anchor - (span - 1) * (side < 0)
+    else:
+        start = np.maximum(np.minimum(anchor - span // 2, high - span), low)
+    return np.maximum(start, low), np.minimum(start + span, high)
 
 
 def rounding(largest: np.ndarray | float, dtype: np.dtype | type = np.float64) -> np.ndarray:
@@ -202,7 +223,7 @@ def merge_ties(positions: np.ndarray, tolerance: float | np.ndarray) -> np.ndarr
 def count_cycles(reach: float, period: float, samples: int, fit: Fit) -> int:
     """How many images of a periodic axis the windows can reach on each side."""
     if fit.window.adaptive:
-        reach = max(reach, fit.window.kernel.support * period / 2)
+        reach = max(reach, fit.window.kernel.support * period / (1 if fit.window.trailing else 2))
     cycles = int(max(reach / period, fit.window.span / max(samples, 1))) + 1
     if cycles > 2 and (2 * cycles + 1) * samples > MOST_IMAGES:
         raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 EPANECHNIKOV, TRICUBE, GAUSSIAN, UNIFORM, TRIANGULAR, BIWEIGHT, TRIWEIGHT, COSINE = range(8)
-HALVED_ENDS, CUSTOM = 8, 9
+EXPONENTIAL, HALVED_ENDS, CUSTOM = 8, 9, 10
 #: Added to a code, this stands for the kernel's square.
 SQUARED = 16
 
@@ -38,6 +38,9 @@ def weight_function(
         elif kind == COSINE:
             # The sine of the distance to the edge stays accurate where the weight is tiny.
             value = sin((1.0 - a) * (np.pi / 2))
+        elif kind == EXPONENTIAL:  # It is cut at 16 bandwidths; the compiled exp ends at -8.
+            base = exp(a * -8.0)
+            value = base * base
         else:
             value = where(a < 1.0, 1.0, 0.5 if kind == HALVED_ENDS else 1.0)
         return value * value if code & SQUARED else value
@@ -87,6 +90,9 @@ KERNELS = {
     "biweight": Kernel(BIWEIGHT, rank=5),
     "triweight": Kernel(TRIWEIGHT, rank=7),
     "cosine": Kernel(COSINE, rank=14, smooth_width=1.0),
+    "exponential": Kernel(
+        EXPONENTIAL, rank=21, smooth_width=0.5, kinked=True, closed=True, support=16.0
+    ),
 }
 #: A box whose edge samples count half, which centres a running mean of even width.
 BOX_WITH_HALVED_ENDS = Kernel(HALVED_ENDS, rank=1, closed=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .kernels import Kernel
+from .kernels import GAUSSIAN, SQUARED, Kernel
 
 #: Points that one cell's grid may have, images included.
 MOST_POINTS = 1 << 26
@@ -66,8 +66,9 @@ def area_and_spread(kernel: Kernel) -> tuple[float, float]:
     nodes, shares = np.polynomial.legendre.leggauss(3)
     distance = (np.arange(panels)[:, None] + (nodes + 1) / 2) / panels
     mass = kernel(distance) * shares / panels
-    # The Gaussian's bandwidth is its sigma before the cut.
-    spread = 1.0 if kernel.support > 1 else np.sqrt((mass * distance**2).sum() / mass.sum())
+    spread = kernel.support * np.sqrt((mass * distance**2).sum() / mass.sum())
+    if kernel.code & ~SQUARED == GAUSSIAN:
+        spread = 1.0  # Its bandwidth is its sigma before the cut.
     return float(mass.sum() * kernel.support), float(spread)
 
 

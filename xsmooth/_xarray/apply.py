@@ -59,6 +59,11 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
             )
         raise ValueError(f"dim={options.dim!r} is not among {known}")
     spatial = is_spatial(node, options)
+    if spatial and options.fit.window.trailing:
+        raise ValueError(
+            "align='trailing' needs a before and an after, which a fit on a map has not; give one "
+            "dimension, with a bandwidth in its coordinate's units or a number of neighbors"
+        )
     if isinstance(node, xr.DataArray):
         domain: Domain = (
             SpatialDomain(options, node, grid_hint(node))

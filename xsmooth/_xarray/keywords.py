@@ -116,6 +116,7 @@ def _parse(
     if max_gap is not None and not fill:
         raise ValueError(f"max_gap={max_gap!r} limits filling; add fill_gaps=True, or leave it out")
     guarded = not flag(extrapolate, "extrapolate")
+    trailing = one_of(align, "align", ("center", "trailing")) == "trailing"
     fit = Fit(
         Window(
             find_kernel(kernel),
@@ -125,16 +126,16 @@ def _parse(
             fraction=fraction,
             span=span,
             enclosing=enclosing,
-            trailing=one_of(align, "align", ("center", "trailing")) == "trailing",
+            trailing=trailing,
         ),
         degree,
         deriv,
         iterations=whole_number(iterations, "iterations", 0, MOST_ITERATIONS),
         fill=fill,
-        enclose=guarded,
+        enclose=guarded and not trailing,
         guard=guarded,
     )
-    return Options(
+    options = Options(
         dim=dim[0] if isinstance(dim, list | tuple) and len(dim) == 1 else dim,
         fit=fit,
         bandwidth=plain_length(bandwidth),
@@ -150,6 +151,21 @@ def _parse(
         orders=orders,
         bounds=bounds,
     )
+    if trailing:
+        _refuse_looking_ahead(options)
+    return options
+
+
+def _refuse_looking_ahead(options: Options) -> None:
+    """Refuse, beside a trailing window, whatever is settled from the whole series."""
+    fit = options.fit
+    ways_out = {
+        "frac is a share of": fit.window.fraction and "give neighbors instead",
+        "robust passes take their scale from": fit.iterations and "pass iterations=0",
+        "bandwidth='auto' is chosen from": options.is_auto and "give the bandwidth",
+    }
+    if found := [f"{what} the whole series, so {way}" for what, way in ways_out.items() if way]:
+        raise ValueError(f"align='trailing' must not look ahead, but {'; and '.join(found)}")
 
 
 _KEYWORDS = frozenset(inspect.signature(_parse).parameters)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry, SharedAxis, nearest, span_start
+from ..._model.axis import AxisGeometry, SharedAxis, span_anchor, span_range
 from ..._model.options import NOISE_LIMIT, Fit
 from ..simd import LANES, bits, compiled, inline, leading, load_lanes, where
 
@@ -171,18 +171,18 @@ def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Wind
         fit.window.kernel.support, fit.window.kernel.closed, geometry.side, windows,
     )  # fmt: skip
     if fit.window.span:
-        _count_positions(batch, fit.window.span, windows)
+        _count_positions(batch, fit.window.span, geometry.side, windows)
     if fit.fill and (geometry.max_gap < np.inf or (fit.window.adaptive and fit.enclose)):
         _refuse_gaps(
             np.require(batch.positions, None, ["C", "W"]), batch.bounds, positions, bounds,
             batch.target_bounds, geometry.max_gap + batch.tolerance,
-            fit.window.adaptive and fit.enclose,
+            fit.window.adaptive and fit.enclose, geometry.side,
             windows,
         )  # fmt: skip
     return windows
 
 
-def _count_positions(batch: Concatenation, span: int, windows: Windows) -> None:
+def _count_positions(batch: Concatenation, span: int, side: int, windows: Windows) -> None:
     """Replace the windows by runs of `span` positions."""
     sizes = np.diff(batch.target_bounds)
     low, high = np.repeat(batch.bounds[:-1], sizes), np.repeat(batch.bounds[1:], sizes)
@@ -190,9 +190,9 @@ def _count_positions(batch: Concatenation, span: int, windows: Windows) -> None:
     if centre is None:
         positions = np.split(batch.positions, batch.bounds[1:-1])
         targets = np.split(batch.targets, batch.target_bounds[1:-1])
-        centre = low + np.concatenate(list(map(nearest, positions, targets)))
-    start = span_start(centre, span, low, high)
-    stop = np.minimum(start + span, high)
+        each = zip(positions, targets, batch.tolerance, strict=True)
+        centre = low + np.concatenate([span_anchor(*series, side) for series in each])
+    start, stop = span_range(centre, span, side, low, high)
     ends = batch.positions.take([start, stop - 1], mode="clip")
     reach = np.abs(ends - batch.targets).max(axis=0)
     windows.inverse[:] = np.divide(1, reach, out=np.zeros_like(reach), where=reach > 0)
@@ -248,25 +248,33 @@ def _sweep(
             target, bandwidth = windows.target[j], bandwidths[min(j, len(bandwidths) - 1)]
             if np.isnan(bandwidth):
                 bandwidth, windows.wanted[j] = 0.0, 0
+            own_start = _first_past(x, low, high, own_start, target, -tolerance)
+            own_stop = _first_past(x, low, high, own_stop, target, tolerance)
             radius = 0.0
-            if k:
+            if k and side < 0:
+                radius = target - x[max(own_stop - k, low)] if own_stop > low else 0.0
+            elif k and side > 0:
+                radius = x[min(own_start + k, high) - 1] - target if own_start < high else 0.0
+            elif k:
                 if run + k + LANES <= high:
                     run += leading(load_lanes(x, run + k) - target <= target - load_lanes(x, run))
                 while run + k < high and x[run + k] - target <= target - x[run]:
                     run += 1
                 radius = max(target - x[run], x[run + k - 1] - target)
             reach = support * max(radius, bandwidth)
-            own_start = _first_past(x, low, high, own_start, target, -tolerance)
-            own_stop = _first_past(x, low, high, own_stop, target, tolerance)
             inverse = 1.0 / reach if reach > 2 * tolerance else 0.0
             slack = max(tolerance, _FOUR_ULP * radius)  # A far target rounds more than the samples.
-            limit = reach + slack if closed and not side else max(reach - slack, tolerance)
+            # A one-sided window is open at its far edge, unless the last neighbour lies there.
+            has_edge = closed and (side == 0 or radius >= bandwidth - slack)
+            limit = reach + slack if has_edge else max(reach - slack, tolerance)
             start = _first_past(x, low, high, start, target, -tolerance if side > 0 else -limit)
             stop = _first_past(x, low, high, stop, target, tolerance if side < 0 else limit)
             if k and start == stop:  # All the neighbours are on the edge.
                 inverse = 0.0
-                start = _first_past(x, low, high, start, target, -reach - slack)
-                stop = _first_past(x, low, high, stop, target, reach + slack)
+                if side <= 0:
+                    start = _first_past(x, low, high, start, target, -reach - slack)
+                if side >= 0:
+                    stop = _first_past(x, low, high, stop, target, reach + slack)
             windows.inverse[j], windows.edge[j] = inverse, 1.0 - slack * inverse
             windows.start[j], windows.stop[j] = start, stop
             windows.own_start[j], windows.own_stop[j] = own_start, own_stop
@@ -281,6 +289,7 @@ def _refuse_gaps(
     target_bounds: np.ndarray,
     longest: np.ndarray,
     enclose: bool,
+    side: int,
     windows: Windows,
 ) -> None:
     """Deny a value to targets in long gaps, and with `enclose` to those beyond the samples.
@@ -289,6 +298,7 @@ def _refuse_gaps(
     axis_bounds, bounds, target_bounds : (series + 1,), where each series begins in `axis`, in `x`
         and in `windows`.
     longest : (series,), the longest gap that is filled.
+    side : see `AxisGeometry`. To a one-sided window, a gap ends at the target.
     """
     for series in range(len(longest)):
         low, high = bounds[series], bounds[series + 1]
@@ -299,5 +309,6 @@ def _refuse_gaps(
             # As in interpolate_na, a gap at an end runs to the end of the axis.
             below = x[after - 1] if after > low else min(target, axis[axis_bounds[series]])
             above = x[after] if after < high else max(target, axis[axis_bounds[series + 1] - 1])
+            below, above = target if side > 0 else below, target if side < 0 else above
             if above - below > longest[series] or (enclose and not low < after < high):
                 windows.wanted[j] = 0

@@ -3,11 +3,13 @@
 import numba
 import numpy as np
 
+from ..._model.kernels import EXPONENTIAL
 from ..kernel_weights import shape
 from ..simd import LANES, allocating, inline, inner, load, load_run, splat, store, store_run, where
 
 # A centroid errs by at most K'' / (8 * 128^2) of the kernel's peak: 2.4e-4 for the uncut Gaussian.
-_STRETCHES_PER_REACH = 128
+# The exponential's K'' is 8 times as large, and takes 3 times as many stretches.
+_STRETCHES_PER_REACH, _STRETCHES_PER_EXPONENTIAL = 128, 384
 # So many that most buckets hold one cut or none, and a sample finds its stretch with no search.
 _BUCKETS_PER_CUT = 8
 # With fewer samples for each target, laying out the stretches costs more than they save.
@@ -73,7 +75,9 @@ def add_kernels(
         x, w = samples[cell], weights[cell]
         if len(sizes) == 1 and len(w) > _CONDENSE_ABOVE * sizes[0]:
             edges = _merge(lows[0, : sizes[0]], highs[0, : sizes[0]])
-            x, w = _condense(x, w, _merge(edges, targets[0, : sizes[0] * kinked]), reach[0, 0])
+            cuts = _merge(edges, targets[0, : sizes[0] * kinked])
+            stretches = _STRETCHES_PER_EXPONENTIAL if code == EXPONENTIAL else _STRETCHES_PER_REACH
+            x, w = _condense(x, w, cuts, reach[0, 0], stretches)
         grid = targets, lows, highs, sizes
         _spread(x, w, reaches[cell], grid, code, factors, ranges, like, out[cell])
 
@@ -91,7 +95,7 @@ def _merge(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @numba.njit(error_model="numpy")
 def _condense(
-    samples: np.ndarray, weights: np.ndarray, cuts: np.ndarray, reach: float
+    samples: np.ndarray, weights: np.ndarray, cuts: np.ndarray, reach: float, stretches: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Replace the samples in each short stretch by their centroid, if that makes them fewer.
 
@@ -100,9 +104,10 @@ def _condense(
 
     samples, weights : (1, samples) and (samples,), as are the centroids and masses returned.
     cuts : (cuts,), ascending.
+    stretches : how many there are to a reach.
     """
     widths = cuts[1:] - cuts[:-1]
-    scales = np.where(widths > 3 * reach, 0.0, _STRETCHES_PER_REACH / reach)
+    scales = np.where(widths > 3 * reach, 0.0, stretches / reach)
     firsts = np.zeros(len(cuts), np.int64)
     firsts[1:] = np.cumsum((widths * scales).astype(np.int64) + 1)
     buckets = _BUCKETS_PER_CUT * len(cuts)
