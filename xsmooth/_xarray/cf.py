@@ -9,11 +9,16 @@ import numpy as np
 import xarray as xr
 
 _PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
-_RANGES = {"valid_range", "valid_min", "valid_max", "actual_range"}
-_OF_THE_VALUE_ALONE = _RANGES | {
-    "standard_name", "long_name", "units", "units_metadata", "unpacked_valid_range",
-    "flag_values", "flag_masks", "flag_meanings", "positive",
-}  # fmt: skip
+#: Attributes, or encoding, that name other variables.
+REFERENCES = ("coordinates", "grid_mapping", "cell_measures")
+# Packing, codes and ranges. A fit can leave any range, and readers mask what lies outside one.
+_OF_THE_STORED_VALUES = re.compile(
+    r"scale_factor|add_offset|_unsigned|_?fill_?value|missing_value|_?no_?data(_?val(ue|s))?"
+    r"|(unpacked_)?(valid|actual|data)_(range|min|max)|v(min|max)|statistics_\w+"
+    r"|flag_(values|masks|meanings)|smoothing_bandwidth",
+    re.IGNORECASE,
+)
+_OF_THE_QUANTITY = {"standard_name", "long_name", "units", "units_metadata", "positive"}
 _OF_ANY_TARGETS = ("units", "long_name", "standard_name", "axis", "positive")
 _NAME = r"(nav_?|geo|grid_|[xtuv]|g)?{}(_(?!bnds|bounds|b$|vert)\w+|[tuvhq]|2d|cell)?"
 _SIGNS = {
@@ -110,25 +115,26 @@ def area_name(array: xr.DataArray) -> str | None:
     return match[1] if match else None
 
 
-def estimate_attrs(array: xr.DataArray, is_derivative: bool = False) -> dict[Hashable, Any]:
-    """The attributes that stay true of a smooth, or of a derivative."""
-    dropped = _PACKING | {"_Unsigned"}
-    if {"scale_factor", "add_offset"} & {*array.attrs, *array.encoding}:
-        dropped |= _RANGES - {"actual_range"}  # These are in packed units; readers mask by them.
-    if is_derivative:
-        dropped |= _OF_THE_VALUE_ALONE
-    return {key: value for key, value in array.attrs.items() if key not in dropped}
+def description(array: xr.DataArray) -> str:
+    """What a variable holds, in words."""
+    standard = str(array.attrs.get("standard_name", "")).replace("_", " ")
+    return str(array.attrs.get("long_name") or standard or array.name or "the data")
+
+
+def surviving_attrs(array: xr.DataArray, same_quantity: bool) -> dict[Hashable, Any]:
+    """The attributes that stay true of a smooth or, if not the `same_quantity`, of any result."""
+    return {
+        key: value
+        for key, value in array.attrs.items()
+        if not _OF_THE_STORED_VALUES.fullmatch(str(key))
+        and (same_quantity or key not in _OF_THE_QUANTITY)
+    }
 
 
 def anomaly_attrs(array: xr.DataArray) -> dict[Hashable, Any]:
     """The attributes that stay true of a difference from normal."""
-    untrue = _OF_THE_VALUE_ALONE - {"units", "positive"}
-    return {key: value for key, value in estimate_attrs(array).items() if key not in untrue}
-
-
-def without_ranges(attrs: dict[Hashable, Any]) -> dict[Hashable, Any]:
-    """For angles, which come back from 0 up to their period whatever range they had."""
-    return {key: value for key, value in attrs.items() if key not in _RANGES}
+    units = {"units": array.attrs["units"]} if "units" in array.attrs else {}
+    return surviving_attrs(array, same_quantity=False) | units
 
 
 def target_attrs(coordinate: xr.DataArray) -> dict[Hashable, Any]:

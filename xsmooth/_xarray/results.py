@@ -1,33 +1,99 @@
 """Give an estimator's outputs their units, attributes and coordinates."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import xarray as xr
 
-from .cf import estimate_attrs, without_ranges
+from .cf import REFERENCES, description, is_quantity, surviving_attrs
 from .problem import Problem
 from .units import Per, derivative_units, with_units
 
+#: "value" is the data's own quantity, such as a mean or a quantile. "difference" has only its
+#: units: an anomaly, a residual, a spread. "product" is two differences multiplied: a variance.
+#: "number" has no units: a correlation, a p-value, a flag.
+Kind = Literal["value", "difference", "product", "number"]
+_ORDINALS = {1: "", 2: "second ", 3: "third "}
 
-def result_attrs(array: xr.DataArray, per: Per) -> dict[Hashable, Any]:
+
+def result_attrs(array: xr.DataArray, per: Per, kind: Kind = "value") -> dict[Hashable, Any]:
     """The attributes of a smooth, or of a derivative `per` some units."""
-    attrs = estimate_attrs(array, is_derivative=bool(per))
-    if per and "units" in array.attrs and None not in per:
-        attrs["units"] = derivative_units(str(array.attrs["units"]), per)
+    attrs = surviving_attrs(array, same_quantity=kind == "value" and not per)
+    if "units" in array.attrs and kind in ("value", "difference") and None not in per:
+        units = array.attrs["units"]
+        attrs["units"] = derivative_units(str(units), per) if per else units
     return attrs
 
 
-def as_estimate(problem: Problem, found: xr.Variable, per: Per | None = None) -> xr.Variable:
-    """An output that is in the data's units or, by default, those of the derivative asked for."""
+def as_estimate(
+    problem: Problem,
+    found: xr.Variable,
+    per: Per | None = None,
+    *,
+    long_name: str = "{}",
+    kind: Kind = "value",
+    times: xr.DataArray | None = None,
+) -> xr.Variable:
+    """An output that says what it is: with its units, and the attributes and encoding still true.
+
+    per : the units that it is divided by; by default those of the derivative asked for.
+    long_name : what it is, with {} for the data or that derivative: "standard error of {}".
+    times : the other factor of a "product"; by default the data again.
+    """
+    array, data = problem.array, found.data
+    subject = description(array)
+    if per is None and (per := problem.domain.per):
+        subject = _derivative_name(problem, subject)
+    attrs = result_attrs(array, per, kind)
+    if long_name != "{}" or subject != description(array):
+        attrs["long_name"] = long_name.replace("{}", subject)
+    if kind == "product":
+        data, units = _product_units(data, array, array if times is None else times)
+        attrs |= {"units": units} if units else {}
+    elif kind != "number":
+        # As a derivative of order 0, a spread of temperatures takes the unit of a difference.
+        data = with_units(data, array, per or ({None: 0} if kind == "difference" else {}))
+    if not problem.options.keep_attrs:
+        return xr.Variable(found.dims, data)
+    encoding = {key: array.encoding[key] for key in REFERENCES if key in array.encoding}
+    attrs, encoding = (_with_true_references(problem, found, one) for one in (attrs, encoding))
+    return xr.Variable(found.dims, data, attrs, encoding)
+
+
+def _derivative_name(problem: Problem, subject: str) -> str:
+    options = problem.options
+    along = [key for key, order in (options.orders or {}).items() if order]
+    named = options.use_coordinate if isinstance(options.use_coordinate, str) else options.dim
+    order = _ORDINALS.get(options.fit.deriv, f"{options.fit.deriv}th ")
+    return f"{order}derivative of {subject} along {' and '.join(map(str, along or [named]))}"
+
+
+def _product_units(data: Any, *factors: xr.DataArray) -> tuple[Any, str | None]:
+    """The data with pint's units, or else the CF spelling of the units if they are known."""
+    first, second = (with_units(1.0, one, {None: 0}) for one in factors)
+    if is_quantity(product := first * second):
+        return type(product)(data, product.units), None
+    if any("units" not in one.attrs for one in factors):
+        return data, None
+    first, second = (str(one.attrs["units"]) for one in factors)
+    return data, derivative_units("1", {first: -2} if first == second else {first: -1, second: -1})
+
+
+def _with_true_references(problem: Problem, found: xr.Variable, attrs: Any) -> Any:
+    """Attributes, or encoding, that name no coordinate which the output has lost."""
     array, domain = problem.array, problem.domain
-    per = domain.per if per is None else per
-    attrs = result_attrs(array, per) if problem.options.keep_attrs else {}
-    if problem.fit.circular:
-        attrs = without_ranges(attrs)
-    if len(domain.axes) > 1 and domain.replaced:
+    lost = {*domain.replaced, *array.dims} - ({*found.dims} - {*domain.replaced})
+    if not lost:
+        return attrs
+    gone = {name for name, one in array.coords.variables.items() if lost & {*one.dims}}
+    measures = str(attrs.get("cell_measures")).split()
+    if len(domain.axes) > 1 or gone.intersection(measures):
         attrs.pop("cell_measures", None)
-    return xr.Variable(found.dims, with_units(found.data, array, per), attrs)
+    if kept := [
+        name for name in str(attrs.pop("coordinates", None) or "").split() if name not in gone
+    ]:
+        attrs["coordinates"] = " ".join(kept)
+    return attrs
 
 
 def as_array(problem: Problem, variable: xr.Variable) -> xr.DataArray:
@@ -35,9 +101,11 @@ def as_array(problem: Problem, variable: xr.Variable) -> xr.DataArray:
     array, domain = problem.array, problem.domain
     if problem.options.at is None and variable.dims == array.dims:
         result = array.copy(deep=False, data=variable.data)  # Much quicker than building one anew.
-        result.attrs, result.encoding = variable.attrs, {}
-        return result
-    return domain.relabel(xr.DataArray(variable, domain.remainder(array).coords, name=array.name))
+    else:
+        coords = domain.remainder(array).coords
+        result = domain.relabel(xr.DataArray(variable, coords, name=array.name))
+    result.attrs, result.encoding = variable.attrs, variable.encoding
+    return result
 
 
 def as_dataset(
@@ -66,5 +134,7 @@ def refuse_taken_names(problem: Problem, function: str, names: Iterable[str]) ->
             f"the result of {function} has a {name!r} of its own; rename the data's first, "
             f"as in .rename({name}='{name}_')"
         )
-    for name in names.intersection(() if problem.options.at is None else problem.domain.target_names):
+    for name in names.intersection(
+        () if problem.options.at is None else problem.domain.target_names
+    ):
         raise ValueError(f"the result of {function} has a {name!r} of its own; give at another key")
