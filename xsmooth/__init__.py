@@ -6,6 +6,7 @@ from ._api.inference import equivalent_kernel, fit, select_bandwidth
 from ._api.presets import gaussian, knn, lowess, nadaraya_watson, running_mean, savgol
 from ._api.quantiles import quantile
 from ._api.regression import local_regression
+from ._api.significance import fdr
 from ._api.smoothers import local_poly
 from .accessor import SmoothAccessor
 
@@ -14,6 +15,7 @@ __all__ = [
     "anomalies",
     "climatology",
     "equivalent_kernel",
+    "fdr",
     "fit",
     "gaussian",
     "kde",
