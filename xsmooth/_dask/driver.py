@@ -18,6 +18,7 @@ from .._model.plan import Part, Plan
 from .execution import BlockTask
 from .halos import Halos, merge_chunks, plan_halos, target_chunks
 from .overlap import map_halos
+from .passes import second_pass
 from .rechunking import (
     Chunks,
     cells_in_a_chunk,
@@ -25,12 +26,14 @@ from .rechunking import (
     is_lazy,
     leading_chunks,
     rechunk,
-    regroup,
     restore,
 )
+from .series import WholeSeries
 
 # Parts that each read more than this share of an axis would only repeat each other's work.
 _NEARLY_ALL = 0.9
+# A few blocks are alive at once, so those over this share of the axis would hold all of it.
+_MOSTLY = 0.5
 # New targets along an axis are put in chunks of about this many cells.
 _TARGET_CELLS = 1 << 22
 
@@ -71,8 +74,13 @@ def run(
     is_single = not (others or only.leading)
     function = partial(task.run_for, first) if is_single else task.run
     dtype = only.dtype if is_single else np.dtype(object)
-    if any(plan.lines):
-        halos = _plan_cuts(plan, fit, arrays[0], chunks, targets)
+    arrays = second_pass(arrays, list(targets))
+    size = sum(cells[name] * one.dtype.itemsize for name, one in estimator.outputs.items())
+    series = WholeSeries(chunks, tuple(targets), arrays[0].dtype, size / max(arrays[0].nbytes, 1))
+    halos = _plan_cuts(plan, fit, arrays[0], chunks, targets) if any(plan.lines) else {}
+    if len(halos) == 1 and series.uses_disk:
+        halos = {axis: one for axis, one in halos.items() if one.longest < _MOSTLY * shape[axis]}
+    if halos:
         lengths = {axis: halo.longest for axis, halo in halos.items()}
         arrays[0] = _bring_together(arrays[0], lengths, plan.together)
         blocks = map_halos(function, arrays, halos, estimator.name, dtype)
@@ -80,14 +88,14 @@ def run(
     else:
         lengths = {axis: shape[axis] for axis in targets}
         arrays[0] = _bring_together(arrays[0], lengths, plan.together)
-        size = sum(cells[name] * one.dtype.itemsize for name, one in estimator.outputs.items())
-        gathered = regroup(arrays, lengths, whole=True, growth=size / max(arrays[0].nbytes, 1))
+        series = replace(series, given=leading_chunks(arrays))
+        gathered = series.gather(arrays, estimator.name)
         sizes = {axis: shapes[first][axis] for axis in targets}
         blocks = _map_series(function, gathered, sizes, plan.whole, estimator.name, dtype)
-        finish = partial(_restore_series, list(targets), chunks)
+        finish = partial(_restore_series, series, chunks)
     results = {}
     for name, output in estimator.outputs.items():
-        sizes = {} if any(plan.lines) else {axis: shapes[name][axis] for axis in targets}
+        sizes = {} if halos else {axis: shapes[name][axis] for axis in targets}
         array = blocks if is_single else _pick(blocks, name, output, sizes, estimator.name)
         results[name] = finish(array, output)
     return results
@@ -192,18 +200,20 @@ def _restore_windows(
     return array
 
 
-def _restore_series(axes: list[int], given: Chunks, array: dsa.Array, output: Output) -> dsa.Array:
+def _restore_series(
+    series: WholeSeries, given: Chunks, array: dsa.Array, output: Output
+) -> dsa.Array:
     """The input's chunks, as far as the output has its shape and they would fit a worker."""
     leading, chunks = array.chunks[: len(output.leading)], list(given)
     cells = math.prod(map(max, given))
     if output.per == "sample" and leading:
         if cells * math.prod(output.leading.values()) > cells_in_a_chunk(output.dtype):
             return array
-    for axis in axes:
+    for axis in series.axes:
         size, length, longest = array.shape[len(leading) + axis], sum(given[axis]), max(given[axis])
         if size != length:
             step = size if length == 1 else max(longest, _TARGET_CELLS * longest // max(cells, 1))
             chunks[axis] = dsa.core.normalize_chunks(step, (size,))[0]
-    if output.per == "series" or all(len(given[axis]) == 1 for axis in axes):
+    if all(len(given[axis]) == 1 for axis in series.axes):
         return restore(array, (*leading, *chunks))
-    return rechunk(array, (*leading, *chunks), locally=False)
+    return series.scatter(array, (*leading, *chunks))

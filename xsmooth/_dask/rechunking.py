@@ -64,6 +64,11 @@ def cells_in_a_chunk(dtype: np.dtype) -> int:
     return parse_bytes(dask.config.get("array.chunk-size")) // dtype.itemsize
 
 
+def column_cells(chunks: Chunks, axes: Sequence[int]) -> int:
+    """The cells in the chunks that one line along `axes` runs through."""
+    return math.prod((sum if axis in axes else max)(sizes) for axis, sizes in enumerate(chunks))
+
+
 def is_bulky(array: Any) -> bool:
     return bool(array.size > 2 * cells_in_a_chunk(array.dtype))
 

@@ -1,0 +1,114 @@
+"""Read an array again for each pass over it, since Dask would hold it from one to the next."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as dsa
+import numpy as np
+from dask._task_spec import convert_legacy_task
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, Task, TaskRef
+
+from .barriers import barrier
+from .rechunking import cells_in_a_chunk, column_cells, is_lazy
+from .transpose import ON_DISK
+
+# Tasks that are not repeated: their results are on disk, or Dask finds them by their names.
+_KEPT = (ON_DISK, "rechunk-p2p", "shuffle-p2p")
+
+
+def second_pass(arrays: Sequence[Any], axes: Sequence[int]) -> list[Any]:
+    """If some arrays are summaries of the first along `axes`, read the others again after them."""
+    first = arrays[0]
+    if not is_lazy(first):
+        return list(arrays)
+    cut = [axis for axis in axes if first.numblocks[axis] > 1]
+    is_summary = [
+        is_lazy(one) and first.name in one.dask.layers and any(one.shape[a] == 1 for a in cut)
+        for one in arrays
+    ]
+    summaries = [one for one, found in zip(arrays, is_summary, strict=True) if found]
+    # A summary of every series would keep all the chunks, and one of each its column.
+    spanned = {a for one in summaries for a in range(first.ndim) if one.shape[a] == 1}
+    if not summaries or column_cells(first.chunks, list(spanned)) <= cells_in_a_chunk(first.dtype):
+        return list(arrays)
+    return [
+        read_again(one, "second pass", summaries) if is_lazy(one) and not found else one
+        for one, found in zip(arrays, is_summary, strict=True)
+    ]
+
+
+def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) -> dsa.Array:
+    """The array from tasks of its own. A chunk starts once `after` is known where it lies.
+
+    Dask's `bind` would make each chunk wait for all of `after`, so that a slice cost the whole.
+    """
+    token = tokenize(array, purpose, after)
+    source, graph, copies = dict(array.dask), dict[Any, Any](), dict[Any, Any]()
+
+    def renamed(key: Any) -> Any:
+        if isinstance(key, tuple):
+            return (f"{key[0]}-{token}", *key[1:])
+        return f"{key}-{token}"
+
+    def copy(last: Any, gate: Any) -> None:
+        stack: list[tuple[Any, Any]] = [(last, None)]
+        while stack:
+            key, task = stack.pop()
+            if task is not None:
+                upstream = {one: copies[one] for one in task.dependencies if copies[one] != one}
+                new = copies[key] = renamed(key)
+                task = task.substitute(upstream, key=new)
+                if gate and not upstream and isinstance(task, Task):
+                    task = Task(new, _second, TaskRef(gate), task, _data_producer=True)
+                graph[new] = task
+            elif key not in copies:
+                copies[key] = key
+                task = convert_legacy_task(key, source[key], source) if key in source else None
+                label = str(key[0] if isinstance(key, tuple) else key)
+                if isinstance(task, Task | Alias) and not label.startswith(_KEPT):
+                    stack += [(key, task), *((one, None) for one in task.dependencies)]
+
+    name, gates = renamed(array.name), _Gates(array, after, f"first-pass-{token}", graph)
+    for index in np.ndindex(array.numblocks):
+        key = (array.name, *index)
+        copy(key, gates.of(index))
+        if copies[key] == key:
+            graph[name, *index] = Alias((name, *index), key)
+    layers = HighLevelGraph.from_collections(name, graph, dependencies=[array, *after])
+    return dsa.Array(layers, name, array.chunks, meta=array._meta)
+
+
+def _second(_: Any, block: Any) -> Any:
+    return block
+
+
+class _Gates:
+    """Barriers on the chunks of `after` that each chunk of an array overlaps."""
+
+    def __init__(
+        self, array: dsa.Array, after: Sequence[dsa.Array], name: str, graph: dict[Any, Any]
+    ) -> None:
+        self.after, self.name, self.graph = after, name, graph
+        self.overlaps = [list(map(_overlaps, array.chunks, one.chunks)) for one in after]
+        self.keys: dict[Any, Any] = {}
+
+    def of(self, index: tuple[int, ...]) -> Any:
+        needed = tuple(tuple(map(list.__getitem__, one, index)) for one in self.overlaps)
+        if needed and needed not in self.keys:
+            key = self.keys[needed] = (self.name, len(self.keys))
+            pairs = zip(self.after, needed, strict=True)
+            before = [(one.name, *at) for one, spans in pairs for at in itertools.product(*spans)]
+            self.graph[key] = barrier(key, before)
+        return self.keys.get(needed)
+
+
+def _overlaps(own: tuple[int, ...], other: tuple[int, ...]) -> list[range]:
+    """For each chunk, the other's that it meets; all of them if the other is a summary."""
+    if sum(own) != sum(other):
+        return [range(len(other))] * len(own)
+    edges, ends = np.cumsum((0, *own)), np.cumsum(other)
+    firsts, lasts = np.searchsorted(ends, edges[:-1], "right"), np.searchsorted(ends, edges[1:])
+    return list(map(range, firsts, lasts + 1))
