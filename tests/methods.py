@@ -58,6 +58,7 @@ METHODS = [
     Method("quantile", bandwidth(q=0.5)),
     Method("local_regression", bandwidth(), keeps_shape=False),
     Method("climatology", bandwidth(), needs_dates=True, keeps_shape=False),
+    Method("decompose", lambda window: {"period": window.reach}, keeps_shape=False),
     Method("anomalies", bandwidth(), needs_dates=True),
     # Its window lies along the values, not along the dimension.
     Method("kde", lambda window: {"at": [-1.0, 0.0, 1.0]}, keeps_shape=False),

@@ -1,6 +1,7 @@
 """Kernel smoothing and local regression for xarray. Importing it registers `.smooth`."""
 
 from ._api.climatologies import anomalies, climatology
+from ._api.components import decompose
 from ._api.densities import kde
 from ._api.inference import equivalent_kernel, fit, select_bandwidth
 from ._api.presets import gaussian, knn, lowess, nadaraya_watson, running_mean, savgol
@@ -14,6 +15,7 @@ __all__ = [
     "SmoothAccessor",
     "anomalies",
     "climatology",
+    "decompose",
     "equivalent_kernel",
     "fdr",
     "fit",

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, Protocol, TypeVar, 
 import xarray as xr
 
 from . import plot
-from ._api import climatologies, densities, inference, presets, quantiles, regression, smoothers
+from ._api import (
+    climatologies,
+    components,
+    densities,
+    inference,
+    presets,
+    quantiles,
+    regression,
+    smoothers,
+)
 from ._api.types import AnyData, Arguments, Data, DatasetPerVariable, Dim, KernelLike
 
 if TYPE_CHECKING:
@@ -114,6 +123,7 @@ class SmoothAccessor(Generic[Data]):
     quantile = _method(quantiles.quantile)
     climatology = _method(climatologies.climatology)
     anomalies = _method(climatologies.anomalies)
+    decompose = _method(components.decompose)
     select_bandwidth = _method(inference.select_bandwidth)
     fit = _method(inference.fit)
     equivalent_kernel = _method(inference.equivalent_kernel)

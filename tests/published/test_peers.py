@@ -77,3 +77,19 @@ def test_r_loess_with_weights_and_at_other_targets(series, rng, spacing):
         own = smooth.lowess("x", frac=frac, **options)
         other = smooth.lowess("x", frac=frac, at=at, extrapolate=True, **options)
         assert_allclose(np.r_[own, other], expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("length", "period", "seasonal", "iterations"),
+    # Short subseries; robust passes; an axis long enough for R to fit constants at its ends.
+    [(100, 12, 13, 0), (301, 12, 7, 3), (3001, 7, 13, 0), (3001, 7, 13, 1)],
+)
+def test_r_stl(rng, length, period, seasonal, iterations):
+    x = np.arange(length)
+    y = 5 * x / length + np.sin(2 * np.pi * x / period) + 0.3 * rng.standard_t(2, length)
+    call = f"""stl(ts(y, frequency={period}), {seasonal}, s.degree=1, s.jump=1, t.jump=1, l.jump=1,
+        inner=2, outer={iterations})$time.series"""
+    found = xr.DataArray(y, dims="x").smooth.decompose(
+        "x", period, seasonal=seasonal, iterations=iterations
+    )
+    assert_allclose(np.r_[found.seasonal, found.trend, found.residual], run_r(call, y=y), atol=1e-9)

@@ -1,0 +1,77 @@
+"""Taking a series apart."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import xarray as xr
+
+from .._estimators.decomposition import split
+from .._xarray.keywords import parse_options
+from .types import AnyData, Coordinate, Length, dataset_per_variable
+
+
+@dataset_per_variable
+def decompose(
+    obj: AnyData,
+    dim: Hashable,
+    period: Length = "1 year",
+    *,
+    seasonal: int = 13,
+    trend: int | None = None,
+    iterations: int = 0,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
+) -> xr.Dataset | xr.DataTree:
+    """Split each series into a trend, a seasonal cycle that may change, and the rest, by STL.
+
+    On complete data this is R's ``stl`` with ``s.degree=1``, ``inner=2`` and all jumps 1. Gaps
+    widen the windows, and get a trend and a seasonal value. Lazy data stays lazy.
+
+    Parameters
+    ----------
+    obj : DataArray, Dataset or DataTree
+        Real data. Several variables give a DataTree, with each one's result under its name.
+    dim : hashable
+        An even grid of more than two cycles. Stamps may jitter, repeat, be absent or count months.
+    period : duration or number, default "1 year"
+        The length of the cycle, which is rounded to whole steps.
+    seasonal : int, default 13
+        The odd number of cycles that each step of the cycle is smoothed over: R's ``s.window``.
+    trend : int, optional
+        The odd number of steps that the trend is smoothed over: R's ``t.window``. By default the
+        least that keeps the seasons out of it, ``1.5 * period / (1 - 1.5 / seasonal)``.
+    iterations : int, default 0
+        Robust passes, which leave outliers in the residual: R's ``outer``.
+    use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    Dataset
+        ``trend``, ``seasonal`` and ``residual``, which add up to the data. They are missing before
+        a series' first valid sample and after its last, and throughout if those two are under two
+        cycles apart.
+
+    See Also
+    --------
+    anomalies : Departures from a cycle that does not change.
+    local_regression : Harmonics and other terms, on any axis.
+
+    References
+    ----------
+    Cleveland, R. B., Cleveland, W. S., McRae, J. E. and Terpenning, I. (1990). STL: a
+    seasonal-trend decomposition procedure based on loess. *Journal of Official Statistics* 6, 3-73.
+
+    Examples
+    --------
+    >>> months = np.arange(120)
+    >>> time = xr.date_range("2001", periods=120, freq="MS")
+    >>> da = xr.DataArray(months / 10 + 3 * np.cos(np.pi * months / 6), coords={"time": time})
+    >>> parts = da.smooth.decompose("time").sel(time="2006-01-01")
+    >>> round(float(parts.trend), 2), round(float(parts.seasonal), 2)
+    (6.0, 3.0)
+    """
+    # The windows are STL's own, so the options get one that asks nothing of the coordinate.
+    options = parse_options(locals(), period=False, degree=0, fraction=1.0)
+    return split(obj, options, period, seasonal, trend)
