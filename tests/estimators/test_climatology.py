@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import xsmooth
+from xsmooth._stats.annual_cycle import DayTable
 
 YEARS = {"standard": 365.2425, "noleap": 365, "all_leap": 366, "360_day": 360, "julian": 365.25}
 
@@ -18,42 +19,119 @@ def seasonal(rng, calendar="standard", years=8, noise=1.0, freq="D", cells=5):
     return xr.DataArray(values, {"time": time}, ("time", "x"), attrs={"units": "K"})
 
 
-def kernel_by_day(data, year):
-    offsets = data.time.dt.dayofyear.values - np.arange(1, np.ceil(year) + 1)[:, None]
-    return np.maximum(1 - (((offsets + year / 2) % year - year / 2) / 15) ** 2, 0)
+def plain_moments(data, mass, year):
+    """The local line and the kernel root mean square about it, sample by sample."""
+    days, values = data.time.dt.dayofyear.values, data.fillna(0).values.astype(float)
+    offsets = (days - np.arange(1, np.ceil(year) + 1)[:, None] + year / 2) % year - year / 2
+    kernel = np.maximum(1 - (offsets / 15) ** 2, 0)
+    s0, s1, s2 = (kernel * offsets**power @ mass for power in range(3))
+    t0, t1 = (kernel * offsets**power @ (mass * values) for power in range(2))
+    line = (s2 * t0 - s1 * t1) / (s0 * s2 - s1**2)
+    return t0 / s0, line, np.sqrt(kernel @ (mass * (values - line[days - 1]) ** 2) / s0)
 
 
 @pytest.mark.parametrize("calendar", YEARS)
 @pytest.mark.parametrize("gaps", [False, True])
-def test_mean_is_the_pooled_kernel_average(rng, calendar, gaps):
+def test_moments_are_those_of_the_pooled_samples(rng, calendar, gaps):
     data = seasonal(rng, calendar, years=4)
     w = xr.ones_like(data).copy(data=rng.random(data.shape) * (rng.random(data.shape) > 0.3))
     data = data.where(rng.random(data.shape) > 0.2) if gaps else data
     mass = (data.notnull() * (w if gaps else 1)).values
-    kernel = kernel_by_day(data, YEARS[calendar])
-    result = data.smooth.climatology(weights=w if gaps else None)
-    assert result.dims == ("dayofyear", "x")
-    expected = kernel @ (mass * data.fillna(0).values) / (kernel @ mass)
-    np.testing.assert_allclose(result, expected, atol=1e-9)
-    for given in (None, w):
-        time_last = data.T.copy(data=np.ascontiguousarray(data.T))
-        by_series = time_last.smooth.climatology(weights=given)
-        np.testing.assert_allclose(by_series.T, data.smooth.climatology(weights=given), atol=1e-9)
+    time_last = data.T.copy(data=np.ascontiguousarray(data.T))
+    calls = {"degree": 0}, {}, {"statistic": "std"}
+    for options, expected in zip(
+        calls, plain_moments(data, mass * 1.0, YEARS[calendar]), strict=True
+    ):
+        options |= {"weights": w if gaps else None}
+        result = data.smooth.climatology(**options)
+        assert result.dims == ("dayofyear", "x")
+        for same in (
+            result,
+            time_last.smooth.climatology(**options).T,
+            data.chunk(time=500, x=3).smooth.climatology(**options),
+            data.smooth.climatology(**options, min_periods=2),  # From the samples themselves.
+        ):
+            np.testing.assert_allclose(same, expected, atol=1e-9)
 
 
-def test_quantiles_are_about_the_mean_and_clipped(rng):
-    data = np.maximum(seasonal(rng, years=4, noise=4, cells=2), 0)
-    result, mean = data.smooth.climatology(q=[0.13, 0.87]), data.smooth.climatology()
-    departures = data.smooth.anomalies().values
-    for day, shares in enumerate(kernel_by_day(data, YEARS["standard"])):
-        inside = shares > 0
-        about = np.quantile(
-            departures[inside], [0.13, 0.87], axis=0, weights=shares[inside], method="inverted_cdf"
-        )
-        ends = data.values[inside].min(axis=0), data.values[inside].max(axis=0)
-        np.testing.assert_allclose(
-            result[:, day], (about + mean.values[day]).clip(*ends), atol=1e-9
-        )
+def test_day_tables_merge_without_cancelling(rng):
+    values = np.where(rng.random((3, 60)) < 0.5, np.nan, 1e8 + rng.normal(size=(3, 60)))
+    weights, days = rng.random(values.shape), rng.integers(-1, 9, 60)
+    first, second, whole = (
+        DayTable.of(values[:, part], weights[:, part], days[part], 10, True)
+        for part in (slice(20), slice(20, 60), slice(60))
+    )
+    np.testing.assert_allclose(first.merge(second), whole, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_the_ends_of_a_season_are_not_biased(rng, stored, others):
+    """Spring alone, or with the other seasons in just one year."""
+    data = 1.2 * seasonal(rng, noise=0, cells=1).shift(time=30)
+    data = data[data.time.dt.month.isin([3, 4, 5]) | (data.time.dt.year == 2002 * others)]
+    assert abs(stored(data, 200).smooth.anomalies()).max() < 0.15
+    rain = np.maximum(data - 3, 0) ** 3 * rng.exponential(size=data.shape)
+    assert stored(rain, 200).smooth.climatology().min() >= 0
+
+
+@pytest.mark.parametrize(("dtype", "level"), [("f4", 290), ("f4", 1e5), ("f8", 1e8)])
+def test_spread_far_from_zero(rng, stored, dtype, level):
+    data = (seasonal(rng, years=3) + level).astype(dtype)
+    spread = stored(data, 400).smooth.climatology(statistic="std")
+    assert spread.dtype == dtype
+    centred = (data.astype(float) - level).smooth.climatology(statistic="std")
+    np.testing.assert_allclose(spread, centred, rtol=1e-6)
+
+
+@pytest.mark.parametrize("usual", [0, -1.8])
+def test_a_season_that_never_varies(rng, stored, usual):
+    data = seasonal(rng, years=4, cells=2)
+    data = data.where(data.time.dt.month < 7, usual)
+    data.loc["2004-09-20"], data.loc["2004-09-21"] = 3.0, np.nan
+    options = {"base": slice("2001", "2003")}
+    spread = stored(data, 400).smooth.climatology(statistic="std", **options)
+    assert (spread.sel(dayofyear=slice(220, 330)) == 0).all()
+    scores = stored(data, 400).smooth.anomalies(standardize=True, **options).compute()
+    assert scores.attrs.get("units", "1") == "1"
+    assert (scores.sel(time="2002-09") == 0).all()
+    assert scores.isnull().sum() == scores.loc["2004-09-20":"2004-09-21"].isnull().sum() == 4
+    expected = data.smooth.anomalies(**options)[:150] / spread.values[:150]
+    np.testing.assert_allclose(scores[:150], expected)
+
+
+def test_spread_of_angles(rng, stored):
+    data = seasonal(rng, years=3, noise=5)
+    angles = stored(data % 360, 400)
+    spread = angles.smooth.climatology(statistic="std", circular=360)
+    np.testing.assert_allclose(spread, data.smooth.climatology(statistic="std"), atol=0.01)
+    scores = angles.smooth.anomalies(standardize=True, circular=360)
+    np.testing.assert_allclose(scores, data.smooth.anomalies(standardize=True), atol=0.01)
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 300, "member": 2, "x": 1}])
+@pytest.mark.parametrize("options", [{}, {"statistic": "std"}, {"q": [0.2, 0.7]}])
+def test_members_are_pooled_as_years_are(rng, chunks, options):
+    runs = [seasonal(rng, "noleap", years=2, cells=2) + shift for shift in range(3)]
+    data = xr.concat(runs, pd.Index(list("abc"), name="member"))
+    weights = xr.DataArray([1, 2, 0.5], {"member": data.member})
+    data = data.chunk(chunks) if chunks else data
+    long, by_date = (
+        xr.concat(runs, "time"),
+        xr.DataArray(np.repeat(weights.values, 730), dims="time"),
+    )
+    expected = long.smooth.climatology(weights=by_date, **options)
+    result = data.smooth.climatology(pool="member", weights=weights, **options)
+    xr.testing.assert_allclose(result, expected)
+    both = xr.Dataset({"runs": data, "seen": runs[0]}).smooth.climatology(
+        pool=["member"], **options
+    )
+    xr.testing.assert_allclose(both.runs, long.smooth.climatology(**options))
+    xr.testing.assert_allclose(both.seen, runs[0].smooth.climatology(**options))
+    assert "member" not in both.dims
+    options = {"standardize": True} if "statistic" in options else options
+    scores = data.smooth.anomalies(pool="member", **options)
+    expected = long.smooth.anomalies(**options).isel(time=slice(730, 1460))
+    xr.testing.assert_allclose(scores.sel(member="b", drop=True), expected)
 
 
 @pytest.mark.parametrize("calendar", YEARS)
@@ -138,7 +216,7 @@ def test_options_are_those_of_local_poly(rng, options):
     data = seasonal(rng, "noleap", years=4).where(lambda da: da > -9.5)
     expected = data.smooth.local_poly(
         "time", 15, use_coordinate=data.time.dt.dayofyear, period=365, at=np.arange(1, 366),
-        **{"degree": 0, **options},
+        **{"degree": 1, **options},
     )  # fmt: skip
     np.testing.assert_allclose(data.smooth.climatology(**options), expected, atol=1e-9)
 
@@ -150,7 +228,8 @@ def test_dataset_with_angles_and_bystanders(rng):
     assert list(ds.smooth.climatology()) == ["tas", "wind", "area"]
     result = xr.DataTree.from_dict({"run": ds}).smooth.anomalies()["run"]
     np.testing.assert_allclose(result.wind, result.tas, atol=0.01)
-    assert result.tas.attrs == {"units": "K"}
+    assert result.tas.units == "K"
+    assert "standard_name" not in result.tas.attrs
     xr.testing.assert_identical(result.note, ds.note)
 
 
@@ -161,6 +240,40 @@ def test_stations(data_folder):
     np.testing.assert_allclose(hot.groupby("time.season").mean(), 0.1, atol=0.007)
     assert (ds.pr.smooth.climatology() >= 0).all()
     assert (ds.pr.smooth.climatology(q=[0.1, 0.5]) >= 0).all()
+    check_dry_days_stay_dry(ds.pr.sel(location="Amos", time=slice("1961", "1990")), 300)
+
+
+def check_dry_days_stay_dry(rain, at_least):
+    pooled = rain.smooth.quantile(
+        "time", 15, q=0.5, use_coordinate=rain.time.dt.dayofyear, period=365, at=np.arange(1, 366)
+    )
+    medians = rain.smooth.climatology(q=0.5).values[pooled.values == 0]
+    assert len(medians) > at_least
+    assert not medians.any()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_quantile_at_a_limit_stays_there(rng, stored, sign):
+    wet = seasonal(rng, "noleap", years=10, noise=8, cells=1).isel(x=0)
+    rain = sign * np.maximum(wet - 4, 0) ** 2
+    rain[5] = -sign  # One faulty reading beyond the limit.
+    check_dry_days_stay_dry(stored(rain, 999), 180)
+
+
+def test_low_flows_under_a_sharp_peak(rng, stored):
+    def median(day):
+        return 20 + 400 * np.exp(-(((day - 130) / 18) ** 2))
+
+    noise = 0.5 * seasonal(rng, years=30) - 0.5 * seasonal(rng, years=30, noise=0)
+    low = stored(median(noise.time.dt.dayofyear) * np.exp(noise), 4000).smooth.climatology(q=0.05)
+    ratio = low / (median(low.dayofyear) * np.exp(-0.5 * 1.645))
+    assert 0.7 < ratio.min() < ratio.max() < 1.3
+
+
+def test_a_quantile_is_passed_evenly_through_the_year(rng, stored):
+    sst = stored(seasonal(rng, years=30, noise=0.5), 4000)
+    passed = (sst.smooth.anomalies(q=0.9) > 0).compute().groupby("time.month").mean(...)
+    np.testing.assert_allclose(passed, 0.1, atol=0.015)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +284,10 @@ def test_stations(data_folder):
         ({"base": slice("soon", None)}, "must be a slice"),
         ({"bandwidth": 15}, "has no unit"),
         ({"q": 90}, "q=90"),
+        ({"q": 0.9, "standardize": True}, "takes no q"),
+        ({"standardize": "yes"}, "True or False"),
+        ({"pool": "member"}, r"dimensions \['x'\]"),
+        ({"pool": "time"}, "must name different ones"),
         ({"dim": "x"}, "needs one list of dates"),
         ({"dim": ["time", "x"]}, "one dimension"),
         ({"deriv": 1}, "unexpected keyword argument 'deriv'"),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import Literal
 
 import xarray as xr
 
-from .._estimators.climatology import departures, normals
-from .._xarray.keywords import parse_options
+from .._estimators.climatology import Request, departures, normals
+from .._xarray.keywords import flag, one_of, parse_options
 from .types import Bounds, Coordinate, Data, KernelLike, Length, Quantiles
 
 
@@ -16,10 +17,12 @@ def climatology(
     dim: Hashable = "time",
     bandwidth: Length | xr.DataArray | None = "15D",
     *,
+    statistic: Literal["mean", "std"] = "mean",
     q: Quantiles | None = None,
     base: slice | None = None,
+    pool: Hashable | Sequence[Hashable] | None = None,
     neighbors: int | None = None,
-    degree: int = 0,
+    degree: int = 1,
     kernel: KernelLike = "epanechnikov",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
@@ -31,7 +34,7 @@ def climatology(
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
-    """Pool all years by time of year, and take the smooth mean or quantiles.
+    """Pool all years by time of year, and take the smooth mean, spread or quantiles.
 
     Windows wrap round New Year. Sub-daily samples are pooled by day: the daily cycle averages out.
 
@@ -43,13 +46,18 @@ def climatology(
         The dimension of the dates.
     bandwidth : duration or DataArray, default "15D"
         The half-width of the window. On monthly data, the default leaves each month to itself.
+    statistic : {"mean", "std"}, default "mean"
+        The smooth mean, or the smooth standard deviation about it.
     q : number or list of them, optional
-        Take these quantiles instead of the mean. They are taken about the smooth mean, so that the
-        seasonal slope does not widen them, then clipped to the range of the window's samples.
+        Take these quantiles instead. Each is taken about its own seasonal curve, so that the slope
+        does not widen it, then clipped to the range of the window's samples.
     base : slice, optional
         The period to pool, such as ``slice("1991", "2020")``. By default, all of the data.
-    degree : int, default 0
-        The degree of the polynomial. 0 keeps the mean within the range of its samples.
+    pool : hashable or list of them, optional
+        Further dimensions to pool with the years, such as an ensemble's members.
+    degree : int, default 1
+        The degree of the polynomial. A line is the kernel average where samples lie evenly, and is
+        not biased where they do not. Up to degree 1, the mean stays within the data's range.
     neighbors, kernel, weights, iterations, circular, max_gap
         As in `local_poly`.
     extrapolate, min_periods, bounds, use_coordinate, keep_attrs
@@ -80,7 +88,8 @@ def climatology(
     >>> da.smooth.climatology().sel(month=[1, 12]).values.tolist()
     [6.0, 17.0]
     """
-    return normals(obj, parse_options(locals(), fill_gaps=True), q, base)
+    request = Request.of(one_of(statistic, "statistic", ("mean", "std")) == "std", q, base, pool)
+    return normals(obj, parse_options(locals(), fill_gaps=True), request)
 
 
 def anomalies(
@@ -88,10 +97,12 @@ def anomalies(
     dim: Hashable = "time",
     bandwidth: Length | xr.DataArray | None = "15D",
     *,
+    standardize: bool = False,
     q: Quantiles | None = None,
     base: slice | None = None,
+    pool: Hashable | Sequence[Hashable] | None = None,
     neighbors: int | None = None,
-    degree: int = 0,
+    degree: int = 1,
     kernel: KernelLike = "epanechnikov",
     weights: xr.DataArray | None = None,
     iterations: int = 0,
@@ -107,8 +118,11 @@ def anomalies(
 
     Parameters
     ----------
-    obj, dim, bandwidth, base
+    obj, dim, bandwidth, base, pool
         As in `climatology`.
+    standardize : bool, default False
+        Divide by the smooth standard deviation. Where that is 0, as in a dry season, the usual
+        value gives 0 and any other NaN.
     q : number or list of them, optional
         Subtract these quantiles instead of the mean: a positive anomaly exceeds its quantile.
     neighbors, degree, kernel, weights, iterations, circular, max_gap
@@ -137,4 +151,5 @@ def anomalies(
     >>> da.smooth.anomalies(base=slice("2001", "2001")).values[[0, 11, 12, 23]].tolist()
     [0.0, 0.0, 12.0, 12.0]
     """
-    return departures(obj, parse_options(locals(), fill_gaps=True), q, base)
+    request = Request.of(flag(standardize, "standardize"), q, base, pool)
+    return departures(obj, parse_options(locals(), fill_gaps=True), request)

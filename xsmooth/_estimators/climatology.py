@@ -1,7 +1,9 @@
 """What is normal for the time of year, and departures from it."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -9,71 +11,122 @@ import xarray as xr
 from .._dask.lookup import subtract_rows
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
-from .._xarray.apply import Data, map_estimates, map_nodes
+from .._xarray.apply import Data, find_problems, map_estimates, map_nodes
 from .._xarray.bounds import clip, find_bounds
-from .._xarray.cf import anomaly_attrs, bare
 from .._xarray.keywords import Options
 from .._xarray.metric import check_one_line
+from .._xarray.pooling import check_pool, pooled, without_pooled
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 from .._xarray.seasons import Seasons
-from .._xarray.units import with_units
+from .._xarray.variables import without
 from .quantile import Levels
 
 
-def normals(obj: Data, options: Options, q: Any, base: slice | None) -> Data:
+@dataclass(frozen=True)
+class Request:
+    """Which statistics a call needs, and of which samples."""
+
+    #: Whether the standard deviation is needed.
+    spread: bool
+    levels: Levels | None
+    base: slice | None
+    pool: tuple[Hashable, ...]
+
+    @classmethod
+    def of(cls, spread: bool, q: Any, base: slice | None, pool: Any) -> Self:
+        if spread and q is not None:
+            raise ValueError("a standard deviation is about the mean, so it takes no q; drop one")
+        dims = () if pool is None else pool if isinstance(pool, list | tuple) else [pool]
+        return cls(spread, None if q is None else Levels.of(q), base, tuple(dims))
+
+    @property
+    def coordinate(self) -> xr.DataArray | None:
+        return self.levels.coordinate if self.levels else None
+
+
+def normals(obj: Data, options: Options, request: Request) -> Data:
     check_one_line(options, "a climatology")
-    levels = None if q is None else Levels.of(q)
+    check_pool(obj, options.dim, request.pool)
 
     def of_node(node: Any) -> Any:
-        return _normals(node, Seasons.of(node, options), options, levels, base)
+        seasons = Seasons.of(node, options, request.base)
+
+        def estimate(problem: Problem) -> xr.Variable:
+            table = _tables(problem, seasons, request)[-1]
+            if request.spread:
+                name = "climatological standard deviation of {}"
+                return as_estimate(problem, table, long_name=name, kind="difference")
+            name = f"climatological {'quantile' if request.levels else 'mean'} of {{}}"
+            return as_estimate(problem, table, long_name=name)
+
+        node, along_year = seasons.pool(node, options)
+        node = without(node, request.pool) if isinstance(node, xr.DataArray) else node
+        result = map_estimates(node, along_year, estimate, request.coordinate)
+        return without_pooled(result, request.pool)
 
     return map_nodes(obj, options.dims, of_node)
 
 
-def departures(obj: Data, options: Options, q: Any, base: slice | None) -> Data:
+def departures(obj: Data, options: Options, request: Request) -> Data:
     check_one_line(options, "a climatology")
-    levels = None if q is None else Levels.of(q)
+    check_pool(obj, options.dim, request.pool)
 
     def of_node(node: Any) -> Any:
-        seasons = Seasons.of(node, options)
-        table = _normals(node, seasons, options, levels, base)
+        seasons = Seasons.of(node, options, request.base)
+        in_base = find_problems(*seasons.pool(node, options))[0]
 
         def subtract(problem: Problem) -> xr.Variable:
             array: xr.DataArray = problem.array
             if isinstance(node, xr.Dataset) and array.name == seasons.name:
                 return array.variable
-            normal: xr.Variable = bare(
-                table if isinstance(node, xr.DataArray) else table[array.name]
+            tables = _tables(in_base[array.name], seasons, request)
+            own = in_base[array.name].domain.result_dims(array.dims)
+            leading = [dim for dim in tables[0].dims if dim not in own]
+            data = subtract_rows(
+                problem.values,
+                [table.set_dims([*leading, *own]).data for table in tables],
+                seasons.steps - 1,
+                array.get_axis_num(options.dim),
+                problem.fit.circular,
             )
-            axis, turn = array.get_axis_num(options.dim), problem.fit.circular
-            data = subtract_rows(problem.values, normal.data, seasons.steps - 1, axis, turn)
-            dims = (*normal.dims[: normal.ndim - array.ndim], *array.dims)
-            attrs = anomaly_attrs(array) if options.keep_attrs else {}
-            return xr.Variable(dims, with_units(data, array, {"": 0}), attrs)
+            found = xr.Variable([*leading, *array.dims], data)
+            if request.spread:
+                name = "standardized anomaly of {}"
+                return as_estimate(problem, found, long_name=name, kind="number")
+            name = "anomaly of {}" + " from its climatological quantile" * bool(request.levels)
+            return as_estimate(problem, found, long_name=name, kind="difference")
 
-        return map_estimates(node, options, subtract, levels.coordinate if levels else None)
+        return map_estimates(node, options, subtract, request.coordinate)
 
     return map_nodes(obj, options.dims, of_node)
 
 
-def _normals(
-    node: Any, seasons: Seasons, options: Options, levels: Levels | None, base: slice | None
-) -> Any:
-    def estimate(problem: Problem) -> xr.Variable:
-        output = levels.output(problem) if levels else Output(result_dtype(problem.values.dtype))
-        function = partial(_climatology_block, levels.values if levels else None)
-        found = problem.run(Estimator("climatology", function, {"normal": output}, "series"))
-        normal = clip(found["normal"], find_bounds(problem))
-        return as_estimate(problem, levels.squeeze(normal) if levels else normal)
+def _tables(problem: Problem, seasons: Seasons, request: Request) -> list[xr.Variable]:
+    """By time of year: the mean or the quantiles and, if it is needed, the standard deviation."""
+    problem, levels = pooled(problem, request.pool), request.levels
+    dtype, bounds = result_dtype(problem.values.dtype), find_bounds(problem)
+    if levels:
+        function, outputs = (
+            partial(_quantile_block, levels.values),
+            {"normal": levels.output(problem)},
+        )
+    else:
+        function, outputs = partial(_moment_block, request.spread), {"normal": Output(dtype)}
+    if request.spread:
+        outputs["spread"] = Output(np.finfo(dtype).dtype)
+    found = problem.run(Estimator("climatology", function, outputs, "series"))
+    normal = clip(found.pop("normal"), bounds)
+    return [levels.squeeze(normal) if levels else normal, *found.values()]
 
-    pooled, options = seasons.pool(node, options, base)
-    return map_estimates(pooled, options, estimate, levels.coordinate if levels else None)
+
+def _moment_block(spread: bool, block: Block) -> dict[str, np.ndarray]:
+    from .._stats.annual_cycle import seasonal_moments  # Numba loads on first use.
+
+    return dict(zip(("normal", "spread"), seasonal_moments(*block.arguments, spread), strict=False))
 
 
-def _climatology_block(q: tuple[float, ...] | None, block: Block) -> dict[str, np.ndarray]:
-    from .._stats import annual_cycle  # Numba loads on first use.
+def _quantile_block(q: tuple[float, ...], block: Block) -> dict[str, np.ndarray]:
+    from .._stats.annual_cycle import seasonal_quantiles
 
-    if q is None:
-        return {"normal": annual_cycle.seasonal_mean(*block.arguments)}
-    return {"normal": annual_cycle.seasonal_quantiles(*block.arguments, q)}
+    return {"normal": seasonal_quantiles(*block.arguments, q)}

@@ -8,6 +8,8 @@ from .kernels import Kernel
 
 #: A filled value's degree stops rising before its sum of squared weights passes this.
 NOISE_LIMIT = 1.51
+#: A departure below this share of its mean is the rounding of float64 sums.
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)

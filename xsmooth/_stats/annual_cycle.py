@@ -1,58 +1,176 @@
 """Climatologies: fits along the time of year, where all years share a few positions."""
 
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._model.axis import AxisGeometry, SharedAxis, nearest
-from .._model.options import Fit
+from .._model.options import ROUNDING, Fit
 from .._numba.axis.window_batches import new_outputs
 from .._numba.batching import Batch, as_floats, for_each_batch, series_per_thread
 from .._numba.pooling import BATCH_SERIES, pool_days
 from .._numba.quantile.running import quantiles
-from .smoothing import smooth
+from .smoothing import blank_invalid, smooth
 
-# Samples in a batch of quantiles, which holds the mean at each of them.
-_QUANTILE_SAMPLES = 1 << 21
+# Samples in a batch that is copied.
+_COPIED_SAMPLES = 1 << 21
+# A quantile that keeps its lowest or highest value for this share of the year is at a limit.
+_LASTING = 1 / 12
 
 
-def seasonal_mean(
-    values: np.ndarray, weights: np.ndarray | None, line: AxisGeometry, fit: Fit, threads: int
-) -> np.ndarray:
-    """`smooth`. A kernel average needs only each day's mean and weight, so it pools those first."""
-    assert isinstance(line, SharedAxis)
-    needs_samples = fit.degree or not fit.local or fit.circular or np.any(line.needed > 1)
-    if (
-        needs_samples
-        or values.dtype.kind == "c"
-        or not values.size
-        or len(line.rows) < 2 * line.size
-    ):
-        return smooth(values, weights, line, fit, threads)
-    rows, own = line.rows[line.originals], line.positions[line.originals]
-    days = np.zeros(values.shape[-1], np.int64)
-    days[rows] = np.cumsum(np.diff(own, prepend=own[0]) > 0)
+class DayTable(NamedTuple):
+    """All that a mean and a standard deviation need of the samples: arrays of (*series, days)."""
+
+    #: The total weight of each day's valid samples, and their mean: NaN if there are none.
+    mass: np.ndarray
+    mean: np.ndarray
+    #: Their mean square about that mean, if it was asked for.
+    variance: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        values: np.ndarray,
+        weights: np.ndarray | None,
+        days: np.ndarray,
+        count: int,
+        spread: bool,
+    ) -> Self:
+        """Pool any stretch of real series. `days` has each sample's, below `count`, or else -1."""
+        weights = None if weights is None else as_floats(weights)
+        return cls(*pool_days(as_floats(values), weights, days, count, spread))
+
+    @np.errstate(invalid="ignore")
+    def merge(self, other: Self) -> Self:
+        """The table of both sets of samples. No term cancels (Chan, Golub and LeVeque 1983)."""
+        mass = self.mass + other.mass
+        share, step = other.mass / mass, other.mean - self.mean
+
+        def either(own: np.ndarray, others: np.ndarray, both: np.ndarray) -> np.ndarray:
+            return np.where(other.mass == 0, own, np.where(self.mass == 0, others, both))
+
+        mean = either(self.mean, other.mean, self.mean + share * step)
+        if self.variance is None or other.variance is None:
+            return type(self)(mass, mean)
+        both = self.mass / mass * (self.variance + share * step**2) + share * other.variance
+        return type(self)(mass, mean, either(self.variance, other.variance, both))
+
+
+def sample_days(line: SharedAxis, length: int) -> np.ndarray:
+    """For each of `length` samples, the place in the result of its day; -1 if it has no date."""
+    days = np.full(length, -1)
+    own = line.originals
+    days[line.rows[own]] = line.outputs[nearest(line.targets, line.positions[own])]
+    return days
+
+
+def line_of_days(line: SharedAxis, days: np.ndarray) -> SharedAxis:
+    """The line whose samples are the rows of a `DayTable`, given `sample_days`."""
     firsts = np.flatnonzero(np.diff(line.positions, prepend=-np.inf))
-    pooled = replace(
+    return replace(
         line,
         positions=line.positions[firsts],
         rows=days[line.rows[firsts]],
         originals=slice(*np.searchsorted(firsts, [line.originals.start, line.originals.stop])),
+        ordered=False,
     )
-    (out,) = new_outputs(values, 1, line.size)
+
+
+def needs_samples(dtype: np.dtype, line: SharedAxis, fit: Fit) -> bool:
+    """Whether the moments need more than a `DayTable`."""
+    return bool(not fit.local or fit.circular or dtype.kind == "c" or np.any(line.needed > 1))
+
+
+def table_moments(table: DayTable, line: SharedAxis, fit: Fit) -> list[np.ndarray]:
+    """The smooth mean and, if the table has variances, standard deviation; on `line_of_days`."""
+    mass = _shared_if_alike(table.mass)
+    mean = _fit_mean(table.mean, mass, line, fit)
+    if table.variance is None:
+        return [mean]
+    return [mean, _fit_spread(table.variance + (table.mean - mean) ** 2, mass, line, fit, mean)]
+
+
+def _shared_if_alike(mass: np.ndarray) -> np.ndarray:
+    """One row of weights is quicker, and serves all series that differ only in their empty days."""
+    most = mass.max(axis=tuple(range(mass.ndim - 1)), keepdims=True)
+    return most if ((mass == most) | (mass == 0)).all() else mass
+
+
+def seasonal_moments(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    line: AxisGeometry,
+    fit: Fit,
+    threads: int,
+    spread: bool = False,
+) -> list[np.ndarray]:
+    """The smooth mean and, with `spread`, the smooth standard deviation about it."""
+    assert isinstance(line, SharedAxis)
+    out = list(new_outputs(values, 1, line.size))
+    out += list(new_outputs(values.real, 1, line.size)) if spread else []
+    if not values.size or not len(line.rows):
+        return out
+    days = sample_days(line, values.shape[-1])
+    pooled = line_of_days(line, days)
+    pools = len(pooled.rows) < len(line.rows) and not needs_samples(values.dtype, line, fit)
 
     def work(
-        batch: Batch, values: np.ndarray, weights: np.ndarray | None, pooled: SharedAxis
+        batch: Batch, values: np.ndarray, weights: np.ndarray | None, line: SharedAxis
     ) -> None:
-        weights = None if weights is None else as_floats(weights)
-        means, mass = pool_days(as_floats(values), weights, rows, days)
-        most = mass.max(axis=tuple(range(mass.ndim - 1)), keepdims=True)
-        shared = ((mass == most) | (mass == 0)).all()
-        out[batch] = smooth(means, most if shared else mass, pooled, fit)
+        if pools:
+            found = table_moments(DayTable.of(values, weights, days, line.size, spread), line, fit)
+        else:
+            found = _sample_moments(values, weights, line, fit, days, spread)
+        for result, one in zip(out, found, strict=True):
+            result[batch] = one
 
-    most = min(series_per_thread(values, line, threads), BATCH_SERIES)
-    for_each_batch(work, values, weights, pooled, most, threads)
+    most = BATCH_SERIES if pools else _COPIED_SAMPLES // values.shape[-1]
+    most = min(series_per_thread(values, line, threads), most)
+    for_each_batch(work, values, weights, pooled if pools else line, most, threads)
     return out
+
+
+def _sample_moments(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    line: SharedAxis,
+    fit: Fit,
+    days: np.ndarray,
+    spread: bool,
+) -> list[np.ndarray]:
+    """`table_moments`, for the fits that need each sample."""
+    if spread or weights is not None or (days < 0).any() or np.isinf(values).any():
+        values = blank_invalid(values, weights, line)
+    mean = _fit_mean(as_floats(values) if values.dtype.kind != "c" else values, weights, line, fit)
+    if not spread:
+        return [mean]
+    departures = values - mean.take(days, axis=-1)
+    if fit.circular:  # The shorter way round.
+        departures -= fit.circular * np.round(departures / fit.circular)
+    return [mean, _fit_spread(np.abs(departures) ** 2, weights, line, fit, mean)]
+
+
+def _fit_mean(
+    values: np.ndarray, weights: np.ndarray | None, line: SharedAxis, fit: Fit
+) -> np.ndarray:
+    """A line stays within the range of the values, which are NaN where invalid."""
+    mean = smooth(values, weights, line, fit)
+    if fit.degree == 1 and not fit.circular and values.dtype.kind != "c":
+        np.maximum(mean, np.fmin.reduce(values, axis=-1, keepdims=True), out=mean)
+        np.minimum(mean, np.fmax.reduce(values, axis=-1, keepdims=True), out=mean)
+    return mean
+
+
+def _fit_spread(
+    squares: np.ndarray, weights: np.ndarray | None, line: SharedAxis, fit: Fit, mean: np.ndarray
+) -> np.ndarray:
+    """The root of their kernel average; a line through squares could reach 0 where they do not."""
+    spread = np.sqrt(
+        smooth(squares, weights, line, replace(fit, degree=0, iterations=0, circular=0))
+    )
+    spread[spread <= ROUNDING * (fit.circular or np.abs(mean))] = 0
+    return spread
 
 
 def seasonal_quantiles(
@@ -63,23 +181,53 @@ def seasonal_quantiles(
     threads: int,
     q: tuple[float, ...],
 ) -> np.ndarray:
-    """Quantiles about the smooth mean. Every sample lies at one of the line's targets."""
+    """Pool once, then again about that quantile's own curve, so that the slope cannot widen it."""
     assert isinstance(line, SharedAxis)
     out = new_outputs(values, len(q), line.size)
     if not values.size or not len(line.rows):
         return out
-    days = np.zeros(values.shape[-1], np.int64)
-    days[line.rows[line.originals]] = line.outputs[
-        nearest(line.targets, line.positions[line.originals])
-    ]
+    days = sample_days(line, values.shape[-1])
 
     def work(
         batch: Batch, values: np.ndarray, weights: np.ndarray | None, line: SharedAxis
     ) -> None:
-        mean = seasonal_mean(values, weights, replace(line, needed=1.0), fit, 1)
-        about = mean.take(days, axis=-1), mean
-        out[:, *batch] = quantiles(values, weights, line, fit, q=q, about=about)
+        unlimited = replace(line, needed=1.0)
+        curves = quantiles(values, weights, unlimited, fit, q=q)
+        if not fit.window.adaptive:  # Else the windows count samples, which the curves have not.
+            curves = _smooth_curves(curves, values, weights, days, unlimited, fit)
+        for level, curve, result in zip(q, curves, out, strict=True):
+            about = curve.take(days, axis=-1), curve
+            result[batch] = quantiles(values, weights, line, fit, q=(level,), about=about)[0]
 
-    most = min(series_per_thread(values, line, threads), _QUANTILE_SAMPLES // values.shape[-1])
+    most = min(series_per_thread(values, line, threads), _COPIED_SAMPLES // values.shape[-1])
     for_each_batch(work, values, weights, line, most, threads)
     return out
+
+
+def _smooth_curves(
+    curves: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    days: np.ndarray,
+    line: SharedAxis,
+    fit: Fit,
+) -> np.ndarray:
+    """Take the sampling noise out of pooled quantiles, of shape (levels, *series, days).
+
+    Where they rest on a limit, such as no rain or full ice cover, they stay exactly there.
+    """
+    mass = DayTable.of(values, weights, days, line.size, False).mass
+    given = np.where(mass > 0, curves.astype(float), np.nan)
+    line, fit = line_of_days(line, days), replace(fit, iterations=0)
+    mass = _shared_if_alike(mass)[None]
+    smoothed = smooth(given, mass, line, fit)
+    if fit.degree == 1:
+        # Pooling shifted the curves where samples lie unevenly, as much as an average does again.
+        smoothed += smoothed - smooth(given, mass, line, replace(fit, degree=0))
+    moves = np.abs(smoothed - curves) > ROUNDING * np.abs(curves)
+    for extreme in np.fmin, np.fmax:
+        held = curves == extreme.reduce(curves, axis=-1, keepdims=True)
+        moves &= ~(held & (held.mean(axis=-1, keepdims=True) > _LASTING))
+        moves &= curves != extreme.reduce(values, axis=-1, keepdims=True)
+    np.copyto(curves, smoothed, where=moves)
+    return curves

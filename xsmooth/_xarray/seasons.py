@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -31,9 +31,11 @@ class Seasons:
     encoding: CoordinateEncoding
     #: Seconds in one step.
     step: float
+    #: The samples in the base period.
+    base: slice | np.ndarray
 
     @classmethod
-    def of(cls, node: xr.DataArray | xr.Dataset, options: Options) -> "Seasons":
+    def of(cls, node: xr.DataArray | xr.Dataset, options: Options, base: slice | None) -> "Seasons":
         axis = AxisDomain.of(node, options)
         name = f"the coordinate {axis.coordinate.name!r}"
         given = (
@@ -64,17 +66,30 @@ class Seasons:
             field = "month" if monthly else "dayofyr"
             steps = np.array([getattr(date, field, np.nan) for date in given.values], float)
         encoding, step = CoordinateEncoding(name, given.first()), given.month if monthly else DAY
-        return cls(axis.dim, "month" if monthly else "dayofyear", dates, steps, encoding, step)
+        name = "month" if monthly else "dayofyear"
+        seasons = cls(axis.dim, name, dates, steps, encoding, step, slice(None))
+        return replace(seasons, base=seasons._select(base))
 
-    def pool(self, node: Any, options: Options, base: slice | None) -> tuple[Any, Options]:
-        """The base period of the data, and the options that fits it along the time of year."""
+    @property
+    def year(self) -> float:
+        """The steps in the calendar's mean year."""
+        return round(12 * self.encoding.origin.month / self.step, 6)
+
+    def pool(self, node: Any, options: Options) -> tuple[Any, Options]:
+        """The base period of the data, and the options that fit it along the time of year."""
         if self.name in node.dims:
             raise ValueError(f"the result needs the dimension {self.name!r}; rename the data's")
-        rows, weights = self._select(base), options.weights
-        if weights is not None:
+        weights: Any = options.weights
+
+        def in_base(weights: xr.DataArray | None) -> xr.DataArray | None:
+            if weights is None:
+                return None
             check_alignment(node, weights, "weights")
-            weights = weights.isel({self.dim: rows}, missing_dims="ignore")
-        year = round(12 * self.encoding.origin.month / self.step, 6)
+            return weights.isel({self.dim: self.base}, missing_dims="ignore")
+
+        by_variable = isinstance(weights, Mapping)
+        weights = {k: in_base(w) for k, w in weights.items()} if by_variable else in_base(weights)
+        rows, year = self.base, self.year
         return node.isel({self.dim: rows}), replace(
             options,
             bandwidth=self._in_steps(options.bandwidth, "bandwidth"),
