@@ -15,10 +15,11 @@ from dask.system import cpu_count
 from .._model.estimator import Estimator, Output
 from .._model.options import Fit
 from .._model.plan import Part, Plan
-from .execution import BlockTask
+from .execution import BlockTask, PieceTask
 from .halos import Halos, merge_chunks, plan_halos, target_chunks
 from .overlap import map_halos
 from .passes import second_pass
+from .pieces import map_pieces
 from .rechunking import (
     Chunks,
     cells_in_a_chunk,
@@ -99,6 +100,17 @@ def run(
         array = blocks if is_single else _pick(blocks, name, output, sizes, estimator.name)
         results[name] = finish(array, output)
     return results
+
+
+def run_on_pieces(
+    estimator: Estimator, arrays: Sequence[Any], axes: Sequence[int]
+) -> dict[str, Any]:
+    """`run`, for an estimator that needs no geometry. Extras may have leading axes."""
+    task = PieceTask(replace(estimator, rows=None), tuple(axes), arrays[0].ndim)
+    if is_lazy(*arrays):
+        return map_pieces(task, estimator.rows, second_pass(arrays, axes))
+    found = replace(task, threads=available_threads()).run(estimator.rows, *arrays)
+    return {name: task.pick(name, found) for name in estimator.outputs}
 
 
 def _shape(output: Output, shape: tuple[int, ...], targets: Mapping[int, int]) -> tuple[int, ...]:

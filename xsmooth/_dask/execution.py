@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.estimator import Block, Estimator
+from .._model.estimator import Block, Estimator, Piece
 from .._model.geometry import Geometry
 from .._model.options import Fit
 from .._model.plan import Part
@@ -67,6 +67,33 @@ class BlockTask:
             name: np.asarray(found[name])[ones] if output.per == "series" else found[name]
             for name, output in self.estimator.outputs.items()
         }
+
+
+@dataclass(frozen=True)
+class PieceTask:
+    estimator: Estimator
+    #: Where the smoothed axes are among those of the arrays.
+    axes: tuple[int, ...]
+    ndim: int
+    threads: int = 1
+
+    def run(self, rows: np.ndarray | None, *arrays: Any) -> Mapping[str, np.ndarray]:
+        """The outputs, with the smoothed axes last. Extras may have leading axes."""
+        own, last = [axis - self.ndim for axis in self.axes], range(-len(self.axes), 0)
+        values, weights, *extras = (
+            None if one is None else np.moveaxis(np.asarray(one), own, last) for one in arrays
+        )
+        assert values is not None
+        return self.estimator.function(Piece(values, weights, self.threads, extras, rows))
+
+    def pick(self, name: str, found: Mapping[str, np.ndarray]) -> np.ndarray:
+        """One output, with its leading axes and then the arrays'; of length 1 if per series."""
+        array = np.asarray(found[name])
+        if self.estimator.outputs[name].per == "series":
+            array = array[(..., *[None] * len(self.axes))]
+        return np.moveaxis(
+            array, range(-len(self.axes), 0), [axis - self.ndim for axis in self.axes]
+        )
 
 
 def _take(block: np.ndarray | None, index: int, axis: int) -> np.ndarray | None:

@@ -24,20 +24,26 @@ def second_pass(arrays: Sequence[Any], axes: Sequence[int]) -> list[Any]:
     first = arrays[0]
     if not is_lazy(first):
         return list(arrays)
-    cut = [axis for axis in axes if first.numblocks[axis] > 1]
-    is_summary = [
-        is_lazy(one) and first.name in one.dask.layers and any(one.shape[a] == 1 for a in cut)
-        for one in arrays
-    ]
+    is_summary = [is_lazy(one) and _summarises(one, first, axes) for one in arrays]
     summaries = [one for one, found in zip(arrays, is_summary, strict=True) if found]
-    # A summary of every series would keep all the chunks, and one of each its column.
-    spanned = {a for one in summaries for a in range(first.ndim) if one.shape[a] == 1}
-    if not summaries or column_cells(first.chunks, list(spanned)) <= cells_in_a_chunk(first.dtype):
+    # A summary of all series together would keep every chunk, and one of each series its column.
+    spanned = [axis for one in summaries for axis in _shortened(one, first)]
+    if not summaries or column_cells(first.chunks, spanned) <= cells_in_a_chunk(first.dtype):
         return list(arrays)
     return [
         read_again(one, "second pass", summaries) if is_lazy(one) and not found else one
         for one, found in zip(arrays, is_summary, strict=True)
     ]
+
+
+def _shortened(summary: dsa.Array, array: dsa.Array) -> list[int]:
+    sizes = zip(summary.shape[-array.ndim :], array.shape, strict=True)
+    return [axis for axis, (own, full) in enumerate(sizes) if own != full]
+
+
+def _summarises(summary: dsa.Array, array: dsa.Array, axes: Sequence[int]) -> bool:
+    is_shorter = any(array.numblocks[a] > 1 for a in _shortened(summary, array) if a in axes)
+    return is_shorter and array.name in summary.dask.layers
 
 
 def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) -> dsa.Array:
@@ -92,15 +98,20 @@ class _Gates:
         self, array: dsa.Array, after: Sequence[dsa.Array], name: str, graph: dict[Any, Any]
     ) -> None:
         self.after, self.name, self.graph = after, name, graph
-        self.overlaps = [list(map(_overlaps, array.chunks, one.chunks)) for one in after]
+        self.overlaps = [
+            list(map(_overlaps, array.chunks, one.chunks[-array.ndim :])) for one in after
+        ]
         self.keys: dict[Any, Any] = {}
 
     def of(self, index: tuple[int, ...]) -> Any:
         needed = tuple(tuple(map(list.__getitem__, one, index)) for one in self.overlaps)
         if needed and needed not in self.keys:
             key = self.keys[needed] = (self.name, len(self.keys))
-            pairs = zip(self.after, needed, strict=True)
-            before = [(one.name, *at) for one, spans in pairs for at in itertools.product(*spans)]
+            before = [
+                (one.name, *at)
+                for one, spans in zip(self.after, needed, strict=True)
+                for at in itertools.product(*map(range, one.numblocks[: -len(spans)]), *spans)
+            ]
             self.graph[key] = barrier(key, before)
         return self.keys.get(needed)
 

@@ -19,7 +19,7 @@ def leading_chunks(arrays: Sequence[Any]) -> Chunks:
     lazy = [array for array in arrays if isinstance(array, dsa.Array)]
     return tuple(
         next((array.chunks[axis] for array in lazy if array.shape[axis] == size), (size,))
-        for axis, size in enumerate(arrays[0].shape)
+        for axis, size in enumerate(arrays[0].shape, -arrays[0].ndim)
     )
 
 
@@ -64,6 +64,11 @@ def cells_in_a_chunk(dtype: np.dtype) -> int:
     return parse_bytes(dask.config.get("array.chunk-size")) // dtype.itemsize
 
 
+def small_block(dtype: np.dtype) -> int:
+    """The cells in a block whose size is free to choose. Each thread holds several at once."""
+    return max(cells_in_a_chunk(dtype) // 8, 1)
+
+
 def column_cells(chunks: Chunks, axes: Sequence[int]) -> int:
     """The cells in the chunks that one line along `axes` runs through."""
     return math.prod((sum if axis in axes else max)(sizes) for axis, sizes in enumerate(chunks))
@@ -73,18 +78,20 @@ def is_bulky(array: Any) -> bool:
     return bool(array.size > 2 * cells_in_a_chunk(array.dtype))
 
 
-def _join_short(chunks: Chunks, lengths: Mapping[int, int], dtype: np.dtype) -> Chunks:
-    """Join chunks along some axes, up to `lengths` and to half of `array.chunk-size`."""
+def join_short(chunks: Chunks, lengths: Mapping[int, int], cells: int) -> Chunks:
+    """Join chunks along some axes, up to half of `lengths` and to half of `cells`."""
     joined = list(chunks)
     for axis, length in lengths.items():
         across = math.prod(map(max, joined)) // max(*joined[axis], 1)
-        shortest = min(cells_in_a_chunk(dtype) // (2 * max(across, 1)), length // 2)
+        shortest = min(cells // (2 * max(across, 1)), length // 2)
         joined[axis] = merge_chunks(joined[axis], shortest) or joined[axis]
     return tuple(joined)
 
 
 def _joined(array: dsa.Array, lengths: Mapping[int, int]) -> dsa.Array:
-    return rechunk(array, _join_short(array.chunks, lengths, array.dtype), locally=True)
+    return rechunk(
+        array, join_short(array.chunks, lengths, cells_in_a_chunk(array.dtype)), locally=True
+    )
 
 
 def restore(array: dsa.Array, chunks: Chunks) -> dsa.Array:
@@ -92,7 +99,9 @@ def restore(array: dsa.Array, chunks: Chunks) -> dsa.Array:
     pairs = list(enumerate(zip(array.chunks, chunks, strict=True)))
     if any(len(now) > len(wanted) for _, (now, wanted) in pairs):
         lengths = {axis: max(now) for axis, (now, wanted) in pairs if len(now) < len(wanted)}
-        array = rechunk(array, _join_short(chunks, lengths, array.dtype), locally=True)
+        array = rechunk(
+            array, join_short(chunks, lengths, cells_in_a_chunk(array.dtype)), locally=True
+        )
     return rechunk(array, chunks, locally=True)
 
 

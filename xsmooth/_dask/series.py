@@ -18,12 +18,11 @@ from .rechunking import (
     rechunk,
     regroup,
     restore,
+    small_block,
 )
 from .transpose import transpose
 
-# Through disk, blocks are this share of `array.chunk-size`, since a fit holds several at once.
-_SMALLEST_BLOCK = 1 / 8
-# They grow, up to the whole of it, to keep the pieces that are read and written above this share.
+# Blocks grow, up to `array.chunk-size`, to keep their pieces on disk above this share of it.
 _SMALLEST_PIECE = 1 / 512
 # A block's results may be this many times its size before it is made smaller.
 _FREE_GROWTH = 3
@@ -57,7 +56,7 @@ class WholeSeries:
         """The size of the blocks that go to disk and come from it."""
         most = cells_in_a_chunk(self.dtype)
         balanced = math.sqrt(self.column * most * _SMALLEST_PIECE)
-        return int(np.clip(balanced, most * _SMALLEST_BLOCK, most))
+        return int(np.clip(balanced, small_block(self.dtype), most))
 
     def gather(self, arrays: Sequence[Any], purpose: str) -> list[Any]:
         lengths = {axis: sum(self.given[axis]) for axis in self.axes}

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._dask.driver import run_on_pieces
 from .._dask.rechunking import is_lazy
-from .._dask.reduce import reduce_cells
+from .._model.estimator import Estimator, Output, Piece, add
 from .._model.kernels import KERNELS, Kernel
 from .._model.options import result_dtype
 from .._model.support import (
@@ -140,10 +141,7 @@ class Density:
         )
         if any(rules):
             size = 2 + 2 * sum(1 + support.wraps for support in self.supports)
-            task = partial(_moments, self.supports)
-            sums = reduce_cells(
-                task, merge_moments, self.arrays, None, len(self.dims), size, "moments"
-            )
+            sums = self._sum("moments", partial(_moments, self.supports), size, _merge_moments)
             rule = partial(rule_of_thumb, supports=self.supports, rules=rules)
             by_rule = _per_block(rule, sums, len(rules)) / self.spread
         columns = []
@@ -165,13 +163,22 @@ class Density:
                 "give fewer targets"
             )
         task = partial(_kernel_sums, self.supports, at, self.kernel)
-        size, reduced = math.prod(shape) + 1, len(self.dims)
-        sums = reduce_cells(task, np.sum, self.arrays, self.bandwidths, reduced, size, "kde")
+        per_cell = np.moveaxis(self.bandwidths, -1, 0)[(..., *[None] * len(self.dims))]
+        sums = self._sum("kde", task, math.prod(shape) + 1, add, per_cell)
         dtypes = (result_dtype(array.dtype) for array in self.arrays[:-1])
         scale = np.where(sums[..., -1] > 0, sums[..., -1], np.nan) * self.area ** len(at)
         density = sums[..., :-1] / (scale * self.bandwidths.prod(axis=-1))[..., None]
         data = density.astype(np.result_type(*dtypes)).reshape(*density.shape[:-1], *shape)
         return self._label(data, targets)
+
+    def _sum(self, name: str, function: Any, size: int, merge: Any, *per_cell: Any) -> Any:
+        """For each cell, `size` sums along the last axis."""
+        values, *others, weights = self.arrays
+        outputs = {"sums": Output(np.dtype(float), "series", {"sum": size})}
+        estimator = Estimator(name, partial(function, len(self.dims)), outputs, "sums", merge)
+        axes = range(len(self.cells), values.ndim)
+        sums = run_on_pieces(estimator, [values, weights, *others, *per_cell], axes)["sums"]
+        return np.moveaxis(sums[(..., *[0] * len(axes))], 0, -1)
 
     def _label(self, data: Any, targets: Sequence[np.ndarray]) -> xr.DataArray:
         first = self.marginals[0].array
@@ -253,15 +260,36 @@ def _check_bandwidths(turn: float, bandwidths: np.ndarray) -> np.ndarray:
     return bandwidths
 
 
-def _moments(supports: Any, blocks: Any, _: None, threads: int) -> np.ndarray:
+def _flattened(piece: Piece, others: Sequence[np.ndarray], reduced: int) -> tuple[list[Any], Any]:
+    """The variables and the weights, with one axis for the last `reduced`."""
+    shape = piece.values.shape
+    flat = (*shape[:-reduced], math.prod(shape[-reduced:]))
+    *variables, weights = (
+        None if one is None else np.broadcast_to(one, shape).reshape(flat)
+        for one in (piece.values, *others, piece.weights)
+    )
+    return variables, weights
+
+
+def _moments(supports: Any, reduced: int, piece: Piece) -> dict[str, np.ndarray]:
     from .._numba.kde.cell_sums import moments  # Numba loads on first use.
 
-    return moments(blocks[:-1], blocks[-1], supports, threads)
+    sums = moments(*_flattened(piece, piece.extras, reduced), supports, piece.threads)
+    return {"sums": np.moveaxis(sums, -1, 0)}
+
+
+def _merge_moments(*parts: Any) -> dict[str, np.ndarray]:
+    stacked = np.stack([np.moveaxis(part["sums"], 0, -1) for part in parts])
+    return {"sums": np.moveaxis(merge_moments(stacked, (0,), keepdims=False), -1, 0)}
 
 
 def _kernel_sums(
-    supports: Any, at: Any, kernel: Kernel, blocks: Any, bandwidths: np.ndarray, threads: int
-) -> np.ndarray:
+    supports: Any, at: Any, kernel: Kernel, reduced: int, piece: Piece
+) -> dict[str, np.ndarray]:
     from .._numba.kde.cell_sums import kernel_sums
 
-    return kernel_sums(blocks[:-1], blocks[-1], bandwidths, supports, at, kernel, threads)
+    *others, per_cell = piece.extras
+    bandwidths = np.moveaxis(per_cell[(..., *[0] * reduced)], 0, -1)
+    samples = _flattened(piece, others, reduced)
+    sums = kernel_sums(*samples, bandwidths, supports, at, kernel, piece.threads)
+    return {"sums": np.moveaxis(sums, -1, 0)}

@@ -32,6 +32,19 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """Any stretch of some series, with no geometry; the axes are in the order of a `Block`'s."""
+
+    values: np.ndarray
+    weights: np.ndarray | None
+    threads: int
+    #: Cut as the values are. Each may have leading axes of its own, which are whole.
+    extras: Sequence[Any] = ()
+    #: If the extras are tables: each sample's place along their last axis, or -1 if it has none.
+    rows: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
 class Output:
     """It has its `leading` axes, then the series', then (unless per series) the geometry's."""
 
@@ -41,12 +54,25 @@ class Output:
     leading: Mapping[Hashable, int] = field(default_factory=dict)
 
 
+def add(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: first[name] + second[name] for name in first}
+
+
 @dataclass(frozen=True)
 class Estimator:
     #: The name of its tasks.
     name: str
     #: Gives each output by name. It travels to workers, so it is a plain function or a `partial`.
-    function: Callable[[Block], Mapping[str, np.ndarray]]
+    function: Callable[[Any], Mapping[str, np.ndarray]]
     outputs: Mapping[str, Output]
-    #: "windows" if a target needs only its window, so that halos will do; else "series".
-    streaming: Literal["windows", "series"] = "windows"
+    #: What the function needs. A `Block` with the "windows" of its targets, or with whole "series";
+    #: or any `Piece`, to give "sums" per series, or outputs for its own "samples".
+    streaming: Literal["windows", "series", "sums", "samples"] = "windows"
+    #: For "sums": the outputs of two pieces as those of one.
+    merge: Callable[[Any, Any], Mapping[str, np.ndarray]] = add
+    #: For "samples": `Piece.rows` of the whole axis, which makes the extras tables.
+    rows: np.ndarray | None = None
+
+    @property
+    def needs_geometry(self) -> bool:
+        return self.streaming in ("windows", "series")

@@ -71,6 +71,10 @@ class Problem:
         extras : further arrays from `broadcastable`, which the blocks get as `Block.extras`.
         """
         domain, dims = self.domain, self.array.dims
+        if not estimator.needs_geometry:
+            axes = self.array.get_axis_num(self.options.dims)
+            found = driver.run_on_pieces(estimator, [self.values, self.weights, *extras], axes)
+            return self._name_outputs(found, estimator)
         arrays = [domain.expand(one) for one in (self.values, self.weights, *extras)]
         halos = estimator.streaming == "windows" and self.fit.local
         plan, new = domain.plan(self.array, arrays, halos), iter(range(len(dims), arrays[0].ndim))
@@ -78,7 +82,9 @@ class Problem:
             next(new) if axis.sample is None else dims.index(axis.sample): axis.targets
             for axis in domain.axes
         }
-        found = driver.run(estimator, self.fit, plan, arrays, targets)
+        return self._name_outputs(driver.run(estimator, self.fit, plan, arrays, targets), estimator)
+
+    def _name_outputs(self, found: dict[str, Any], estimator: Estimator) -> dict[str, xr.Variable]:
         return {name: self._name_axes(found[name], one) for name, one in estimator.outputs.items()}
 
     def _name_axes(self, data: Any, output: Output) -> xr.Variable:
