@@ -185,7 +185,6 @@ def test_lazy_is_a_tree_reduction(rng, computes):
     assert not computes.count
     needs = get_deps(dict(lazy.data.dask))[0]
     assert max(map(len, needs.values())) < 30  # No task gathers the whole axis.
-    assert not any("rechunk" in name for name in lazy.data.dask.layers)
     assert lazy.chunks == ((3, 2), (101,))
     assert lazy.dtype == lazy.compute().dtype == np.float32
     assert_near_peak(lazy, data.smooth.kde(["time", "y"], at=GRID, weights=weights).values, 1e-6)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import dask.array as dsa
 import numpy as np
 from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
+from .graphs import as_array
 from .halos import Halos
 from .order import ranks
 from .rechunking import Chunks, is_bulky, leading_chunks, regroup
@@ -47,8 +47,7 @@ def map_halos(
         parts = DataNode(None, [halo.parts[index[axis]] for axis, halo in halos.items()])
         graph[key] = Task(key, call, len(rank), *rank, parts, *inputs)
     used = [array for array in arrays if array is not None]
-    layers = HighLevelGraph.from_collections(output, graph, dependencies=used)
-    return dsa.Array(layers, output, blocks, meta=np.empty((0,) * len(blocks), dtype))
+    return as_array(graph, output, tuple(blocks), dtype, used)
 
 
 def _after(function: Callable[..., Any], skipped: int, *arguments: Any) -> Any:

@@ -8,10 +8,10 @@ import dask.array as dsa
 import numpy as np
 from dask._task_spec import convert_legacy_task
 from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task, TaskRef
 
 from .barriers import barrier
+from .graphs import as_array
 from .rechunking import cells_in_a_chunk, column_cells, is_lazy
 from .transpose import ON_DISK
 
@@ -83,8 +83,7 @@ def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) 
         copy(key, gates.of(index))
         if copies[key] == key:
             graph[name, *index] = Alias((name, *index), key)
-    layers = HighLevelGraph.from_collections(name, graph, dependencies=[array, *after])
-    return dsa.Array(layers, name, array.chunks, meta=array._meta)
+    return as_array(graph, name, array.chunks, array.dtype, [array, *after])
 
 
 def _second(_: Any, block: Any) -> Any:

@@ -9,11 +9,11 @@ from typing import Any
 import dask.array as dsa
 import numpy as np
 from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task, TaskRef
 
 from .._model.estimator import Estimator
 from .execution import PieceTask
+from .graphs import as_array
 from .halos import split_chunks
 from .passes import read_again
 from .rechunking import (
@@ -54,8 +54,7 @@ def map_pieces(task: PieceTask, rows: np.ndarray | None, arrays: Sequence[Any]) 
     if is_sum:
         name = _merge(estimator, graph, name, chunks, axes, f"{estimator.name}-merge-{token}")
         chunks = tuple((1,) if axis in axes else sizes for axis, sizes in enumerate(chunks))
-    layers = HighLevelGraph.from_collections(name, graph, dependencies=used)
-    blocks = dsa.Array(layers, name, chunks, meta=np.empty((0,) * ndim, object))
+    blocks = as_array(graph, name, chunks, object, used)
     results, own = {}, list(range(ndim))
     for field, output in estimator.outputs.items():
         new = dict(enumerate(output.leading.values(), ndim))
@@ -100,7 +99,7 @@ def _merge(
         column = (one if a in axes else [cell[a]] for a, one in enumerate(along))
         keys: list[Any] = [(parts, *index) for index in itertools.product(*column)]
         while len(keys) > 1:
-            merged = []
+            merged: list[Any] = []
             for pair in zip(keys[::2], keys[1::2], strict=False):
                 merged.append(key := (name, *cell, len(keys), len(merged)))
                 graph[key] = Task(key, estimator.merge, *map(TaskRef, pair))

@@ -65,7 +65,7 @@ class WholeSeries:
         others = [axis for axis in range(len(self.given)) if axis not in lengths]
         series = int(self.cells / max(self.growth / _FREE_GROWTH, 1) / math.prod(lengths.values()))
         split = split_chunks(self.given, others, series)
-        gathered = []
+        gathered: list[Any] = []
         for array in arrays:
             if array is None:
                 gathered.append(None)

@@ -9,10 +9,10 @@ from typing import Any
 import dask.array as dsa
 import numpy as np
 from dask.base import get_scheduler, tokenize
-from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
 from .barriers import OPENING, Passed, barrier
+from .graphs import as_array
 from .rechunking import Chunks
 from .scratch import ScratchFile
 
@@ -45,8 +45,7 @@ def transpose(array: dsa.Array, chunks: Chunks) -> dsa.Array:
         graph[done] = barrier(done, written)
         for place, index in enumerate(itertools.product(*targets)):
             graph[name, *index] = Task((name, *index), read, place, TaskRef(done))
-    layers = HighLevelGraph.from_collections(name, graph, dependencies=[array])
-    return dsa.Array(layers, name, chunks, meta=np.empty((0,) * array.ndim, array.dtype))
+    return as_array(graph, name, chunks, array.dtype, [array])
 
 
 def _columns(old: tuple[int, ...], new: tuple[int, ...]) -> list[tuple[Any, ...]]:
