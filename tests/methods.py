@@ -18,6 +18,8 @@ class Window(NamedTuple):
     count: int
     #: A target in the middle of the data, as `at` takes it.
     middle: Any
+    #: The shortest period that the data can hold, spelt like `reach`.
+    shortest: Any
 
 
 class Method(NamedTuple):
@@ -35,7 +37,8 @@ class Method(NamedTuple):
         """Call the method on daily or unit-spaced data. `options` override the row's keywords."""
         dims = dim if isinstance(dim, list) else [dim]
         middle = {name: obj[name].values[[obj.sizes[name] // 2]] for name in dims}
-        window = Window(f"{steps}D" if dim == "time" else steps, 2 * steps - 1, middle)
+        reach, shortest = (f"{one}D" if dim == "time" else one for one in (steps, 2))
+        window = Window(reach, 2 * steps - 1, middle, shortest)
         return getattr(xsmooth, self.name)(obj, dim, **self.keywords(window) | options)
 
 
@@ -55,6 +58,17 @@ METHODS = [
     Method("lowess", counted("neighbors"), several_dims=True),
     Method("savgol", counted("window_length", polyorder=2)),
     Method("running_mean", counted("window")),
+    Method("lowpass", lambda window: {"cutoff": window.reach}),
+    Method("highpass", lambda window: {"cutoff": window.reach}),
+    Method(
+        "bandpass",
+        lambda window: {
+            "shortest": window.shortest,
+            "longest": window.reach,
+            "window": window.count,
+        },
+    ),
+    Method("convolve", lambda window: {"taps": range(window.count)}),
     Method("quantile", bandwidth(q=0.5)),
     Method("local_regression", bandwidth(), keeps_shape=False),
     Method("climatology", bandwidth(), needs_dates=True, keeps_shape=False),

@@ -3,6 +3,7 @@
 from ._api.climatologies import anomalies, climatology
 from ._api.components import decompose
 from ._api.densities import kde
+from ._api.filters import bandpass, convolve, highpass, lowpass
 from ._api.inference import equivalent_kernel, fit, select_bandwidth
 from ._api.presets import gaussian, knn, lowess, nadaraya_watson, running_mean, savgol
 from ._api.quantiles import quantile
@@ -14,17 +15,21 @@ from .accessor import SmoothAccessor
 __all__ = [
     "SmoothAccessor",
     "anomalies",
+    "bandpass",
     "climatology",
+    "convolve",
     "decompose",
     "equivalent_kernel",
     "fdr",
     "fit",
     "gaussian",
+    "highpass",
     "kde",
     "knn",
     "local_poly",
     "local_regression",
     "lowess",
+    "lowpass",
     "nadaraya_watson",
     "quantile",
     "running_mean",

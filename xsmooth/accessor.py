@@ -12,6 +12,7 @@ from ._api import (
     climatologies,
     components,
     densities,
+    filters,
     inference,
     presets,
     quantiles,
@@ -118,6 +119,10 @@ class SmoothAccessor(Generic[Data]):
     lowess = _method(presets.lowess)
     savgol = _method(presets.savgol)
     running_mean = _method(presets.running_mean)
+    lowpass = _method(filters.lowpass)
+    highpass = _method(filters.highpass)
+    bandpass = _method(filters.bandpass)
+    convolve = _method(filters.convolve)
     local_regression = _method(regression.local_regression)
     kde: _EstimatesDensity = cast(Any, _method(densities.kde))
     quantile = _method(quantiles.quantile)

@@ -54,6 +54,9 @@ def days():
 
 
 CASES = {
+    "band-pass": lambda: xsmooth.bandpass(
+        noise(0.2, series=np.arange(2), x=np.arange(40.0)), "x", 3, 8, max_gap=2, ends="reflect"
+    ),
     "line": lambda: xsmooth.local_poly(lines(), "x", 4),
     "lines": lambda: xsmooth.local_poly(lines(17), "x", 4, degree=2, kernel="gaussian"),
     "float32 columns": lambda: xsmooth.local_poly(lines(17, dtype="f4").T.copy(), "x", 4),

@@ -48,7 +48,7 @@ def last_robustness(
 ) -> np.ndarray | None:
     """The weights of the last robust pass, or None if all are 1; values from `blank_invalid`."""
     if fit.circular:
-        values, fit = _unit_vectors(values, fit), replace(fit, circular=0.0)
+        values, fit = unit_vectors(values, fit), replace(fit, circular=0.0)
     return _robust_passes(values, weights, geometry, fit, threads)[0]
 
 
@@ -78,7 +78,7 @@ def _smooth_angles(
     out: np.ndarray,
 ) -> None:
     """The direction of the smoothed unit vectors, or the rate at which it turns."""
-    radians, vectors = 2 * np.pi / fit.circular, _unit_vectors(values, fit)
+    radians, vectors = 2 * np.pi / fit.circular, unit_vectors(values, fit)
 
     def smooth_vectors(deriv: int) -> np.ndarray:
         found, plain = np.empty_like(out, complex), replace(fit, circular=0.0, deriv=deriv)
@@ -90,12 +90,18 @@ def _smooth_angles(
         if fit.deriv:
             out[...] = (smooth_vectors(fit.deriv) / mean).imag / radians
         else:
-            out[...] = np.angle(mean) / radians % fit.circular
-            out[out >= fit.circular] = 0  # A hair below zero rounds up to a whole turn.
+            as_angles(mean, fit, out)
 
 
 @np.errstate(invalid="ignore")
-def _unit_vectors(angles: np.ndarray, fit: Fit) -> np.ndarray:
+def as_angles(vectors: np.ndarray, fit: Fit, out: np.ndarray) -> None:
+    """Write the directions of complex `vectors`, from 0 up to the angles' period."""
+    out[...] = np.angle(vectors) / (2 * np.pi / fit.circular) % fit.circular
+    out[out >= fit.circular] = 0  # A hair below zero rounds up to a whole turn.
+
+
+@np.errstate(invalid="ignore")
+def unit_vectors(angles: np.ndarray, fit: Fit) -> np.ndarray:
     return np.exp(2j * np.pi / fit.circular * angles.astype(float))
 
 

@@ -1,0 +1,105 @@
+"""Filters on an even grid: their taps, and the grid. Lengths are in steps."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+#: A stamp may lie this many steps off the grid.
+_JITTER = 0.2
+#: Stamps more than this many steps apart need not be on one grid, as when a logger restarts.
+_RESTART = 10
+#: The gain in a band of width w (in frequency) gets to 1 if the window reaches this over w each
+#: way (Duchon 1979).
+_REACH_TIMES_BAND = 1.3
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A convolution with `taps`, plus `identity` times the data.
+
+    The identity is kept apart since a spike among smooth taps would hide that they are smooth.
+    """
+
+    #: An odd number, in the order of `numpy.convolve`.
+    taps: np.ndarray
+    identity: float
+    #: Gaps whose valid ends are at most this far apart are bridged; longer ones are ends.
+    longest_gap: int
+    #: Whether targets within `half` of an end get a value.
+    reflect: bool
+
+    @property
+    def half(self) -> int:
+        return len(self.taps) // 2
+
+    @property
+    def halo(self) -> int:
+        """How far from a target samples can matter: a gap on the window's edge has a far end."""
+        return self.half + self.longest_gap
+
+
+def lanczos_taps(cutoff: float, half: int) -> np.ndarray:
+    """The low-pass filter whose gain is one half at the period `cutoff`."""
+    lags = np.arange(-half, half + 1)
+    taps = np.sinc(2 * lags / cutoff) * np.sinc(lags / half)
+    return np.asarray(taps / taps.sum())
+
+
+def lanczos_reach(periods: list[float]) -> int:
+    """The default half-width for one cutoff, or for the shortest and longest period of a band."""
+    reach = periods[-1]
+    if len(periods) > 1:
+        reach = max(reach, _REACH_TIMES_BAND / (1 / periods[0] - 1 / periods[1]))
+    return math.floor(reach + 0.5)
+
+
+@dataclass(frozen=True)
+class EvenGrid:
+    """The grid that some positions lie on, give or take jitter. Not every step need have one."""
+
+    step: float
+    #: The positions that are finite, from the lowest to the highest.
+    order: np.ndarray
+    #: The whole steps from each of those to the next; on a periodic axis, also back to the first.
+    strides: np.ndarray
+
+    @classmethod
+    def find(cls, positions: np.ndarray, period: float) -> "EvenGrid | None":
+        """The grid of two or more finite positions, if they have one."""
+        wrapped = positions % period if period else positions
+        order = np.argsort(wrapped, kind="stable")[: np.count_nonzero(np.isfinite(wrapped))]
+        ascending = wrapped[order]
+        distances = np.diff(np.r_[ascending, ascending[0] + period] if period else ascending)
+        if not distances.min() > 0:
+            return None
+        usual = distances[distances < 1.5 * distances.min()].mean()
+        usual = distances[distances < 1.5 * usual].mean()
+        strides = np.round(distances / usual)
+        if np.median(strides) > 2:  # Any stamps lie on some grid, if it is fine enough.
+            return None
+        joined = strides <= _RESTART
+        step = float(distances[joined].sum() / strides[joined].sum())
+        drift = np.r_[0, np.where(joined, distances / step - strides, 0).cumsum()]
+        runs = np.r_[0, np.flatnonzero(~joined) + 1]
+        spread = np.maximum.reduceat(drift, runs) - np.minimum.reduceat(drift, runs)
+        return cls(step, order, np.round(distances / step)) if spread.max() <= 2 * _JITTER else None
+
+    @property
+    def is_periodic(self) -> bool:
+        return len(self.strides) == len(self.order)
+
+    @property
+    def length(self) -> int:
+        """The steps along the axis, absent ones included."""
+        return int(self.strides.sum()) + (not self.is_periodic)
+
+    def numbered(self, size: int, longest_gap: int) -> tuple[np.ndarray, float]:
+        """The step of each of `size` positions (NaN if it has none), and the period or 0.
+
+        A gap that is too long to bridge is an end however long it is, so it is shortened.
+        """
+        ends = np.r_[0, np.minimum(self.strides, longest_gap + 1).cumsum()]
+        steps = np.full(size, np.nan)
+        steps[self.order] = ends[: len(self.order)]
+        return steps, float(ends[-1] * self.is_periodic)

@@ -1,0 +1,1 @@
+"""Convolution along an even grid with gaps."""
