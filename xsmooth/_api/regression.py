@@ -33,7 +33,7 @@ def local_regression(
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
     deriv: int = 0,
-    datetime_unit: str = "D",
+    datetime_unit: str | None = None,
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Length | bool | None = None,

@@ -33,7 +33,7 @@ def local_poly(
     kernel: KernelLike = "epanechnikov",
     align: Align = "center",
     deriv: Deriv = 0,
-    datetime_unit: str = "D",
+    datetime_unit: str | None = None,
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Periods | None = None,
@@ -76,8 +76,9 @@ def local_poly(
         "auto", and `max_gap` is then the distance from the last valid sample.
     deriv : int or dict, default 0
         The order of the derivative to return, per unit of the coordinate.
-    datetime_unit : str, default "D"
-        What a derivative along time is per: "s", "h", "D", "year", "decade", ...
+    datetime_unit : str, optional
+        The unit of time that a derivative is per, such as "h" or "decade". By default it is a day
+        or, along numbers that count time (years, "days since"), their own unit.
     weights : DataArray, optional
         Non-negative sample weights. A sample with weight 0 or NaN counts as missing.
     iterations : int, default 0

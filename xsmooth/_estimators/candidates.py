@@ -13,6 +13,7 @@ import xarray as xr
 
 from .._dask.rechunking import is_lazy
 from .._model.estimator import Block, Estimator, Output
+from .._model.space import METRES_PER_DEGREE
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.cf import bare, units_of
 from .._xarray.keywords import plain_length
@@ -20,8 +21,7 @@ from .._xarray.metric import is_time
 from .._xarray.positions import AxisPositions
 from .._xarray.problem import Problem
 from .._xarray.spatial_domain import SpatialDomain
-from .._xarray.spatial_positions import METRES_PER_DEGREE
-from .._xarray.units import as_metres, in_units
+from .._xarray.units import as_metres
 
 _PER_OCTAVE, _MOST_CANDIDATES = 3, 48
 # On maps a candidate costs more. Wider windows hold thousands of samples each, and seldom win.
@@ -55,8 +55,8 @@ def find_candidates(problem: Problem, given: list[Any] | None) -> Candidates:
     assert isinstance(domain, AxisDomain)
     if given is None:
         return Candidates(_along_axis(domain))
-    encoding, units = domain.encoded.encoding, units_of(domain.coordinate)
-    lengths = [encoding.length(in_units(one, units), "candidates") for one in given]
+    encoding = domain.encoded.encoding
+    lengths = [encoding.length(one, "candidates") for one in given]
     return Candidates(encoding.label_length(np.unique(lengths)))
 
 

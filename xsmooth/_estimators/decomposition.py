@@ -12,12 +12,10 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
 from .._xarray.axis_domain import AxisDomain
-from .._xarray.cf import units_of
 from .._xarray.keywords import Options, plain_length, whole_number
 from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
-from .._xarray.units import in_units
 from .checks import check_real_array
 
 #: Steps in the grid of one series, absent ones included. The work holds a dozen such arrays.
@@ -86,7 +84,7 @@ def _lay_out(axis: AxisDomain, period: Any, seasonal: int) -> tuple[np.ndarray, 
             + _RESAMPLE
         )
     positions = axis.encoded.axis.positions
-    length = axis.encoded.encoding.length(in_units(period, units_of(axis.coordinate)), "period")
+    length = axis.encoded.encoding.length(period, "period")
     placed = np.isfinite(positions)
     stamps = np.unique(positions[placed])
     too_short = ValueError(

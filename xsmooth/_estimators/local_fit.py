@@ -1,6 +1,7 @@
 """The local polynomial estimate, and the presets whose windows are not a plain bandwidth."""
 
 import numbers
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,7 @@ from .._xarray.keywords import (
     plain_length,
     whole_number,
 )
+from .._xarray.positions import counts_steps
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 from .._xarray.time import as_duration
@@ -78,9 +80,9 @@ def savgol(obj: Data, window_length: Any, polyorder: Any, arguments: Mapping[str
 def running_mean(obj: Data, window: Any, arguments: Mapping[str, Any]) -> Data:
     is_centred = one_of(arguments["align"], "align", ("center", "trailing")) == "center"
     width, min_periods = plain_length(window), arguments["min_periods"]
-    if as_duration(width) is None:
-        if isinstance(width, str):
-            raise ValueError(f"window={width!r} must be a number of steps or a duration like '30D'")
+    if isinstance(width, str) and not (as_duration(width) or re.match(r"[\d.]+\s*[^\d\s.]", width)):
+        raise ValueError(f"window={width!r} must be a number of steps or a duration like '30D'")
+    if counts_steps(width):
         width = whole_number(width, "window", 1)
     options = parse_options(
         arguments,

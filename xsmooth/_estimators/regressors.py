@@ -49,7 +49,7 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
     axis = problem.domain
     assert isinstance(axis, AxisDomain)
     coordinate = axis.coordinate
-    if coordinate.chunks is not None or not axis.encoded.encoding.is_time:
+    if coordinate.chunks is not None or not axis.encoded.encoding.takes_durations:
         raise ValueError(
             f"harmonics={pairs} needs times in memory, but {coordinate.name!r} is "
             f"{'lazy' if coordinate.chunks else 'plain numbers'}; load or decode it, or give "
@@ -57,7 +57,7 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
         )
     encoded = axis.encoded if axis.is_shared else axis.reader(coordinate.values)
     encoding, geometry = encoded.encoding, encoded.axis
-    new_year = encoding.place(["2000-01-01" if encoding.origin.is_date else "0s"])[1][0]
+    new_year = encoding.new_year
 
     def waves(positions: np.ndarray) -> dict[str, np.ndarray]:
         angle = 2 * np.pi * ((positions - new_year) / encoding.length("1 year", "harmonics") % 1)

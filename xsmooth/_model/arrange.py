@@ -6,6 +6,7 @@ import numpy as np
 
 from .axis import PerSeriesAxis, SharedAxis, count_cycles, merge_ties, rounding
 from .options import Fit
+from .sampling import find_holes
 
 
 def arrange(axis: PerSeriesAxis, fit: Fit) -> SharedAxis:
@@ -102,15 +103,17 @@ def _with_images(line: SharedAxis, period: float, fit: Fit) -> SharedAxis:
 def demand_complete_windows(line: SharedAxis) -> SharedAxis:
     """Ask each box window for every sample it should have, those with no row in the data too."""
     positions, targets = line.positions, line.targets
-    steps = np.diff(positions)
     if not len(positions):
         return line
-    step = np.median(steps[steps > 0]) if steps.any() else 1.0  # A lone sample fills one step.
-    multiples = steps / step
-    regular = (np.abs(multiples - multiples.round()) < 0.1).all()
-    holes = np.flatnonzero(regular & (multiples > 1.5))
-    absent_from = np.r_[-np.inf, positions[holes] + step, positions[-1] + step]
-    absent_to = np.r_[positions[0] - step, positions[holes + 1] - step, np.inf]
+    stamps = positions[np.r_[True, np.diff(positions) > 0]]
+    if line.even or len(stamps) < 2:  # A lone sample fills one step.
+        steps, holes = np.ones(1), np.zeros(0, int)
+    else:
+        steps, is_hole = find_holes(np.diff(stamps))
+        holes = np.flatnonzero(is_hole)
+    edges = np.sort([stamps[holes] + steps[holes], stamps[holes + 1] - steps[holes]], axis=0)
+    absent_from = np.r_[-np.inf, edges[0], stamps[-1] + steps[-1]]
+    absent_to = np.r_[stamps[0] - steps[0], edges[1], np.inf]
     # The far edge of a one-sided window is open.
     reach = line.bandwidth + (-line.tolerance if line.side else line.tolerance)
     low = targets - (line.tolerance if line.side > 0 else reach)

@@ -19,10 +19,14 @@ def cell_areas(longitude: Coordinate, latitude: Coordinate) -> np.ndarray | None
     typical = np.median(known) if known.size else 1.0
     # A point whose cell is unknown or has collapsed must still count.
     areas = np.where(np.isnan(areas), typical, np.maximum(areas, 1e-6 * typical))
-    # Ocean grids repeat columns at the seam, and a row at the northern fold.
-    places = _wrap_longitudes(longitude.values) + 1j * latitude.values
+    return count_once(areas, longitude.values, latitude.values)
+
+
+def count_once(areas: np.ndarray, longitudes: np.ndarray, latitudes: np.ndarray) -> np.ndarray:
+    """Share a cell's area among its copies, as at an ocean grid's seam and northern fold."""
+    places = np.where(areas > 0, _wrap_longitudes(longitudes) + 1j * latitudes, np.nan)
     _, where, copies = np.unique(places, return_inverse=True, return_counts=True, equal_nan=False)
-    return areas / copies[where].reshape(areas.shape)
+    return areas / copies[where].reshape(places.shape)
 
 
 def _wrap_longitudes(longitudes: np.ndarray) -> np.ndarray:

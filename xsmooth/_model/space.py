@@ -12,6 +12,7 @@ from .kernels import GAUSSIAN
 from .options import Fit
 
 EARTH_RADIUS = 6_371_000.0
+METRES_PER_DEGREE = EARTH_RADIUS * np.pi / 180
 #: The most memory that one window, or the periodic images of the samples, may take.
 MOST_BYTES = 1 << 31
 

@@ -9,7 +9,10 @@ import xarray as xr
 from .._dask.rechunking import is_lazy
 from .._model.options import check_weights
 from .cf import bare
+from .grid_mapping import described
 from .keywords import is_flag
+from .scale import Scale
+from .time import as_duration
 
 
 def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: str) -> None:
@@ -26,7 +29,7 @@ def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: s
 def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
     if is_flag(choice):
         if choice and dim in obj.coords:
-            return obj[dim]
+            return described(obj, obj[dim])
         return xr.DataArray(np.arange(obj.sizes[dim]), dims=[dim], name=dim, attrs={"units": "1"})
     known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
     if isinstance(choice, xr.DataArray):
@@ -43,7 +46,21 @@ def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) 
         raise ValueError(
             f"use_coordinate has dimensions {coordinate.dims}, but must vary along {dim!r}"
         )
-    return coordinate
+    return described(obj, coordinate)
+
+
+def own_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, width: Any) -> xr.DataArray:
+    """A dimension's coordinate. If it has none, a duration takes the only dates along it."""
+    if dim not in obj.coords and as_duration(width) is not None:
+        dates = [one for one in obj.coords.values() if one.dims == (dim,) and _holds_dates(one)]
+        if len(dates) == 1:
+            return dates[0]
+    return find_coordinate(obj, dim, True)
+
+
+def _holds_dates(array: xr.DataArray) -> bool:
+    is_decoded = " since " in str(array.encoding.get("units"))
+    return array.dtype.kind == "M" or is_decoded or Scale.of(array).counts_dates
 
 
 def broadcastable(other: xr.DataArray, like: xr.DataArray, name: str) -> Any:
@@ -69,5 +86,6 @@ def prepare_weights(weights: xr.DataArray | None, like: xr.DataArray) -> Any:
 
 def values_of(coordinate: xr.DataArray) -> Any:
     """A coordinate's values in memory; an index, if they have a type of pandas' own."""
-    is_plain = isinstance(coordinate.dtype, np.dtype)
-    return bare(coordinate).values if is_plain else coordinate.variable.to_index()
+    if isinstance(coordinate.dtype, np.dtype):
+        return bare(coordinate).values
+    return coordinate.variable.to_index()

@@ -1,6 +1,6 @@
 """The smoothed dimension of a DataArray or Dataset."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -14,15 +14,16 @@ from .._dask.rechunking import is_lazy
 from .._model.arrange import returns_its_samples
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
-from .alignment import broadcastable, find_coordinate, values_of
-from .cf import bare, is_degrees_east, target_attrs, units_of
+from .alignment import broadcastable, find_coordinate, own_coordinate, values_of
+from .cf import bare, target_attrs
 from .coordinate_values import CoordinateValues
 from .domain import Domain, GeometryAxis
 from .keywords import Options, for_dim
 from .notices import warn
 from .positions import AxisPositions
+from .scale import Scale, stated_units, targets_on_scale, widths_on_scale
 from .time import find_unit
-from .units import Per, in_coordinate_units, in_units
+from .units import Per
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,22 @@ class AxisDomain(Domain):
         dim = options.dim
         if not isinstance(dim, Hashable) or dim not in obj.dims:
             raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(obj.dims)}")
-        coordinate = find_coordinate(obj, dim, options.use_coordinate)
+        bandwidth = for_dim(options.bandwidth, dim, "bandwidth")
+        if options.use_coordinate is True:
+            coordinate = own_coordinate(obj, dim, bandwidth)
+        else:
+            coordinate = find_coordinate(obj, dim, options.use_coordinate)
+        check_datetime_unit(options.datetime_unit, [coordinate])
         new_dim, at = _find_targets(obj, dim, options.at, coordinate)
         is_single = at is not None and not np.ndim(at)
         for_dim(options.orders, dim, "deriv")
-        units = units_of(coordinate)
-        bandwidth = for_dim(options.bandwidth, dim, "bandwidth")
         if not _has_attributes_of(bandwidth, obj):
-            bandwidth = in_coordinate_units(bandwidth, coordinate, "bandwidth")
+            bandwidth = widths_on_scale(bandwidth, coordinate)
         resolved = replace(
             options,
             at=np.reshape(at, 1) if is_single else at,
-            bandwidth=in_units(bandwidth, units),
-            period=in_units(for_dim(options.period, dim, "period"), units),
-            max_gap=in_units(options.max_gap, units),
+            bandwidth=bandwidth,
+            period=for_dim(options.period, dim, "period"),
         )
         return cls(resolved, dim, new_dim, coordinate, is_single)
 
@@ -70,9 +73,7 @@ class AxisDomain(Domain):
         bandwidth = None if isinstance(bandwidth, xr.DataArray) else bandwidth
         light = replace(self.options, weights=None, use_coordinate=None, bandwidth=bandwidth)
         sample = self._sample if self.coordinate.ndim > 1 else None
-        return partial(
-            AxisPositions.of, light, self._name, is_degrees_east(self.coordinate), sample
-        )
+        return partial(AxisPositions.of, light, self._name, Scale.of(self.coordinate), sample)
 
     @property
     def _name(self) -> str:
@@ -123,15 +124,20 @@ class AxisDomain(Domain):
     @property
     def units(self) -> str | None:
         """What a derivative is per, if that is known."""
-        if self.encoded.encoding.is_time:
-            unit = find_unit(self.options.datetime_unit)
+        encoding, asked = self.encoded.encoding, self.options.datetime_unit
+        if encoding.is_time or (asked and encoding.takes_durations):
+            unit = find_unit(asked or "D")
             return unit and unit[0]
-        units = units_of(self.coordinate)
-        return units and units.partition(" since ")[0]
+        return encoding.scale.units
 
     @property
     def target_attrs(self) -> dict[Hashable, Any]:
-        return {} if self.options.use_coordinate is False else target_attrs(self.coordinate)
+        if self.options.use_coordinate is False:
+            return {}
+        attrs, own = target_attrs(self.coordinate), self.coordinate.attrs
+        if stated_units(self.coordinate) is None:
+            attrs.pop("units", None)
+        return attrs | ({"calendar": own["calendar"]} if "calendar" in own else {})
 
     @cached_property
     def axes(self) -> list[GeometryAxis]:
@@ -153,7 +159,7 @@ class AxisDomain(Domain):
 
     @property
     def length_units(self) -> str | None:
-        return None if self.encoded.encoding.is_time else self.units
+        return self.encoded.encoding.scale.units
 
     def result_dims(self, dims: Sequence[Hashable]) -> list[Hashable]:
         return [self.new_dim if dim == self.dim else dim for dim in dims]
@@ -208,6 +214,15 @@ class AxisDomain(Domain):
         return lengths * (geometry.bandwidth / largest), geometry
 
 
+def check_datetime_unit(unit: str | None, coordinates: Collection[xr.DataArray]) -> None:
+    if unit and all(one.dtype.kind in "iuf" and not Scale.of(one).seconds for one in coordinates):
+        raise ValueError(
+            f"datetime_unit={unit!r} needs times, but {[one.name for one in coordinates]} holds "
+            "plain numbers or steps; leave it out or, if they count time, set the coordinate's "
+            "units attribute, such as 'years' or 'days since 2000-01-01'"
+        )
+
+
 def _build(arrays: Sequence[Any], parts: Sequence[Part]) -> AxisGeometry:
     """A block's geometry, from as much as was known at the call: see `AxisDomain.plan`."""
     (bandwidths, positions), known = arrays, parts[0].axis
@@ -242,7 +257,7 @@ def _find_targets(
                 "To grid scattered points, list their coordinates in use_coordinate"
             )
         ((new_dim, at),) = at.items()
-    at = in_coordinate_units(at, coordinate, "at")
+    at = targets_on_scale(at, coordinate)
     if np.ndim(at) > 1:
         raise ValueError(f"at has shape {np.shape(at)}; it must be one list of targets")
     if isinstance(at, xr.DataArray):

@@ -1,7 +1,7 @@
 """One scale for a coordinate's positions and for the lengths that a call gives."""
 
 import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import pandas as pd
 
 from .._model.axis import rounding
 from .coordinate_values import CoordinateValues
-from .time import as_duration, calendar_months, is_monthly, is_sparse, parse_dates
+from .scale import Scale
+from .time import as_duration, calendar_months, is_monthly, is_sparse, month_length, parse_dates
 
 # Times that a file held as float64 days or hours come back up to this many seconds off.
 _DECODING_ERROR = 4e-5
@@ -25,36 +26,74 @@ class CoordinateEncoding:
     origin: CoordinateValues
     #: On monthly data: the dates in months and fractions, ascending, and those fractions.
     anchors: tuple[np.ndarray, np.ndarray] | None = None
+    #: What the coordinate measures, if it holds numbers.
+    scale: Scale = field(default_factory=Scale)
 
     @classmethod
     def read(
-        cls, given: CoordinateValues, name: str, by_month: bool
+        cls, given: CoordinateValues, name: str, by_month: bool, scale: Scale | None = None
     ) -> tuple["CoordinateEncoding", np.ndarray]:
         """The encoding of a coordinate, and its positions. `by_month` allows calendar months."""
-        encoding = cls(name, given.first())
+        encoding = cls(name, given.first(), scale=scale or Scale())
         positions = given.since(encoding.origin)
-        if not (by_month and given.is_date and is_sparse(positions)):
+        if not (by_month and (given.is_date or encoding.scale.counts_dates)):
             return encoding, positions
-        months, fractions = calendar_months(given.values, given.zone)
-        monthly = is_monthly(positions, months, fractions)
+        seconds = positions if given.is_date else positions * encoding.seconds
+        if not is_sparse(seconds):
+            return encoding, positions
+        months, fractions = encoding._calendar_months(given)
+        monthly = is_monthly(seconds, months, fractions)
         if positions.ndim > 1:  # Each series is treated alone, so that chunks do not matter.
             first = np.fmin.reduce(months, axis=-1, keepdims=True)
             start = np.fmin.reduce(positions, axis=-1, keepdims=True)
-            return encoding, np.where(monthly, start + (months - first) * given.month, positions)
+            month = encoding.month / encoding.seconds
+            return encoding, np.where(monthly, start + (months - first) * month, positions)
         if not monthly:
             return encoding, positions
         known = np.isfinite(positions)
         dates, distinct = np.unique((months + fractions)[known], return_index=True)
         return replace(encoding, anchors=(dates, fractions[known][distinct])), months
 
+    def _calendar_months(self, given: CoordinateValues) -> tuple[np.ndarray, np.ndarray]:
+        dates = given.values if given.is_date else self.scale.dates(given.values)
+        return calendar_months(dates, self.origin.zone)
+
     @property
     def is_time(self) -> bool:
+        """Whether the coordinate holds dates or timedeltas."""
         return self.origin.is_time
 
     @property
+    def takes_durations(self) -> bool:
+        """Whether it holds those, or numbers that count time, such as years or "days since"."""
+        return self.is_time or self.scale.seconds is not None
+
+    @property
+    def month(self) -> float:
+        """Seconds in the calendar's mean month."""
+        return self.origin.month if self.is_time else month_length(self.scale.calendar)
+
+    @property
     def seconds(self) -> float:
-        """The length of one unit of position, on a time axis."""
-        return 1.0 if self.anchors is None else self.origin.month
+        """The length of one unit of position, on an axis that `takes_durations`."""
+        return (self.scale.seconds or 1.0) if self.anchors is None else self.month
+
+    @property
+    def _per_number(self) -> float:
+        """The units of position in one of a numeric coordinate's own."""
+        return 1.0 if self.anchors is None else (self.scale.seconds or 1.0) / self.month
+
+    @property
+    def new_year(self) -> float:
+        """The position of some 1 January, on an axis that `takes_durations`."""
+        date = "2000-01-01" if self.origin.is_date else "0s"
+        return float(self.place([date if self.is_time else self.scale.new_year])[1][0])
+
+    def per_derivative(self, datetime_unit: str | None) -> float:
+        """The units of position in the one that a derivative is per."""
+        if self.is_time or (datetime_unit and self.takes_durations):
+            return self.length(datetime_unit or "D", "datetime_unit")
+        return self._per_number
 
     def tolerance(self, positions: np.ndarray) -> np.ndarray:
         """For each series (last axis), the distance within which positions are equal."""
@@ -62,7 +101,8 @@ class CoordinateEncoding:
         finite = positions if self.is_time else np.where(np.isinf(positions), 0, positions)
         largest = np.maximum(np.fmax.reduce(finite, **each), -np.fmin.reduce(finite, **each))
         stored = self.origin.values.dtype
-        tolerance = rounding(largest, stored if stored.kind == "f" else np.float64)
+        is_rounded = stored.kind == "f" and self.anchors is None
+        tolerance = rounding(largest, stored if is_rounded else np.float64)
         if self.is_time and self.anchors is None:
             millionth_step = 1e-6 * largest / max(positions.shape[-1], 1)
             return np.maximum(tolerance, np.minimum(millionth_step, _DECODING_ERROR))
@@ -95,7 +135,7 @@ class CoordinateEncoding:
         labels = given.values if given.zone is None else values
         if self.anchors is None:
             return labels, given.since(self.origin)
-        months, fractions = calendar_months(given.values, self.origin.zone)
+        months, fractions = self._calendar_months(given)
         return labels, months + (fractions - np.interp(months + fractions, *self.anchors))
 
     def length(self, value: Any, argument: str) -> Any:
@@ -103,26 +143,27 @@ class CoordinateEncoding:
         is_array = isinstance(value, np.ndarray) and value.ndim > 0
         given = f"{argument}, an array of {value.dtype}," if is_array else f"{argument}={value!r}"
         duration = as_duration(value)
-        if duration is not None and self.is_time:
-            month = self.origin.month / self.seconds
-            length = duration.months * month + duration.seconds / self.seconds
-        elif duration is not None:
+        value = value if duration is not None and self.takes_durations else self.scale.number(value)
+        if duration is not None and self.takes_durations:
+            length = duration.months * (self.month / self.seconds) + duration.seconds / self.seconds
+        elif as_duration(value) is not None:
             raise TypeError(
                 f"{given} is a duration, but {self.name} holds plain numbers. Give a number in "
-                "its units, or decode it to times first (xr.decode_cf)"
+                "its units or, if it counts time, set its units attribute, such as 'days'"
             )
         elif not _is_numeric(value):
             error = ValueError if isinstance(value, str) else TypeError
             example = "a duration such as '15D', '30min' or '3 months'"
             wanted = example if self.is_time else f"a number in the units of {self.name}"
-            raise error(f"{given} is not understood; give {wanted}")
+            units = f" ({self.scale.units})" if self.scale.units not in (None, "1") else ""
+            raise error(f"{given} is not understood; give {wanted}{units}")
         elif self.is_time:
             raise TypeError(
                 f"{given} has no unit, but {self.name} holds times. Give a duration such as "
                 "'15D' or '3 months', or count steps with use_coordinate=False"
             )
         else:
-            length = value.astype(float) if is_array else _as_float(value)
+            length = (value.astype(float) if is_array else _as_float(value)) * self._per_number
         if np.any((length <= 0) | (length > _LONGEST)) or (not is_array and np.isnan(length)):
             raise ValueError(f"{given} must be positive and finite, at most {_LONGEST:g}")
         return length if is_array else float(length)
@@ -130,7 +171,7 @@ class CoordinateEncoding:
     def label_length(self, length: np.ndarray) -> np.ndarray:
         """The inverse of `length`: timedeltas on a time axis."""
         if not self.is_time:
-            return length
+            return length / self._per_number
         seconds = length * self.seconds
         for unit, per_second, longest in (("ns", 1e9, 1e6), ("us", 1e6, 9e12), ("s", 1, 9e18)):
             if seconds.max(initial=0) < longest:

@@ -13,7 +13,7 @@ import xarray as xr
 from .._model.kernels import find_kernel
 from .._model.options import Fit, Window
 from .time import find_unit
-from .units import as_metres
+from .units import is_convertible
 
 HIGHEST_DEGREE = 10
 MOST_ITERATIONS = 1000
@@ -26,7 +26,8 @@ class Options:
     dim: Any
     fit: Fit
     bandwidth: Any
-    datetime_unit: str
+    #: None is a day along dates, and the coordinate's own unit along numbers.
+    datetime_unit: str | None
     weights: xr.DataArray | None
     period: Any
     circular: float | bool | None
@@ -68,7 +69,7 @@ def _parse(
     degree: int = 1,
     kernel: Any = "epanechnikov",
     deriv: Any = 0,
-    datetime_unit: str = "D",
+    datetime_unit: str | None = None,
     weights: xr.DataArray | None = None,
     iterations: int = 0,
     period: Any = None,
@@ -105,7 +106,7 @@ def _parse(
     neighbors = 1 if enclosing else neighbors
     if deriv > degree:
         raise ValueError(f"deriv={deriv} is above degree={degree}; raise degree to {deriv} or more")
-    if not isinstance(datetime_unit, str) or find_unit(datetime_unit) is None:
+    if not (datetime_unit is None or (isinstance(datetime_unit, str) and find_unit(datetime_unit))):
         raise ValueError(
             f"datetime_unit={datetime_unit!r} is unknown; use one such as 's', 'min', 'h', 'D', "
             "'month', 'year' or 'decade'"
@@ -217,7 +218,11 @@ def _is_positive(value: Any) -> bool:
 def plain_length(value: Any) -> Any:
     """A single length, out of a DataArray or pint quantity that holds it in memory."""
     if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
-        if value.dtype.kind in "iuf" and as_metres(value.attrs.get("units")) and value.notnull():
+        if (
+            value.dtype.kind in "iuf"
+            and is_convertible(value.attrs.get("units"))
+            and value.notnull()
+        ):
             return f"{value.item()} {value.attrs['units']}"
         return value if value.isnull() else plain_length(value.data)
     if hasattr(value, "magnitude") and not np.ndim(value):

@@ -6,11 +6,13 @@ from typing import Any
 
 import xarray as xr
 
-from .alignment import find_coordinate
+from .._model.space import METRES_PER_DEGREE
+from .alignment import find_coordinate, own_coordinate
 from .cf import bounds_names, likeness, units_of
+from .grid_mapping import described, with_angle_units
 from .keywords import Options, is_flag, plain_length
-from .spatial_positions import METRES_PER_DEGREE
-from .units import as_metres, in_units
+from .scale import Scale, stated_units
+from .units import as_amount, as_metres
 
 Node = xr.DataArray | xr.Dataset
 
@@ -47,14 +49,30 @@ def is_spatial(obj: Node, options: Options) -> bool:
         if len(bandwidth) != 1 or isinstance(next(iter(bandwidth)), tuple):
             return True
         (bandwidth,) = bandwidth.values()
-    if choice is not True or options.full_width or as_metres(_unit_of(bandwidth)) is None:
+    dim, width = options.dim, _unit_of(bandwidth)
+    if choice is not True or options.full_width or _as_arc(width) is None:
         return False
-    dim = options.dim
     if not isinstance(dim, Hashable) or dim not in obj.dims:
         return False
-    if as_metres(units_of(find_coordinate(obj, dim, True))):
+    coordinate = find_coordinate(obj, dim, True)
+    if _on_own_scale(width, coordinate) is not width:
         return False
-    return not is_time(obj[dim]) or bool(find_globe(_variables(obj), {dim}, set(), ""))
+    if is_time(coordinate) or Scale.of(coordinate).is_latitude or as_metres(width) is None:
+        return bool(find_globe(_variables(obj), {dim}, set(), ""))
+    return True
+
+
+def _as_arc(width: Any) -> float | None:
+    """The degrees of arc that a text such as "300km" or "5 degrees" stands for, if any."""
+    amount = as_amount(width)
+    per_degree = amount and {"length": METRES_PER_DEGREE, "angle": 1.0}.get(amount.kind)
+    return amount.size / per_degree if amount and per_degree else None
+
+
+def _on_own_scale(width: Any, coordinate: xr.DataArray) -> Any:
+    """A width in a coordinate's numbers, but for a length on a latitude: the sphere comes first."""
+    scale = Scale.of(coordinate)
+    return width if scale.is_latitude and as_metres(width) is not None else scale.number(width)
 
 
 def is_time(coordinate: xr.DataArray) -> bool:
@@ -73,7 +91,7 @@ def _unit_of(bandwidth: Any) -> Any:
 def _variables(obj: Node) -> list[xr.DataArray]:
     names = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
     bounds = bounds_names(obj)
-    return [obj[name] for name in names if name not in bounds]
+    return [described(obj, obj[name]) for name in names if name not in bounds]
 
 
 def find_metric(obj: Node, options: Options, hint: str) -> Metric:
@@ -84,8 +102,8 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
     else:
         widths = dict.fromkeys(coordinates, _unit_of(bandwidth))
     given = dict(widths)
-    widths = {name: in_units(widths[name], units_of(one)) for name, one in coordinates.items()}
-    loose = [name for name in widths if as_metres(widths[name]) is not None]
+    widths = {name: _on_own_scale(widths[name], one) for name, one in coordinates.items()}
+    loose = [name for name in widths if _as_arc(widths[name]) is not None]
     if bandwidth is None and not any(
         is_time(one) or as_metres(units_of(one)) for one in coordinates.values()
     ):
@@ -97,6 +115,9 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
         chosen = [coordinates[name] for name in loose if name in named]
         if len(chosen) in (0, 2):
             globe = find_globe(chosen or _variables(obj), spanned, set(dims) - spanned, hint)
+    if globe is None and len(loose) == 1 and Scale.of(coordinates[loose[0]]).is_latitude:
+        name = loose.pop()  # A section along a meridian.
+        widths[name] = Scale.of(coordinates[name]).number(widths[name])
     if globe is None:
         if loose and bandwidth is not None and options.use_coordinate is False:
             raise ValueError(
@@ -117,7 +138,7 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
             widths = {name: _any_width(one) for name, one in coordinates.items()}
         return Metric(coordinates, widths, sphere=False)
 
-    lengths = {as_metres(widths[name]) for name in loose}
+    lengths = {_as_arc(widths[name]) for name in loose}
     if len(lengths) > 1:
         raise ValueError(
             f"bandwidth gives {loose} different lengths, but a window on the sphere is round; "
@@ -126,7 +147,8 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
     length = lengths.pop()
     if length is not None and not length > 0:
         raise ValueError(f"bandwidth={given[loose[0]]!r} must be positive and finite")
-    arc = 1.0 if length is None else length / METRES_PER_DEGREE
+    arc = 1.0 if length is None else length
+    globe = with_angle_units(*globe, length or 0.0)
     rest = {name: one for name, one in coordinates.items() if name not in loose}
     coordinates = {one.name: one for one in globe} | rest
     return Metric(
@@ -147,9 +169,10 @@ def _coordinates(
     if not is_flag(choice):
         listed = list(choice) if isinstance(choice, list | tuple) else [choice]
     known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
-    if isinstance(options.bandwidth, Mapping) and choice is True:
-        names = [name for key in options.bandwidth for name in _names(key)]
-        listed = [name for name in names if name in known and name not in obj.dims]
+    widths = options.bandwidth if isinstance(options.bandwidth, Mapping) else {}
+    keyed = {name: width for key, width in widths.items() for name in _names(key)}
+    if choice is True:
+        listed = [name for name in keyed if name in known and name not in obj.dims]
     coordinates: dict[Hashable, xr.DataArray] = {}
     for item in listed:
         array = (
@@ -161,10 +184,16 @@ def _coordinates(
             raise ValueError("use_coordinate must list coordinates that have different names")
         coordinates[coordinate.name] = coordinate
     named = list(coordinates)
-    covered = {dim for coordinate in coordinates.values() for dim in coordinate.dims}
     for dim in dims:
-        if dim not in covered:
-            coordinates[dim] = find_coordinate(obj, dim, choice is not False)
+        along_it = {name for name in named if dim in coordinates[name].dims}
+        if not along_it or keyed.keys() >= {dim, *along_it}:
+            width = plain_length(keyed.get(dim))
+            coordinate = (
+                find_coordinate(obj, dim, False)
+                if choice is False
+                else own_coordinate(obj, dim, width)
+            )
+            coordinates[coordinate.name] = coordinate
     return coordinates, named
 
 
@@ -187,7 +216,8 @@ def _by_coordinate(
                     f"bandwidth is given for {name!r}, which is none of the smoothed "
                     f"{list(coordinates)}; add it to dim, or leave it out"
                 )
-            widths |= dict.fromkeys([name] if name in coordinates else along, value)
+            unnamed = [one for one in along if not any(one in _names(key) for key in bandwidth)]
+            widths |= dict.fromkeys([name] if name in coordinates else unnamed, value)
     if missing := [name for name in coordinates if name not in widths]:
         raise ValueError(
             f"bandwidth is given for {list(bandwidth)} but not for {missing}; give one for each"
@@ -197,7 +227,9 @@ def _by_coordinate(
 
 def _demand_like_units(coordinates: dict[Hashable, xr.DataArray], bandwidth: Any) -> None:
     """Refuse to add up distances in different units."""
-    units = {name: "time" if is_time(one) else units_of(one) for name, one in coordinates.items()}
+    units = {
+        name: "time" if is_time(one) else stated_units(one) for name, one in coordinates.items()
+    }
     kinds = {
         as_metres(unit) or ("degrees" if unit.lower().startswith("deg") else unit.lower())
         for unit in units.values()
@@ -205,7 +237,10 @@ def _demand_like_units(coordinates: dict[Hashable, xr.DataArray], bandwidth: Any
     }
     mixes_time = "time" in kinds and set(units.values()) != {"time"}
     convertible = bandwidth is None and all(map(as_metres, units.values()))
-    if as_metres(bandwidth) is None and not convertible and (len(kinds) > 1 or mixes_time):
+    is_converted = isinstance(bandwidth, str) and not any(
+        isinstance(Scale.of(one).number(bandwidth), str) for one in coordinates.values()
+    )
+    if not is_converted and not convertible and (len(kinds) > 1 or mixes_time):
         given = "neighbors alone" if bandwidth is None else f"bandwidth={bandwidth!r}"
         raise ValueError(
             f"{given} cannot measure coordinates with different units, {units}; give a bandwidth "
@@ -216,19 +251,24 @@ def _demand_like_units(coordinates: dict[Hashable, xr.DataArray], bandwidth: Any
 def find_globe(
     candidates: Collection[xr.DataArray], dims: set[Hashable], others: set[Hashable], hint: str
 ) -> tuple[xr.DataArray, xr.DataArray] | None:
-    """The longitude and latitude that together span `dims`, and none of the `others`.
+    """The longitude and latitude that together span `dims`.
 
-    Of several, those that `hint` names are preferred.
+    Of several, those along none of the `others` are preferred, then those that `hint` names.
     """
     found = []
     for kind in ("longitude", "latitude"):
         ranked = [
             (
-                (str(array.name) in hint.split(), likeness(array, kind), array.name in dims),
+                (
+                    not others & set(array.dims),
+                    str(array.name) in hint.split(),
+                    likeness(array, kind),
+                    array.name in dims,
+                ),
                 array,
             )
             for array in candidates
-            if likeness(array, kind) and dims & set(array.dims) and not others & set(array.dims)
+            if likeness(array, kind) and dims & set(array.dims)
         ]
         if not ranked:
             return None

@@ -8,12 +8,12 @@ import pandas as pd
 
 from .._model.arrange import arrange, demand_complete_windows
 from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
+from .._model.sampling import nearest_grid
 from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options
+from .scale import Scale
 from .time import as_duration, is_fixed_length
-
-_FULL_CIRCLE = 360.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class AxisPositions:
         cls,
         options: Options,
         name: str,
-        is_longitude: bool,
+        scale: Scale,
         sample: CoordinateValues | None,
         values: Any,
     ) -> "AxisPositions":
@@ -46,12 +46,12 @@ class AxisPositions:
         if sample and sample.calendar and pd.isna(values).all():
             given = replace(sample, values=values)
         by_month = not is_fixed_length(options.bandwidth)
-        encoding, positions = CoordinateEncoding.read(given, name, by_month)
+        if not given.is_time:  # Undecoded dates are plain numbers, until the call speaks of time.
+            unit = options.datetime_unit if options.bandwidth is None else options.bandwidth
+            by_month &= as_duration(unit) is not None
+        encoding, positions = CoordinateEncoding.read(given, name, by_month, scale)
         labels, at = (None, None) if options.at is None else encoding.place(options.at)
-        per_derivative = (
-            encoding.length(options.datetime_unit, "datetime_unit") if encoding.is_time else 1
-        )
-        period = _FULL_CIRCLE if options.period is None and is_longitude else 0.0
+        period = scale.turn if options.period is None else 0.0
         if options.period is not None and options.period is not False:
             period = encoding.length(options.period, "period")
         max_gap = np.inf if options.max_gap is None else encoding.length(options.max_gap, "max_gap")
@@ -61,7 +61,7 @@ class AxisPositions:
             period=period,
             tolerance=encoding.tolerance(positions),
             max_gap=max_gap,
-            unit=1 / per_derivative,
+            unit=1 / encoding.per_derivative(options.datetime_unit),
             side=-options.fit.window.trailing,
             needed=float(options.min_periods or 1),
             size=positions.shape[-1] if at is None else len(at),
@@ -70,7 +70,7 @@ class AxisPositions:
             if options.fit.window.span or options.full_width:
                 axis = _cut_open_if_regional(axis, 0)
             elif options.fit.window.adaptive and options.fit.fill:
-                axis = _cut_open_if_regional(axis, _FULL_CIRCLE / 2)
+                axis = _cut_open_if_regional(axis, period / 2)
         return cls(options, encoding, axis, labels)
 
     def geometry_for(self, bandwidth: Any) -> AxisGeometry:
@@ -86,7 +86,7 @@ class AxisPositions:
         return axis if axis.positions.ndim > 1 else arrange(axis, self.options.fit)
 
     def _lay_out_running_mean(self, window: Any) -> AxisGeometry:
-        if as_duration(window) is None:
+        if counts_steps(window):
             axis, step = _in_steps(self.axis, self.options)
             width = window * step
         else:
@@ -97,6 +97,11 @@ class AxisPositions:
         if isinstance(geometry, SharedAxis):
             return demand_complete_windows(geometry)
         return _complete(geometry, window)
+
+
+def counts_steps(window: Any) -> bool:
+    """Whether a running mean's window is a number of steps, not a duration or a length."""
+    return not isinstance(window, str) and as_duration(window) is None
 
 
 def _cut_open_if_regional(axis: PerSeriesAxis, least_gap: float) -> PerSeriesAxis:
@@ -142,13 +147,9 @@ def _without_jitter(axis: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, f
     times = np.unique(axis.positions[np.isfinite(axis.positions)])
     if axis.positions.ndim > 1 or len(times) < 3 or axis.period:
         return axis, width
-    multiples = np.diff(times) / np.median(np.diff(times))
-    whole = multiples.round()
-    error = np.abs(multiples - whole).max()
-    if not (1e-9 < error < 0.05 and whole.all()):
+    if (found := nearest_grid(times)) is None:
         return axis, width
-    step = np.ptp(times) / whole.sum()
-    shifts = times[0] + step * np.r_[0, whole.cumsum()] - times
+    shifts, step = found[0] - times, found[1]
     positions = axis.positions + np.interp(axis.positions, times, shifts)
     at = None if axis.at is None else axis.at + np.interp(axis.at, times, shifts)
     steps = round(width / step)
@@ -157,7 +158,7 @@ def _without_jitter(axis: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, f
 
 
 def _complete(axis: AxisGeometry, window: Any) -> AxisGeometry:
-    if as_duration(window) is not None:
+    if not counts_steps(window):
         raise ValueError(
             f"with positions that differ per series, window={window!r} has no fixed number of "
             "samples; say with min_periods how many make it complete"

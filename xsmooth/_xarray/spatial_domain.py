@@ -11,18 +11,22 @@ import xarray as xr
 
 from .._dask.rechunking import is_lazy, leading_chunks
 from .._model.plan import Plan
+from .._model.rotation import Pole
 from .._model.space import Coordinate, SpatialGeometry, monomials, refuse_large_windows
 from .alignment import broadcastable, prepare_weights, values_of
-from .axis_domain import AxisDomain
+from .axis_domain import AxisDomain, check_datetime_unit
 from .cf import area_name, bare, is_in_radians, units_of
 from .domain import Domain, GeometryAxis
+from .grid_mapping import find_pole
 from .keywords import Options, plain_length
+from .measured_areas import without_repeats
 from .metric import Metric, Node, find_metric
 from .notices import warn
+from .scale import Scale
 from .spatial_plan import plan_blocks
 from .spatial_positions import CoordinateReader, GeometryTemplate
 from .spatial_targets import by_name, find_targets
-from .units import Per, as_metres, in_units
+from .units import Per, as_metres
 
 HIGHEST_DEGREE, MOST_TERMS = 3, 56
 _COMPASS = ("east", "north")
@@ -45,6 +49,7 @@ class SpatialDomain(Domain):
                 "dimensions, limit filling with bandwidth or min_periods"
             )
         metric, degree = find_metric(self.node, options, self.hint), options.fit.degree
+        check_datetime_unit(options.datetime_unit, metric.coordinates.values())
         count = len(metric.coordinates)
         if degree > HIGHEST_DEGREE or len(monomials(count, degree)) > MOST_TERMS:
             raise ValueError(
@@ -94,7 +99,7 @@ class SpatialDomain(Domain):
         options, axes = self.options, {}
         periods = by_name(options.period, "period", list(self.metric.coordinates))
         for place, (name, coordinate) in enumerate(self.metric.coordinates.items()):
-            period = in_units(plain_length(periods.get(name)), units_of(coordinate))
+            period = Scale.of(coordinate).number(plain_length(periods.get(name)))
             if self.metric.sphere and place < 2:
                 if name in periods and period not in (None, 360) and options.period is not False:
                     raise ValueError(f"period={period!r} cannot apply to {name!r} on the sphere")
@@ -187,7 +192,13 @@ class SpatialDomain(Domain):
                 f"each window across {list(self.dims)} holds so few samples that every fit will "
                 f"just {outcome}; widen the window, or ask for other targets with at or fill_gaps"
             )
-        return GeometryTemplate(tuple(readings), tuple(known), outline)
+        pole = self.pole if outline.sphere and any(self.orders[:2]) else None
+        return GeometryTemplate(tuple(readings), tuple(known), outline, pole=pole)
+
+    @property
+    def pole(self) -> Pole | None:
+        """On the sphere: the pole of the coordinates, if it is not the Earth's."""
+        return find_pole(self.node, list(self.metric.coordinates.values())[1])
 
     @property
     def length_units(self) -> str | None:
@@ -245,7 +256,10 @@ class SpatialDomain(Domain):
     def _cell_measures(self, array: xr.DataArray) -> xr.DataArray | None:
         node, name = self.node, area_name(array) if self.metric.sphere else None
         known = node.coords if isinstance(node, xr.DataArray) else node.variables
-        return node[name] if name in known else None
+        if name not in known:
+            return None
+        longitude, latitude = list(self.metric.coordinates.values())[:2]
+        return without_repeats(node[name], longitude, latitude, self.dims)
 
     def _radii(self, array: xr.DataArray) -> Any:
         """An array of bandwidths, in the coordinates' scales."""

@@ -13,6 +13,7 @@ from .._model.cell_areas import cell_areas
 from .._model.options import Fit
 from .._model.partition import cut_space, line_along
 from .._model.plan import Part, Plan
+from .._model.rotation import unrotated
 from .._model.space import SpatialGeometry
 from .spatial_positions import GeometryTemplate
 
@@ -70,6 +71,9 @@ def plan_blocks(
             extents.get(place) or line_along(template.outline, template.known, place, fit)
             for place in range(len(axes))
         ]
+        longitude = template.known[0]
+        if template.pole and longitude and longitude.axes and np.ptp(longitude.values) > 180:
+            lines[longitude.axes[0]] = None  # Once unrotated, a halo's images would count twice.
     build = partial(_build, template)
     return Plan(build, [areas, radii, *positions], lines, together=together, separate=separate)
 
@@ -80,6 +84,7 @@ def _build(
     areas, radii, *positions = arrays
     positions = [one.reshape(one.shape[-len(parts) :]) for one in positions]
     space = cut_space(template.space(positions, measured=areas is not None), parts)
+    space = unrotated(space, template.pole) if template.pole else space
     return replace(
         space,
         area=space.area if areas is None else areas,

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._model.cell_areas import cell_areas
-from .._model.space import EARTH_RADIUS, Coordinate, SpatialGeometry
+from .._model.rotation import Pole
+from .._model.space import METRES_PER_DEGREE, Coordinate, SpatialGeometry
 from .positions import AxisPositions
 
-METRES_PER_DEGREE = EARTH_RADIUS * np.pi / 180
 # A track may circle the globe many times, but one fill value would blur all other positions.
 _MOST_LONGITUDE = 1e6
 
@@ -74,6 +74,8 @@ class GeometryTemplate:
     outline: SpatialGeometry
     #: If the other coordinates have been read already: all of each but its values.
     blanks: tuple[Coordinate, ...] = ()
+    #: The pole of a rotated grid, if the fit needs the Earth's east and north.
+    pole: Pole | None = None
 
     def space(self, positions: Sequence[np.ndarray], measured: bool) -> SpatialGeometry:
         """The space, given the other coordinates. `measured` cells need no areas from edges."""

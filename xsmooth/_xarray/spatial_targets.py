@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from .metric import Metric, Node
+from .scale import targets_on_scale
 
 MOST_TARGETS = 1 << 26
 
@@ -40,6 +41,7 @@ def find_targets(
                 f"at[{name!r}] has shape {np.shape(values)}; give a list of targets, or a "
                 "DataArray that names its dimensions"
             )
+        values = targets_on_scale(values, metric.coordinates[name])
         is_labelled = isinstance(values, xr.DataArray)
         targets[name] = (
             values if is_labelled else xr.DataArray(values, dims=[name][: np.ndim(values)])

@@ -1,48 +1,103 @@
 """Units: lengths in the ways that people spell them, conversions, and pint's quantities."""
 
+import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from .cf import bare, is_quantity, units_of
+from .cf import is_quantity, units_of
 
 #: The units that a derivative is taken by, with their powers; None where they are unknown.
 Per = Mapping[str | None, int]
 
 
-_METRES = {
-    1e-9: "nanometer nanometre",
-    1e-6: "um µm μm micron micrometer micrometre",
-    1e-3: "mm millimeter millimetre",
-    1e-2: "cm centimeter centimetre",
-    0.3048: "ft foot feet",
-    1200 / 3937: "us_survey_foot us_survey_feet survey_foot",
-    1.0: "m meter metre",
-    1000.0: "km kilometer kilometre",
-    1609.344: "mi mile",
-    1852.0: "nmi nautical_mile",
+class Measure(NamedTuple):
+    """An amount in the base unit of its kind. A unit that is not listed is a kind of its own."""
+
+    kind: str
+    size: float
+
+
+# Spellings are in lower case, without a plural s.
+_SIZES = {
+    "length": {
+        1e-10: "angstrom å",
+        1e-9: "nm nanometer nanometre",
+        1e-6: "um µm μm micron micrometer micrometre",
+        1e-3: "mm millimeter millimetre",
+        1e-2: "cm centimeter centimetre",
+        0.3048: "ft foot feet",
+        1200 / 3937: "us_survey_foot us_survey_feet survey_foot",
+        1.0: "m meter metre",
+        1000.0: "km kilometer kilometre",
+        1609.344: "mi mile",
+        1852.0: "nmi nautical_mile",
+    },
+    "pressure": {
+        1.0: "pa pascal",
+        100.0: "hpa hectopascal mb mbar millibar",
+        1e3: "kpa kilopascal",
+        1e4: "dbar decibar",
+        1e5: "bar",
+        101325.0: "atm atmosphere",
+    },
+    "angle": {
+        1 / 3600: "arcsec arcsecond arc_second",
+        1 / 60: "arcmin arcminute arc_minute",
+        1.0: "deg degree ° arc_degree",
+        180 / math.pi: "rad radian",
+    },
+    "frequency": {1.0: "hz hertz", 1e3: "khz kilohertz", 1e6: "megahertz", 1e9: "ghz gigahertz"},
+    "kelvin": {1.0: "k kelvin degk deg_k degree_k degrees_k"},
+    "celsius": {1.0: "degc deg_c degree_c degrees_c celsius degree_celsius degrees_celsius °c"},
 }
-_UNITS = {word: metres for metres, words in _METRES.items() for word in words.split()}
-_LENGTH = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\s*([^\W\d][\w ]*?)\s*")
+_MEASURES = {
+    word: Measure(kind, size)
+    for kind, sizes in _SIZES.items()
+    for size, words in sizes.items()
+    for word in words.split()
+}
+# Here the case matters: "M" is a month, "ms" a millisecond, and "NM" a nautical mile.
+_EXACT = {
+    "M": Measure("M", 1.0),
+    "NM": _MEASURES["nmi"],
+    "Mm": Measure("length", 1e6),
+    "MPa": Measure("pressure", 1e6),
+    "MHz": _MEASURES["megahertz"],
+}
+_COMPASS_DEGREES = r"(?:deg(?:rees?)?|°)_?(?:n|north|e|east|t|true)"
+_AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\s*((?:[^\W\d]|[°%]).*?)\s*")
+
+
+def find_measure(units: str) -> Measure:
+    """What one of some units is."""
+    word = re.sub(_COMPASS_DEGREES + "$", "degree", "_".join(units.lower().split()))
+    singular = word if word == "ms" else word.removesuffix("s")
+    known = _EXACT.get(units) or _MEASURES.get(word) or _MEASURES.get(singular)
+    return known or Measure(" ".join(units.split()), 1.0)
+
+
+def as_amount(value: Any) -> Measure | None:
+    """What a text such as "5 hPa", or a unit such as "hPa", stands for, if anything."""
+    match = _AMOUNT.fullmatch(value) if isinstance(value, str) else None
+    if match is None:
+        return None
+    kind, size = find_measure(match[2])
+    return Measure(kind, size * float(match[1] or 1))
+
+
+def is_convertible(units: Any) -> bool:
+    """Whether `units` are a length, a pressure or an angle."""
+    return isinstance(units, str) and find_measure(units).kind in ("length", "pressure", "angle")
 
 
 def as_metres(value: Any) -> float | None:
     """The length that a text such as "300 km", or a unit such as "km", stands for, if any."""
-    match = _LENGTH.fullmatch(value) if isinstance(value, str) else None
-    if match is None or match[2] == "M":  # That is a month.
-        return None
-    word = match[2].lower().replace(" ", "_")
-    unit = _UNITS.get(word) or (_UNITS.get(word.removesuffix("s")) if word != "ms" else None)
-    return unit and unit * float(match[1] or 1)
-
-
-def in_units(value: Any, units: str | None) -> Any:
-    """A length as a number in `units`, if both are lengths; anything else as it is."""
-    length, unit = as_metres(value), as_metres(units)
-    return value if length is None or not unit else length / unit
+    amount = as_amount(value)
+    return amount.size if amount and amount.kind == "length" else None
 
 
 # To pint, a decade is a factor of ten and a quarter is a mass.
@@ -91,22 +146,17 @@ def _one_of(quantity: Any, units: str | None) -> Any:
         ) from error
 
 
-def in_coordinate_units(value: Any, coordinate: xr.DataArray, name: str) -> Any:
-    """An array that has units of its own, in those of a numeric coordinate; all else as it is."""
+def pint_in_units(value: Any, coordinate: xr.DataArray, name: str) -> Any:
+    """A pint quantity, or a DataArray of one, in the units of a numeric coordinate."""
     units = units_of(coordinate)
     labelled = isinstance(value, xr.DataArray)
     data = value.data if labelled else value
     if units is None or coordinate.dtype.kind not in "iuf":
         return value
-    if is_quantity(data):
-        one = _one_of(type(data), units)
-        if not data.is_compatible_with(one):
-            raise ValueError(f"{name} is in {data.units}, but the coordinate is in {units}")
-        data = data.m_as(one.units) / one.magnitude
-    elif labelled and (given := as_metres(units_of(value))) and (own := as_metres(units)):
-        data = bare(value).data * (given / own)
-    else:
-        return value
+    one = _one_of(type(data), units)
+    if not data.is_compatible_with(one):
+        raise ValueError(f"{name} is in {data.units}, but the coordinate is in {units}")
+    data = data.m_as(one.units) / one.magnitude
     return xr.DataArray(data, value.coords, value.dims) if labelled else data
 
 

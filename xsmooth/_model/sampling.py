@@ -1,0 +1,65 @@
+"""The rate at which an axis was sampled, which may change along it, and where rows are absent."""
+
+import numpy as np
+
+# This many gaps in a row, each within this share of the last, are a rate and no accident.
+_RUN, _STEADY = 6, 0.05
+# A run sets the step for this many gaps beside it. Further off, a block of gaps does.
+_BESIDE, _BLOCK = 8, 32
+# A stamp that is within this share of a step of its place is on the grid.
+_JITTER = 0.15
+# At random times, about one gap in 20,000 is this many interquartile ranges above the quartile.
+_OUTAGE = 8
+
+
+def find_holes(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The usual step around each of an axis's positive gaps, and whether a gap lacks samples."""
+    steps, longest = _by_blocks(gaps)
+    is_steady = _in_runs(gaps)
+    places = np.arange(len(gaps))
+    before = np.maximum.accumulate(np.where(is_steady, places, -_BESIDE - 1))
+    after = np.minimum.accumulate(np.where(is_steady, places, len(gaps) + _BESIDE)[::-1])[::-1]
+    # Where the rate changes, the slower one counts.
+    rate = np.maximum(
+        *(gaps.take(run, mode="clip") * (abs(run - places) <= _BESIDE) for run in (before, after))
+    )
+    return np.where(rate > 0, rate, steps), gaps > np.where(rate > 0, 1.5 * rate, longest)
+
+
+def _in_runs(gaps: np.ndarray) -> np.ndarray:
+    runs = np.r_[0, np.cumsum(np.abs(np.diff(gaps)) > _STEADY * gaps[1:])]
+    return np.bincount(runs)[runs] >= _RUN
+
+
+def _by_blocks(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each gap, the usual step in its part of the axis, and the longest that lacks nothing."""
+    size = min(_BLOCK, len(gaps))
+    starts = np.minimum(np.arange(0, len(gaps), size), len(gaps) - size)
+    blocks = np.sort(gaps[starts[:, None] + np.arange(size)])
+    low, median, high = (blocks[:, (size - 1) * quarter // 4] for quarter in (1, 2, 3))
+    multiples = blocks / low[:, None]
+    is_grid = (np.abs(multiples - multiples.round().clip(1)) < _JITTER).mean(axis=1) >= 0.75
+    longest = np.where(is_grid, 1.5 * low, np.maximum(high + _OUTAGE * (high - low), 1.5 * high))
+    padded = np.pad(longest, 1, "edge")
+    longest = np.maximum.reduce([padded[:-2], longest, padded[2:]])
+    own = np.arange(len(gaps)) // size
+    return np.where(is_grid, low, median)[own], longest[own]
+
+
+def nearest_grid(times: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """The places of distinct, ascending times on an even grid that they just miss, and its step.
+
+    They may all jitter a little, and a few single ones by up to half a step.
+    """
+    gaps = np.diff(times)
+    multiples = gaps / np.median(gaps[gaps < 1.5 * np.quantile(gaps, 0.1, method="higher")])
+    whole = multiples.round()
+    errors = np.abs(multiples - whole)
+    stray = errors > 0.1
+    allowed = max(len(gaps) // 10, 2) if len(gaps) >= 8 else 0
+    if errors.max() <= 1e-9 or not whole.all() or stray.sum() > allowed:
+        return None
+    if (stray[:-4] & stray[1:-3] & stray[2:-2] & stray[3:-1] & stray[4:]).any():
+        return None  # That is another rate.
+    step = float(gaps[~stray].sum() / whole[~stray].sum())
+    return times[0] + step * np.r_[0, whole.cumsum()], step
