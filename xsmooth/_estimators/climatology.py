@@ -56,13 +56,14 @@ def normals(obj: Data, options: Options, request: Request) -> Data:
             table = _tables(problem, seasons, request)[-1]
             if request.spread:
                 name = "climatological standard deviation of {}"
-                return as_estimate(problem, table, long_name=name, kind="difference")
+                return _label(problem, seasons, table, long_name=name, kind="difference")
             name = f"climatological {'quantile' if request.levels else 'mean'} of {{}}"
-            return as_estimate(problem, table, long_name=name)
+            return _label(problem, seasons, table, long_name=name)
 
         node, along_year = seasons.pool(node, options)
         node = without(node, request.pool) if isinstance(node, xr.DataArray) else node
         result = map_estimates(node, along_year, estimate, request.coordinate)
+        result[seasons.name].attrs["modulo"] = seasons.year  # So that it wraps if smoothed again.
         return without_pooled(result, request.pool)
 
     return map_nodes(obj, options.dims, of_node)
@@ -93,13 +94,20 @@ def departures(obj: Data, options: Options, request: Request) -> Data:
             found = xr.Variable([*leading, *array.dims], data)
             if request.spread:
                 name = "standardized anomaly of {}"
-                return as_estimate(problem, found, long_name=name, kind="number")
+                return _label(problem, seasons, found, long_name=name, kind="number")
             name = "anomaly of {}" + " from its climatological quantile" * bool(request.levels)
-            return as_estimate(problem, found, long_name=name, kind="difference")
+            return _label(problem, seasons, found, long_name=name, kind="difference")
 
         return map_estimates(node, options, subtract, request.coordinate)
 
     return map_nodes(obj, options.dims, of_node)
+
+
+def _label(problem: Problem, seasons: Seasons, found: xr.Variable, **labels: Any) -> xr.Variable:
+    result = as_estimate(problem, found, **labels)
+    if problem.options.keep_attrs:
+        result.attrs["base_period"] = seasons.years
+    return result
 
 
 def _tables(problem: Problem, seasons: Seasons, request: Request) -> list[xr.Variable]:
@@ -116,6 +124,11 @@ def _tables(problem: Problem, seasons: Seasons, request: Request) -> list[xr.Var
     if request.spread:
         outputs["spread"] = Output(np.finfo(dtype).dtype)
     found = problem.run(Estimator("climatology", function, outputs, "series"))
+    gap = problem.options.max_gap
+    found = {
+        name: seasons.bridge(table, problem.fit.circular if name == "normal" else 0, gap)
+        for name, table in found.items()
+    }
     normal = clip(found.pop("normal"), bounds)
     return [levels.squeeze(normal) if levels else normal, *found.values()]
 

@@ -17,6 +17,9 @@ from .smoothing import blank_invalid, smooth
 _COPIED_SAMPLES = 1 << 21
 # A quantile that keeps its lowest or highest value for this share of the year is at a limit.
 _LASTING = 1 / 12
+# Where samples lie unevenly, pooling shifts a quantile's curve and halves its slope. So it is off
+# by twice what an average shifts it again.
+_SHIFTS = 2
 
 
 class DayTable(NamedTuple):
@@ -222,8 +225,8 @@ def _smooth_curves(
     mass = _shared_if_alike(mass)[None]
     smoothed = smooth(given, mass, line, fit)
     if fit.degree == 1:
-        # Pooling shifted the curves where samples lie unevenly, as much as an average does again.
-        smoothed += smoothed - smooth(given, mass, line, replace(fit, degree=0))
+        shift = smoothed - smooth(given, mass, line, replace(fit, degree=0))
+        smoothed = smooth(given + _SHIFTS * shift, mass, line, fit)
     moves = np.abs(smoothed - curves) > ROUNDING * np.abs(curves)
     for extreme in np.fmin, np.fmax:
         held = curves == extreme.reduce(curves, axis=-1, keepdims=True)

@@ -4,19 +4,26 @@ import datetime
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .alignment import check_alignment
+from .alignment import check_alignment, values_of
 from .axis_domain import AxisDomain
 from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options, for_dim
-from .time import DAY, calendar_months
+from .notices import warn
+from .sample_dates import sample_dates
+from .time import DAY
+
+# The WMO asks for this share of a normal's years (WMO-No. 1203).
+_LEAST_COVERAGE = 0.8
+# Days between stamps are the sampling's own, not a gap, up to so many usual steps and so many days.
+_CADENCES, _LONGEST_BRIDGE = 1.5, 62
 
 
 @dataclass(frozen=True)
@@ -38,28 +45,24 @@ class Seasons:
     def of(cls, node: xr.DataArray | xr.Dataset, options: Options, base: slice | None) -> "Seasons":
         axis = AxisDomain.of(node, options)
         name = f"the coordinate {axis.coordinate.name!r}"
-        given = (
-            CoordinateValues.of(axis.coordinate.variable.to_index(), name)
-            if axis.is_shared
-            else None
-        )
         if axis.coordinate.chunks is not None:
             raise TypeError(
                 f"{name} is lazy, but its dates decide the shape of a climatology; give "
                 "use_coordinate=dates.compute(), which leaves the data lazy"
             )
+        given = CoordinateValues.of(values_of(axis.coordinate), name) if axis.is_shared else None
         if given is None or not given.is_date:
             raise TypeError(
                 f"a climatology needs one list of dates, but {name} is "
                 f"{axis.coordinate.dtype} along {axis.coordinate.dims}; decode it (xr.decode_cf), "
                 "or smooth a repeating axis with local_poly(..., period=...)"
             )
+        given, monthly = sample_dates(given, node, axis.coordinate, name)
         if given.calendar is None:
             dates = pd.DatetimeIndex(given.values)
             dates = dates if given.zone is None else dates.tz_localize("UTC").tz_convert(given.zone)
         else:
             dates = pd.Index(given.values, dtype=object)
-        monthly = _is_monthly(given, name)
         if given.calendar is None:
             steps = np.asarray(dates.month if monthly else dates.day_of_year, float)
         else:
@@ -68,7 +71,10 @@ class Seasons:
         encoding, step = CoordinateEncoding(name, given.first()), given.month if monthly else DAY
         name = "month" if monthly else "dayofyear"
         seasons = cls(axis.dim, name, dates, steps, encoding, step, slice(None))
-        return replace(seasons, base=seasons._select(base))
+        if base is not None:
+            seasons = replace(seasons, base=seasons._select(base))
+            seasons._check_coverage(base)
+        return seasons
 
     @property
     def year(self) -> float:
@@ -108,9 +114,7 @@ class Seasons:
             return seconds / self.step
         return None if length is None else self.encoding.length(length, argument) / self.step
 
-    def _select(self, base: slice | None) -> slice | np.ndarray:
-        if base is None:
-            return slice(None)
+    def _select(self, base: slice) -> slice | np.ndarray:
         example = "such as slice('1991', '2020')"
         if not isinstance(base, slice) or base.step is not None:
             raise TypeError(f"base={base!r} must be a slice of dates, {example}")
@@ -142,10 +146,64 @@ class Seasons:
         # "1990-12-31" is the end of that year in every calendar.
         return re.sub("-31$", "-30", end) if calendar == "360_day" and isinstance(end, str) else end
 
+    def _check_coverage(self, base: slice) -> None:
+        """Warn if dates are absent from much of the base period, of the months that have any."""
+        used = self._months(self.base)
+        ends = []
+        for end, own, month in ((base.start, used.min(), 1), (base.stop, used.max(), 12)):
+            label = str(self._label(end))
+            found = re.match(r"(\d{4})(?:[-/]?(\d\d))?", label)
+            ends.append(12 * int(found[1]) + int(found[2] or month) - 1 if found else own)
+        asked = np.arange(ends[0], ends[1] + 1)
+        asked = asked[np.isin(asked % 12, self._months(slice(None)) % 12)]
+        has_dates = np.isin(asked // 12, used // 12) & (asked >= used.min()) & (asked <= used.max())
+        if has_dates.sum() < _LEAST_COVERAGE * len(asked):
+            warn(
+                f"the data covers only {has_dates.mean():.0%} of base={base!r}, in {self.years}; "
+                "choose a base period within the data"
+            )
 
-def _is_monthly(given: CoordinateValues, name: str) -> bool:
-    # Two early dates in one month settle it, which spares most axes the calendar arithmetic.
-    months, fractions = calendar_months(given.values[:8], given.zone)
-    if ((np.diff(months) == 0) & (np.diff(fractions) != 0)).any():
-        return False
-    return CoordinateEncoding.read(given, name, by_month=True)[0].anchors is not None
+    def _months(self, rows: slice | np.ndarray) -> np.ndarray:
+        """The months since the year 0 of some samples, less those with no date."""
+        dates = self.dates[rows][np.isfinite(self.steps[rows])]
+        if isinstance(dates, pd.DatetimeIndex):
+            return np.asarray(12 * dates.year + dates.month - 1)
+        return np.array([12 * date.year + date.month - 1 for date in dates], int)
+
+    @cached_property
+    def years(self) -> str:
+        """The first and last year that is pooled."""
+        dates = self.dates[self.base][np.isfinite(self.steps[self.base])]
+        return f"{dates.min().year}-{dates.max().year}" if len(dates) else "none"
+
+    def bridge(self, table: xr.Variable, turn: float, max_gap: float | None) -> xr.Variable:
+        """Join by straight lines the days that the sampling skips and no window reached.
+
+        turn : the period, if the table holds angles.
+        """
+        own, days = self.steps[self.base], np.arange(1, np.ceil(self.year) + 1)
+        stamped = days[np.isin(days, own)]
+        if self.name == "month" or not 1 < len(stamped) < len(days):
+            return table
+        ring = np.r_[stamped[-1] - len(days), stamped, stamped[0] + len(days)]
+        after = np.searchsorted(ring, days)
+        gaps = ring[after] - ring[after - 1]
+        cadence = np.median(np.diff(self.dates[self.base].dropna().unique().sort_values()))
+        longest = min(
+            _CADENCES * (cadence / pd.Timedelta("1D")), _LONGEST_BRIDGE, max_gap or np.inf
+        )
+        is_skipped = (ring[after] != days) & (gaps <= longest)
+        if not is_skipped.any():
+            return table
+        start, end = (
+            table.isel({self.name: (ring[side].astype(int) - 1) % len(days)})
+            for side in (after - 1, after)
+        )
+        share = np.where(is_skipped, (days - ring[after - 1]) / gaps, np.nan)
+        step = end - start
+        step = step - turn * (step / turn).round() if turn else step
+        line = start + step * xr.Variable([self.name], share.astype(table.real.dtype))
+        if turn:  # Keep to 0..360 or -180..180, as the ends do.
+            low = (((start < 0) | (end < 0)) * (-turn / 2)).astype(table.dtype)
+            line = (line - low) % turn + low
+        return table.fillna(line)
