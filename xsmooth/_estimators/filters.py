@@ -15,13 +15,11 @@ from .._model.filters import EvenGrid, Filter, lanczos_reach, lanczos_taps
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
 from .._xarray.axis_domain import AxisDomain
-from .._xarray.cf import units_of
 from .._xarray.keywords import one_of, parse_options, plain_length, whole_number
 from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_estimate
 from .._xarray.time import as_duration
-from .._xarray.units import in_units
 
 # By default, gaps are bridged up to this share of the shortest period or, with no period, steps.
 _GAP_PER_PERIOD, _GAP_STEPS = 0.25, 3
@@ -60,7 +58,7 @@ class _Axis:
         return cls(domain, grid)
 
     def steps(self, length: Any, argument: str) -> float:
-        length = in_units(plain_length(length), units_of(self.domain.coordinate))
+        length = plain_length(length)
         if np.ndim(length):
             raise TypeError(f"{argument} must be one length, not an array")
         return float(self.domain.encoded.encoding.length(length, argument) / self.grid.step)
