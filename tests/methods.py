@@ -76,6 +76,7 @@ METHODS = [
     Method("anomalies", bandwidth(), needs_dates=True),
     # Its window lies along the values, not along the dimension.
     Method("kde", lambda window: {"at": [-1.0, 0.0, 1.0]}, keeps_shape=False),
+    Method("trend", lambda window: {}, keeps_shape=False),
     Method("fit", bandwidth(noise="white"), several_dims=True, keeps_shape=False),
     Method(
         "select_bandwidth",

@@ -10,6 +10,7 @@ from ._api.quantiles import quantile
 from ._api.regression import local_regression
 from ._api.significance import fdr
 from ._api.smoothers import local_poly
+from ._api.trends import trend
 from .accessor import SmoothAccessor
 
 __all__ = [
@@ -35,4 +36,5 @@ __all__ = [
     "running_mean",
     "savgol",
     "select_bandwidth",
+    "trend",
 ]

@@ -18,6 +18,7 @@ from ._api import (
     quantiles,
     regression,
     smoothers,
+    trends,
 )
 from ._api.types import AnyData, Arguments, Data, DatasetPerVariable, Dim, KernelLike
 
@@ -131,4 +132,5 @@ class SmoothAccessor(Generic[Data]):
     decompose = _method(components.decompose)
     select_bandwidth = _method(inference.select_bandwidth)
     fit = _method(inference.fit)
+    trend = _method(trends.trend)
     equivalent_kernel = _method(inference.equivalent_kernel)

@@ -24,6 +24,8 @@ Align = Literal["center", "trailing"]
 Criterion = Literal["gcv", "aicc", "loo"]
 Interval = Literal["pointwise", "simultaneous"]
 Noise = Literal["ar1", "white"]
+BandNoise = Literal["auto", "ar1", "white"]
+Harmonics = int | Literal["auto"]
 Coordinate = bool | Hashable | xr.DataArray
 
 # For functions that also work across several dimensions.

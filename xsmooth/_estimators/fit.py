@@ -46,7 +46,7 @@ def fit_with_band(obj: Any, options: Options, level: Any, interval: Any, noise: 
     band = Band(
         float(level),
         one_of(interval, "interval", ("pointwise", "simultaneous")) == "simultaneous",
-        one_of(noise, "noise", ("ar1", "white")) == "ar1",
+        one_of(noise, "noise", ("ar1", "white")),
     )
     attrs = {"level": band.level, "interval": interval, "noise": noise}
     return collect_datasets(obj, options, lambda one: _fit(one, band).assign_attrs(attrs))

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from .cycles import Cycles
+
 PER_TARGET = ("estimate", "stderr", "lower", "upper", "pvalue", "bias")
 PER_SAMPLE = ("residual", "leverage", "robustness_weight")
 PER_SERIES = ("sigma", "phi", "dof")
+OF_TREND = ("slope", "stderr", "lower", "upper", "pvalue", "mean")
 FLAGS = ("at_limit", "too_short")
 
 
@@ -12,7 +15,15 @@ FLAGS = ("at_limit", "too_short")
 class Band:
     level: float
     simultaneous: bool
-    correlated: bool
+    #: "auto", "ar1" or "white".
+    noise: str
+    #: The pairs of annual waves that were asked for; None leaves that to `cycles`.
+    pairs: int | None = 0
+    cycles: Cycles = Cycles()
+
+    @property
+    def correlated(self) -> bool:
+        return self.noise != "white"
 
 
 @dataclass(frozen=True)

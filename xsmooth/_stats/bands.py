@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-# Noise below this share of the values is rounding, and makes nothing significant.
-_ROUNDING = 1e-11
+#: With fewer residual degrees of freedom, a series says too little of its noise.
+FEWEST_RESIDUALS = 10
+#: Noise below this share of the values is rounding, and makes nothing significant.
+ROUNDING = 1e-11
 # From here on Hill's series for Student's t is good to 1e-9 of the p-value.
 _HILL_FREEDOM, _HILL_REACH = 100, 0.1
 
@@ -46,7 +48,7 @@ def rounding_level(
 ) -> np.ndarray:
     """The sum of squared residuals that a series may owe to rounding alone, outliers aside."""
     kept = values if robustness is None else values * robustness
-    return _ROUNDING**2 * sum_of_squares(kept, weights)
+    return ROUNDING**2 * sum_of_squares(kept, weights)
 
 
 def pseudo_residuals(residuals: np.ndarray, robustness: np.ndarray) -> np.ndarray:
@@ -65,6 +67,11 @@ def white_noise(
     variance = sum_of_squares(residuals, weights) / (count - 2 * dof + total(squares))
     sigma = np.where(short, np.nan, np.sqrt(variance))
     return Noise(sigma, np.zeros_like(dof), dof, count - dof, np.zeros_like(short), short)
+
+
+def ar1_freedom(residual_freedom: np.ndarray, phi: np.ndarray) -> np.ndarray:
+    """The degrees of freedom of a slow variance that rests on an estimate of phi."""
+    return np.maximum(2, residual_freedom * (1 - phi) / (3 + phi))
 
 
 def pointwise_quantile(level: float, freedom: np.ndarray) -> np.ndarray:

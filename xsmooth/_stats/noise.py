@@ -10,12 +10,10 @@ from .._model.inference_options import Band
 from .._model.options import Fit
 from .._numba.axis.influence import lay_out_series
 from .._numba.axis.rows import Rows
-from .bands import Noise, count_valid, white_noise
+from .bands import FEWEST_RESIDUALS, Noise, ar1_freedom, count_valid, white_noise
 from .samples import Samples
 from .time_order import median_steps, time_order, without_period
 
-#: With fewer residual degrees of freedom, a series says too little of its noise.
-FEWEST_RESIDUALS = 10
 # The search for phi: its cap in a short series, its precision as a share of 1 - phi, its passes.
 _CAP, _TOLERANCE, _MOST_PASSES = 0.99, 1e-3, 30
 # Series are taken a few at a time, so that their rows can be kept between the passes for phi.
@@ -147,7 +145,7 @@ class RowModel:
 
         dof = self._sum(np.where(known, forms.diagonal, 0))
         sigma = np.where(count - dof < 1 - 1e-9, np.nan, np.sqrt(squares / trace))
-        freedom = np.maximum(2, (count - dof) * (1 - phi) / (3 + phi))
+        freedom = ar1_freedom(count - dof, phi)
         per_step = phi ** (median_steps(self.timeline) / self.order.typical)
         short = count - dof < FEWEST_RESIDUALS
         noise = Noise(sigma, per_step, dof, freedom, phi >= cap, short)
