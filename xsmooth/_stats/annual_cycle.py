@@ -17,9 +17,6 @@ from .smoothing import blank_invalid, smooth
 _COPIED_SAMPLES = 1 << 21
 # A quantile that keeps its lowest or highest value for this share of the year is at a limit.
 _LASTING = 1 / 12
-# Where samples lie unevenly, pooling shifts a quantile's curve and halves its slope. So it is off
-# by twice what an average shifts it again.
-_SHIFTS = 2
 
 
 class DayTable(NamedTuple):
@@ -143,9 +140,9 @@ def _sample_moments(
     spread: bool,
 ) -> list[np.ndarray]:
     """`table_moments`, for the fits that need each sample."""
-    if spread or weights is not None or (days < 0).any() or np.isinf(values).any():
+    if spread or weights is not None or values.dtype.kind != "f" or (days < 0).any():
         values = blank_invalid(values, weights, line)
-    mean = _fit_mean(as_floats(values) if values.dtype.kind != "c" else values, weights, line, fit)
+    mean = _fit_mean(values, weights, line, fit)
     if not spread:
         return [mean]
     departures = values - mean.take(days, axis=-1)
@@ -160,9 +157,15 @@ def _fit_mean(
     """A line stays within the range of the values, which are NaN where invalid."""
     mean = smooth(values, weights, line, fit)
     if fit.degree == 1 and not fit.circular and values.dtype.kind != "c":
-        np.maximum(mean, np.fmin.reduce(values, axis=-1, keepdims=True), out=mean)
-        np.minimum(mean, np.fmax.reduce(values, axis=-1, keepdims=True), out=mean)
+        ends = _extremes(values)
+        if np.isinf(ends).any():
+            ends = _extremes(np.where(np.isinf(values), np.nan, values))
+        mean.clip(*ends, out=mean)
     return mean
+
+
+def _extremes(values: np.ndarray) -> list[np.ndarray]:
+    return [extreme.reduce(values, axis=-1, keepdims=True) for extreme in (np.fmin, np.fmax)]
 
 
 def _fit_spread(
@@ -225,12 +228,13 @@ def _smooth_curves(
     mass = _shared_if_alike(mass)[None]
     smoothed = smooth(given, mass, line, fit)
     if fit.degree == 1:
+        # Where samples lie unevenly, pooling shifted the curves about as an average does again.
         shift = smoothed - smooth(given, mass, line, replace(fit, degree=0))
-        smoothed = smooth(given + _SHIFTS * shift, mass, line, fit)
+        smoothed = smooth(given + shift, mass, line, fit)
     moves = np.abs(smoothed - curves) > ROUNDING * np.abs(curves)
-    for extreme in np.fmin, np.fmax:
-        held = curves == extreme.reduce(curves, axis=-1, keepdims=True)
+    for own, limit in zip(_extremes(curves), _extremes(values), strict=True):
+        held = curves == own
         moves &= ~(held & (held.mean(axis=-1, keepdims=True) > _LASTING))
-        moves &= curves != extreme.reduce(values, axis=-1, keepdims=True)
+        moves &= curves != limit
     np.copyto(curves, smoothed, where=moves)
     return curves
