@@ -26,7 +26,8 @@ from ._api.types import (
 )
 from ._estimators.checks import check_real_array
 from ._xarray.alignment import find_coordinate
-from ._xarray.cf import bare, circular_period, units_of
+from ._xarray.angles import circular_period
+from ._xarray.cf import bare, units_of
 from ._xarray.coordinate_values import CoordinateValues
 from ._xarray.time import in_unit, readable_unit
 
@@ -112,7 +113,9 @@ def fit(
     if deriv:
         ax.axhline(0, color="0.6", linewidth=0.8)
     else:
-        if turn := circular_period(series, circular):
+        if turn := circular_period(
+            series, circular.get(series.name) if isinstance(circular, dict) else circular
+        ):
             wraps = np.flatnonzero(np.abs(np.diff(estimate)) > turn / 2) + 1
             x = np.insert(x, wraps, x[wraps])
             estimate, lower, upper = (np.insert(y, wraps, np.nan) for y in (estimate, lower, upper))

@@ -266,7 +266,7 @@ def test_on_a_cluster_to_netcdf(cube, client, tmp_path):
 def test_units_follow_the_derivative(cube):
     before = cube.copy(deep=True)
     result = xsmooth.fit(cube, "time", "2 years", deriv=1, datetime_unit="decade")
-    assert result.estimate.units == result.stderr.units == result.lower.units == "K decade-1"
+    assert result.estimate.units == result.stderr.units == result.lower.units == "K dekayear-1"
     assert result.residual.units == result.sigma.units == "K"
     assert "units" not in result.pvalue.attrs
     xr.testing.assert_identical(cube, before)

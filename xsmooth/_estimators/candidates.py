@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import dask
@@ -24,6 +25,8 @@ from .._xarray.spatial_domain import SpatialDomain
 from .._xarray.units import as_metres
 
 _PER_OCTAVE, _MOST_CANDIDATES = 3, 48
+# Scores change slowly with the bandwidth, so a longer list of the user's own is a slip.
+_MOST_GIVEN = 1000
 # On maps a candidate costs more. Wider windows hold thousands of samples each, and seldom win.
 _PER_OCTAVE_ON_MAPS, _WIDEST_STEPS = 2, 32
 # Positions that differ per series are represented by evenly spread series with about this many.
@@ -116,7 +119,13 @@ def list_candidates(candidates: Any) -> list[Any]:
         candidates = candidates.compute()
     if np.ndim(candidates) > 1 or isinstance(candidates, str | dict) or not np.iterable(candidates):
         raise TypeError(f"candidates={candidates!r} must be a list of bandwidths")
-    if not (listed := [plain_length(one) for one in candidates]):
+    listed = [plain_length(one) for one in islice(candidates, _MOST_GIVEN + 1)]
+    if len(listed) > _MOST_GIVEN:
+        raise ValueError(
+            f"there are more than {_MOST_GIVEN} candidates, and each costs a fit; a few to each "
+            "doubling are enough, as from np.geomspace(low, high, 20)"
+        )
+    if not listed:
         raise ValueError(
             "candidates is empty; list some bandwidths, or leave it out for the default"
         )

@@ -14,7 +14,7 @@ from .._xarray.apply import collect_datasets
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.keywords import Options, plain_length, whole_number
 from .._xarray.metric import check_one_line
-from .._xarray.problem import Problem
+from .._xarray.problem import Problem, UnsuitableVariable
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
 from .checks import check_real_array
 
@@ -41,10 +41,10 @@ def split(obj: Any, options: Options, period: Any, seasonal: Any, trend: Any) ->
         array = problem.array
         check_real_array(array, "decompose")
         refuse_taken_names(problem, "decompose", COMPONENTS)
-        if problem.fit.circular:
-            raise ValueError(
-                f"{array.name!r} holds angles, whose parts do not add up; drop it, or decompose "
-                "its sine and cosine"
+        if problem.turn:
+            raise UnsuitableVariable(
+                f"{array.name!r} holds angles, whose parts do not add up; decompose its sine and "
+                "cosine"
             )
         assert isinstance(problem.domain, AxisDomain)
         steps, cycle = _lay_out(problem.domain, plain_length(period), seasonal)

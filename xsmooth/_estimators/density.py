@@ -24,7 +24,8 @@ from .._model.support import (
     rule_of_thumb,
 )
 from .._xarray.alignment import broadcastable, prepare_weights
-from .._xarray.cf import bare, circular_period, is_quantity, units_of
+from .._xarray.angles import circular_period, lowest_angle
+from .._xarray.cf import bare, is_quantity, units_of
 from .._xarray.keywords import check_circular, check_weights_type
 from .._xarray.results import result_attrs
 from .._xarray.units import in_units_of
@@ -83,10 +84,16 @@ def _positive(bandwidths: np.ndarray, allow_nan: bool = True) -> np.ndarray:
     return bandwidths
 
 
+def _passes(array: xr.DataArray, limit: float) -> bool:
+    """Whether data in memory has a value above `limit`. Lazy data needs `at`, and so no range."""
+    return array.chunks is None and bool((bare(array) > limit).any())
+
+
 def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
     if bounds is None:
         period = circular_period(array, circular)
-        return Support(0.0, period, wraps=True) if period else Support()
+        low = -period / 2 if lowest_angle(array, period) and not _passes(array, period / 2) else 0.0
+        return Support(low, low + period, wraps=True) if period else Support()
     if circular:
         raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
     message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"

@@ -154,10 +154,9 @@ def _filter(
     check_one_line(options, name)
 
     def estimate(problem: Problem) -> xr.Variable:
-        if problem.fit.circular and kind != "value":
-            raise ValueError(
-                f"{problem.array.name!r} holds angles, and only a filter that keeps the mean gives "
-                "angles; filter their sine and cosine, or pass circular=False"
+        if kind != "value":
+            problem.refuse_angles(
+                "suit only a filter that keeps the mean, unlike their sine and cosine"
             )
         axis = _Axis.of(problem, name)
         taps, identity, gap = design(axis)

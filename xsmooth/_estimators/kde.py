@@ -6,9 +6,10 @@ from typing import Any
 import xarray as xr
 
 from .._model.kernels import find_kernel
+from .._xarray.angles import circular_by_variable
 from .._xarray.apply import map_nodes
-from .._xarray.keywords import wants_attrs
-from .._xarray.variables import replace_variables, smoothable, without
+from .._xarray.keywords import check_circular, wants_attrs
+from .._xarray.variables import check_variables, replace_variables, smoothable, without
 from .density import Density, Marginal, shared_targets
 
 VALUE = "value"
@@ -20,29 +21,36 @@ def densities(
     variables: Sequence[Hashable] | None,
     options: dict[str, Any],
     kernel: Any,
-    weights: xr.DataArray | None,
+    weights: Any,
     keep_attrs: bool | None,
 ) -> Any:
     """options : the keywords that may be dicts by variable."""
     dims = list(dim) if isinstance(dim, list | tuple) else [dim]
     shape, keep = find_kernel(kernel), wants_attrs(keep_attrs)
+    if variables is None:
+        check_variables(obj, dims, {"weights": weights})
 
-    def density(arrays: Sequence[xr.DataArray], names: Sequence[Hashable]) -> Density:
+    def density(
+        arrays: Sequence[xr.DataArray], names: Sequence[Hashable], options: dict[str, Any]
+    ) -> Density:
+        is_by_variable = isinstance(weights, dict)
         marginals = [
             Marginal.of(array, name, **_options_of(array.name, options))
             for array, name in zip(arrays, names, strict=True)
         ]
-        return Density(marginals, dims, weights, shape, keep)
+        return Density(
+            marginals, dims, weights.get(arrays[0].name) if is_by_variable else weights, shape, keep
+        )
 
     def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
         if not dims or any(dims.count(one) > 1 or one not in tuple(node.dims) for one in dims):
             raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(node.dims)}")
         if isinstance(node, xr.DataArray):
-            one = density([node], [VALUE])
+            one = density([node], [VALUE], options)
             return one.estimate(shared_targets([one]))
         names = smoothable(node, dims)
-        _check_keys(options, names)
-        each = [density([node[name]], [VALUE]) for name in names]
+        own = _among(node, names, options)
+        each = [density([node[name]], [VALUE], own) for name in names]
         targets = shared_targets(each) if each else []
         results = {name: one.estimate(targets) for name, one in zip(names, each, strict=True)}
         rest = without(node, dims, VALUE)
@@ -63,15 +71,22 @@ def densities(
     names = [variables] if isinstance(variables, str) else list(variables)
     if not names or len(set(names)) < len(names) or not set(names) <= set(obj.variables):
         raise ValueError(f"variables={variables!r} must be distinct names out of {list(obj)}")
-    _check_keys(options, names)
-    joint = density([obj[name] for name in names], names)
+    if isinstance(weights, dict):
+        raise TypeError(
+            "a joint density has one weight for each sample; give weights one DataArray"
+        )
+    joint = density([obj[name] for name in names], names, _among(obj, names, options))
     return joint.estimate(shared_targets([joint]))
 
 
-def _check_keys(options: dict[str, Any], names: Sequence[Hashable]) -> None:
+def _among(ds: xr.Dataset, names: Sequence[Hashable], options: dict[str, Any]) -> dict[str, Any]:
+    """The options for some variables of a Dataset, with their keys checked."""
     for option, value in options.items():
         if isinstance(value, Mapping) and not set(value) <= {*names, VALUE}:
             raise ValueError(f"{option} is given for {list(value)}, but the variables are {names}")
+    check_circular(options["circular"])
+    arrays = {name: ds[name] for name in names}
+    return options | {"circular": circular_by_variable(arrays, options["circular"])}
 
 
 def _options_of(name: Hashable, options: dict[str, Any]) -> dict[str, Any]:

@@ -39,14 +39,14 @@ class Levels:
         """That of a variable's quantiles, if it can have any."""
         if problem.array.dtype.kind == "c":
             raise TypeError("complex numbers have no quantiles; take abs(), .real or .imag first")
-        if problem.fit.circular:
-            raise ValueError(
-                f"{problem.array.name!r} holds angles, which have no order and so no quantiles; "
-                "pass circular=False to treat them as plain numbers"
-            )
+        problem.refuse_angles("have no order and so no quantiles")
         if self.coordinate.name in problem.array.dims:
             raise ValueError("the result needs the dimension 'quantile'; rename the data's")
         return Output(result_dtype(problem.values.dtype), leading={"quantile": len(self.values)})
+
+    @property
+    def long_name(self) -> str:
+        return "quantile of {}" if self.coordinate.ndim else f"{self.values[0]:g} quantile of {{}}"
 
     def squeeze(self, found: xr.Variable) -> xr.Variable:
         return found if self.coordinate.ndim else found[0]
@@ -59,7 +59,7 @@ def running_quantiles(obj: Data, options: Options, q: Any) -> Data:
     def estimate(problem: Problem) -> xr.Variable:
         function = partial(_quantile_block, levels.values)
         found = problem.run(Estimator("quantile", function, {"values": levels.output(problem)}))
-        return as_estimate(problem, levels.squeeze(found["values"]))
+        return as_estimate(problem, levels.squeeze(found["values"]), long_name=levels.long_name)
 
     return map_estimates(obj, options, estimate, levels.coordinate)
 

@@ -52,11 +52,7 @@ def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> No
             f"iterations={problem.fit.iterations} needs real numbers here; "
             "fit .real and .imag one at a time"
         )
-    if problem.fit.circular:
-        raise ValueError(
-            f"{array.name!r} holds angles, which cannot be a sum of terms; regress their sine and "
-            "cosine, or pass circular=False to treat them as plain numbers"
-        )
+    problem.refuse_angles("cannot be a sum of terms, though their sine and cosine can")
     if given and problem.options.at is not None:
         raise ValueError(
             "terms are unknown at the targets of at; reindex the data and the terms to include "

@@ -9,8 +9,9 @@ import numpy as np
 from .geometry import Geometry
 from .options import Fit
 
-#: Periodic images of the samples that one series may have.
-MOST_IMAGES = 50_000_000
+#: The memory that the periodic images of one series may take, and what each was measured to need
+#: with its panels and proxies.
+MOST_IMAGE_BYTES, BYTES_PER_IMAGE = 2 << 30, 640
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -225,9 +226,12 @@ def count_cycles(reach: float, period: float, samples: int, fit: Fit) -> int:
     if fit.window.adaptive:
         reach = max(reach, fit.window.kernel.support * period / (1 if fit.window.trailing else 2))
     cycles = int(max(reach / period, fit.window.span / max(samples, 1))) + 1
-    if cycles > 2 and (2 * cycles + 1) * samples > MOST_IMAGES:
+    size = (2 * cycles + 1) * samples * BYTES_PER_IMAGE
+    # Any window may need a few images, however long the series.
+    if cycles > 3 and size > MOST_IMAGE_BYTES:
         raise ValueError(
-            f"the window spans {2 * reach / period:.3g} periods, which makes more than "
-            f"{MOST_IMAGES:,} periodic images of the samples; use a smaller bandwidth"
+            f"the window spans {2 * reach / period:.3g} periods, and so many periodic images of "
+            f"the samples would take {size / 2**30:.3g} GiB, where {MOST_IMAGE_BYTES >> 30} is "
+            "the most; use a smaller bandwidth"
         )
     return cycles

@@ -15,7 +15,7 @@ def apply_filter(
     """The result at each of the line's targets. Angles are filtered as unit vectors."""
     shape = (*values.shape[:-1], line.size)
     out = np.empty_like(values, result_dtype(values.dtype), shape=shape, subok=False)
-    found = out
+    samples, found = values, out
     if fit.circular:
         values, found = unit_vectors(values, fit), np.empty_like(out, complex)
     if values.dtype.kind == "c":  # A sample is valid only if both its parts are.
@@ -23,5 +23,5 @@ def apply_filter(
     for part, result in zip(real_parts(values), real_parts(found), strict=True):
         filter_series(part, line, design, threads, result)
     if fit.circular:
-        as_angles(found, fit, out)
+        as_angles(found, samples, 1, fit, out)
     return out

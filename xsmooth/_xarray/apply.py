@@ -1,17 +1,20 @@
 """The one walk over a DataArray, a Dataset or a DataTree."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 import xarray as xr
 
+from .angles import circular_by_variable
 from .axis_domain import AxisDomain
 from .cf import grid_hint, grid_variables
 from .domain import Domain
 from .keywords import Options
 from .metric import Node, is_spatial
-from .problem import Problem
+from .notices import warn
+from .problem import Problem, UnsuitableVariable
 from .results import as_array
 from .spatial_domain import SpatialDomain
 from .variables import replace_variables, smoothable
@@ -29,8 +32,28 @@ def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], A
             "wrap it, as in xr.DataArray(values, dims='time')"
         )
     nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
-    results = {path: function(node) for path, node in _nodes_along(obj, dims).items()}
+    results = _where_suitable(function, _nodes_along(obj, dims))
     return xr.DataTree.from_dict(nodes | results, name=obj.name)
+
+
+def _where_suitable(function: Callable[[Any], Any], items: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The function of each variable, or node, that it suits. It must suit one."""
+    results, refusals = {}, []
+    for key, item in items.items():
+        try:
+            results[key] = function(item)
+        except UnsuitableVariable as refusal:
+            refusals.append(refusal)
+    if refusals and not results:
+        raise refusals[0]
+    for one in refusals:
+        warn(f"a variable is skipped: {one}")
+    return results
+
+
+def _read(array: xr.DataArray) -> xr.DataArray:
+    """An array whose data, if it was opened without Dask, is not read again at each use."""
+    return array.copy(deep=False, data=array.data)
 
 
 def _nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.Dataset]:
@@ -70,10 +93,11 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
             if spatial
             else AxisDomain.of(node, options)
         )
-        return {node.name: Problem(node, domain)}, domain
+        return {node.name: Problem(_read(node), domain)}, domain
     positions = {*_named(options), *(grid_variables(node) if spatial else ())}
     source = node.set_coords([name for name in node.data_vars if name in positions])
-    arrays = {name: source[name] for name in smoothable(source, dims)}
+    arrays = {name: _read(source[name]) for name in smoothable(source, dims)}
+    options = replace(options, circular=circular_by_variable(arrays, options.circular))
     if not spatial:
         domain = AxisDomain.of(node, options)
         return {name: Problem(array, domain) for name, array in arrays.items()}, domain
@@ -112,7 +136,7 @@ def map_estimates(
         if new is not None:
             node = node.drop_vars([new.name], errors="ignore")
         problems, domain = find_problems(node, options)
-        estimates = {name: estimate(problem) for name, problem in problems.items()}
+        estimates = _where_suitable(estimate, problems)
         if isinstance(node, xr.DataArray):
             result: Node = as_array(problems[node.name], estimates[node.name])
         else:
@@ -130,7 +154,7 @@ def collect_arrays(
     """The function's array for each variable that can be smoothed, and nothing else."""
 
     def of_node(node: Node) -> Node:
-        found = {name: function(one) for name, one in find_problems(node, options)[0].items()}
+        found = _where_suitable(function, find_problems(node, options)[0])
         return found[node.name] if isinstance(node, xr.DataArray) else xr.Dataset(found)
 
     return map_nodes(obj, options.dims, of_node)
@@ -140,7 +164,7 @@ def collect_datasets(obj: Any, options: Options, function: Callable[[Problem], x
     """The function's Dataset for an array; for more, a tree that has a node for each variable."""
 
     def of_node(node: Node) -> dict[Hashable, xr.Dataset]:
-        return {name: function(one) for name, one in find_problems(node, options)[0].items()}
+        return _where_suitable(function, find_problems(node, options)[0])
 
     if not isinstance(obj, xr.Dataset | xr.DataTree):
         return map_nodes(obj, options.dims, lambda array: of_node(array)[array.name])
@@ -148,7 +172,7 @@ def collect_datasets(obj: Any, options: Options, function: Callable[[Problem], x
     return xr.DataTree.from_dict(
         {
             str(PurePosixPath(path, str(name))): result
-            for path, node in nodes.items()
-            for name, result in of_node(node).items()
+            for path, results in _where_suitable(of_node, nodes).items()
+            for name, result in results.items()
         }
     )

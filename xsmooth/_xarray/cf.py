@@ -1,14 +1,13 @@
 """What CF attributes, and the usual names, say of a variable."""
 
-import math
 import re
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-_PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
+from .packing import unpacked
+
 #: Attributes, or encoding, that name other variables.
 REFERENCES = ("coordinates", "grid_mapping", "cell_measures")
 # Packing, codes and ranges. A fit can leave any range, and readers mask what lies outside one.
@@ -25,37 +24,46 @@ _SIGNS = {
     "longitude": (r"deg(rees?)?[_ ]?e(ast)?", _NAME.format("(lons?|long|lng|longitudes?)")),
     "latitude": (r"deg(rees?)?[_ ]?n(orth)?", _NAME.format("(lats?|latitudes?)")),
 }
+_FLAG_NAMES = re.compile(r"\b(flags?|qartod)\b|\b(qc|qa) \w|\w (qc|qa)\b")
+# Alone, QC and QA are also cloud water and humidity, so these count for integers only.
+_INTEGER_FLAG_NAMES = re.compile(r"\b(qc|qa|qf|dqf|\w*mask|status|quality( level| code)?$)\b")
+_MEASURE_NAMES = re.compile(r"(area|vol)cell[aor]?|(cell|grid) area|area cell|[tu] ?area")
+
+
+def words(text: Any) -> str:
+    """A name in lower case, with its words apart: "SummaryQA_2" gives "summary qa 2"."""
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z\d])|[\W_]+", " ", "" if text is None else str(text))
+    return apart.lower().strip()
 
 
 def is_quantity(data: Any) -> bool:
     return hasattr(data, "magnitude") and hasattr(data, "units")
 
 
+def pint_units(array: xr.DataArray) -> Any:
+    """The units of an array that holds a pint quantity, or None."""
+    held = array.variable._data  # `.data` would read a variable that is still on disk.
+    return held.units if is_quantity(held) else None
+
+
 def bare(array: xr.DataArray) -> xr.Variable:
-    """The numbers of an array: without pint units, and unpacked if it was opened undecoded."""
+    """The numbers of an array: without pint units, and decoded if its reader did not."""
     variable = array.variable
-    if is_quantity(variable.data):
+    if pint_units(array) is not None:
         variable = variable.copy(deep=False, data=variable.data.magnitude)
-    if _PACKING.isdisjoint(variable.attrs) or variable.dtype.kind not in "iuf":
-        return variable
-    packed = xr.Dataset({"_": xr.Variable(variable.dims, variable.data, variable.attrs)})
-    decoded = xr.decode_cf(packed, decode_times=False, decode_timedelta=False, decode_coords=False)
-    return decoded.variables["_"]
+    return unpacked(variable) if variable.dtype.kind in "iuf" else variable
 
 
 def units_of(array: xr.DataArray) -> str | None:
-    units = array.data.units if is_quantity(array.data) else array.attrs.get("units")
+    units = pint_units(array)
+    units = array.attrs.get("units") if units is None else units
     return None if units is None else str(units)
 
 
-def circular_period(array: xr.DataArray, circular: float | bool | None) -> float:
-    """The period of a variable's angles, or 0 if it holds none."""
-    if circular is None:
-        name = str(array.attrs.get("standard_name", array.name))
-        circular = name.endswith(("_from_direction", "_to_direction"))
-    if isinstance(circular, bool | np.bool_) and circular:
-        return 2 * math.pi if is_in_radians(array) else 360.0
-    return float(circular)
+def has_no_units(array: xr.DataArray) -> bool:
+    return words(units_of(array)) in ("", "1", "none", "unitless", "dimensionless", "n a") and (
+        units_of(array) != "%"
+    )
 
 
 def is_in_radians(array: xr.DataArray) -> bool:
@@ -66,10 +74,29 @@ def is_degrees_east(array: xr.DataArray) -> bool:
     return bool(re.fullmatch(_SIGNS["longitude"][0], (units_of(array) or "").strip().lower()))
 
 
-def holds_flags(variable: xr.DataArray | xr.Variable) -> bool:
-    name = str(variable.attrs.get("standard_name"))
-    has_codes = not {"flag_values", "flag_masks"}.isdisjoint(variable.attrs)
-    return has_codes or name.endswith(("quality_flag", "status_flag"))
+def holds_flags(array: xr.DataArray) -> bool:
+    """Whether a variable holds codes, such as those of quality control or a land mask."""
+    standard = str(array.attrs.get("standard_name"))
+    has_codes = not {"flag_values", "flag_masks", "flag_meanings"}.isdisjoint(array.attrs)
+    if has_codes or standard.endswith(("quality_flag", "status_flag", "_binary_mask")):
+        return True
+    if not has_no_units(array):
+        return False
+    name, stored = words(array.name), array.encoding.get("dtype", array.dtype)
+    is_whole = str(stored).startswith(("int", "uint", "bool"))
+    is_whole &= "scale_factor" not in {*array.attrs, *array.encoding}
+    return bool(_FLAG_NAMES.search(name) or (is_whole and _INTEGER_FLAG_NAMES.search(name)))
+
+
+def measure_names(ds: xr.Dataset) -> set[Hashable]:
+    """The variables that hold the areas or volumes of cells."""
+    names = set[Hashable]()
+    for name, one in ds.variables.items():
+        measures = one.attrs.get("cell_measures") or one.encoding.get("cell_measures")
+        names.update(re.findall(r":\s*(\S+)", str(measures)))
+        if one.attrs.get("standard_name") == "cell_area" or _MEASURE_NAMES.fullmatch(words(name)):
+            names.add(name)
+    return names
 
 
 def bounds_names(obj: xr.DataArray | xr.Dataset) -> set[Hashable]:
@@ -129,12 +156,6 @@ def surviving_attrs(array: xr.DataArray, same_quantity: bool) -> dict[Hashable, 
         if not _OF_THE_STORED_VALUES.fullmatch(str(key))
         and (same_quantity or key not in _OF_THE_QUANTITY)
     }
-
-
-def anomaly_attrs(array: xr.DataArray) -> dict[Hashable, Any]:
-    """The attributes that stay true of a difference from normal."""
-    units = {"units": array.attrs["units"]} if "units" in array.attrs else {}
-    return surviving_attrs(array, same_quantity=False) | units
 
 
 def target_attrs(coordinate: xr.DataArray) -> dict[Hashable, Any]:

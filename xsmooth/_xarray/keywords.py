@@ -4,7 +4,7 @@ import inspect
 import math
 import numbers
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._model.kernels import find_kernel
 from .._model.options import Fit, Window
 from .time import find_unit
 from .units import is_convertible
+from .variables import check_variables
 
 HIGHEST_DEGREE = 10
 MOST_ITERATIONS = 1000
@@ -28,9 +29,10 @@ class Options:
     bandwidth: Any
     #: None is a day along dates, and the coordinate's own unit along numbers.
     datetime_unit: str | None
-    weights: xr.DataArray | None
+    #: These two may be dicts by variable: see `Problem.for_variable`.
+    weights: Any
+    circular: Any
     period: Any
-    circular: float | bool | None
     at: Any
     max_gap: Any
     #: None asks for complete windows, which only a running mean can.
@@ -45,6 +47,8 @@ class Options:
     orders: Mapping[Hashable, int] | None = None
     #: The range that estimates are clipped to, or a dict of them by variable.
     bounds: Any = None
+    #: Whether the call asked for `bandwidth="auto"`, even once the choice has taken its place.
+    was_auto: bool = False
 
     @property
     def dims(self) -> list[Hashable]:
@@ -58,7 +62,10 @@ class Options:
 def parse_options(arguments: Mapping[str, Any], **fixed: Any) -> Options:
     """The options among a public function's `arguments`, which may hold others of its own."""
     shared = {name: value for name, value in arguments.items() if name in _KEYWORDS}
-    return _parse(**shared | fixed)
+    options = _parse(**shared | fixed)
+    by_variable = {name: arguments.get(name) for name in ("weights", "circular", "bounds")}
+    check_variables(arguments.get("obj"), options.dims, by_variable)
+    return replace(options, was_auto=True) if options.is_auto else options
 
 
 def _parse(
@@ -70,10 +77,10 @@ def _parse(
     kernel: Any = "epanechnikov",
     deriv: Any = 0,
     datetime_unit: str | None = None,
-    weights: xr.DataArray | None = None,
+    weights: Any = None,
     iterations: int = 0,
     period: Any = None,
-    circular: float | bool | None = None,
+    circular: Any = None,
     at: Any = None,
     fill_gaps: bool = False,
     max_gap: Any = None,
@@ -173,7 +180,10 @@ _KEYWORDS = frozenset(inspect.signature(_parse).parameters)
 
 
 def check_weights_type(weights: Any, dim: Any) -> None:
-    if weights is not None and not isinstance(weights, xr.DataArray):
+    if isinstance(weights, dict):
+        for one in weights.values():
+            check_weights_type(one, dim)
+    elif weights is not None and not isinstance(weights, xr.DataArray):
         raise TypeError(
             f"weights must be a DataArray, not {type(weights).__name__}; "
             f"name its dimensions, as in xr.DataArray(weights, dims={dim!r})"
@@ -181,7 +191,10 @@ def check_weights_type(weights: Any, dim: Any) -> None:
 
 
 def check_circular(circular: Any) -> None:
-    if not (circular is None or is_flag(circular) or _is_positive(circular)):
+    if isinstance(circular, dict):
+        for one in circular.values():
+            check_circular(one)
+    elif not (circular is None or is_flag(circular) or _is_positive(circular)):
         raise ValueError(f"circular={circular!r} must be the angles' period, such as 360, or False")
 
 

@@ -9,13 +9,20 @@ from typing import Any
 import xarray as xr
 
 from .._dask import driver
+from .._dask.rechunking import is_lazy
 from .._model.estimator import Estimator, Output
 from .._model.options import Fit
 from .alignment import prepare_weights
-from .cf import bare, circular_period
+from .angles import circular_period, keeps_its_range, lowest_angle
+from .cf import bare
 from .domain import Domain
 from .keywords import Options
+from .notices import WarnsOnce
 from .variables import is_numeric
+
+
+class UnsuitableVariable(ValueError):
+    """A method has no meaning for one variable. The others of a Dataset go ahead without it."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +43,26 @@ class Problem:
         return keyword.get(self.array.name) if isinstance(keyword, Mapping) else keyword
 
     @cached_property
-    def fit(self) -> Fit:
-        circular = circular_period(self.array, self.options.circular)
-        if circular and (self.options.fit.deriv > 1 or self.array.dtype.kind == "c"):
-            raise ValueError(
-                f"{self.array.name!r} is smoothed as angles, which must be real and have deriv "
-                "0 or 1; pass circular=False to treat it as plain numbers"
+    def turn(self) -> float:
+        """The period of the variable's angles, or 0 if it holds none."""
+        return circular_period(self.array, self.for_variable(self.options.circular))
+
+    def refuse_angles(self, reason: str) -> None:
+        """For a method that angles do not suit. reason : such as "have no quantiles"."""
+        if self.turn:
+            raise UnsuitableVariable(
+                f"{self.array.name!r} holds angles, which {reason}; pass circular=False to treat "
+                "them as plain numbers"
             )
-        return replace(self.options.fit, circular=circular)
+
+    @cached_property
+    def fit(self) -> Fit:
+        if self.options.fit.deriv > 1 or self.array.dtype.kind == "c":
+            self.refuse_angles("must be real and have deriv 0 or 1")
+        if not self.turn:
+            return self.options.fit
+        lowest, keeps = lowest_angle(self.array, self.turn), keeps_its_range(self.array)
+        return replace(self.options.fit, circular=self.turn, lowest_angle=lowest, keeps_range=keeps)
 
     @cached_property
     def values(self) -> Any:
@@ -51,7 +70,7 @@ class Problem:
 
     @cached_property
     def weights(self) -> Any:
-        return prepare_weights(self.options.weights, self.array)
+        return prepare_weights(self.for_variable(self.options.weights), self.array)
 
     @property
     def samples(self) -> int:
@@ -71,6 +90,8 @@ class Problem:
         extras : further arrays from `broadcastable`, which the blocks get as `Block.extras`.
         """
         domain, dims = self.domain, self.array.dims
+        if is_lazy(self.values, self.weights, *extras):
+            estimator = replace(estimator, function=WarnsOnce(estimator.function))
         if not estimator.needs_geometry:
             axes = self.array.get_axis_num(self.options.dims)
             found = driver.run_on_pieces(estimator, [self.values, self.weights, *extras], axes)

@@ -3,10 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
+import numpy as np
 import xarray as xr
 
 from .cf import REFERENCES, description, is_quantity, surviving_attrs
 from .problem import Problem
+from .time import in_unit, readable_unit
 from .units import Per, derivative_units, with_units
 
 #: "value" is the data's own quantity, such as a mean or a quantile. "difference" has only its
@@ -47,6 +49,8 @@ def as_estimate(
     attrs = result_attrs(array, per, kind)
     if long_name != "{}" or subject != description(array):
         attrs["long_name"] = long_name.replace("{}", subject)
+    if problem.options.was_auto:
+        attrs["smoothing_bandwidth"] = _as_attribute(problem.options.bandwidth)
     if kind == "product":
         data, units = _product_units(data, array, array if times is None else times)
         attrs |= {"units": units} if units else {}
@@ -66,6 +70,16 @@ def _derivative_name(problem: Problem, subject: str) -> str:
     named = options.use_coordinate if isinstance(options.use_coordinate, str) else options.dim
     order = _ORDINALS.get(options.fit.deriv, f"{options.fit.deriv}th ")
     return f"{order}derivative of {subject} along {' and '.join(map(str, along or [named]))}"
+
+
+def _as_attribute(bandwidth: Any) -> str | float:
+    """A chosen bandwidth as netCDF can hold it, and as `bandwidth=` takes it again."""
+    if isinstance(bandwidth, np.timedelta64):
+        unit = readable_unit(bandwidth)
+        return f"{in_unit(bandwidth, unit):.10g} {unit}"
+    if isinstance(bandwidth, xr.DataArray):
+        return "auto"  # On lazy data the choice is yet to be made.
+    return bandwidth if isinstance(bandwidth, str) else float(bandwidth)
 
 
 def _product_units(data: Any, *factors: xr.DataArray) -> tuple[Any, str | None]:

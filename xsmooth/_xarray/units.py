@@ -100,6 +100,8 @@ def as_metres(value: Any) -> float | None:
     return amount.size if amount and amount.kind == "length" else None
 
 
+# UDUNITS has no decade, century or quarter. It shares the prefixes with pint.
+_IN_UDUNITS = {"decade": "dekayear", "century": "hectoyear", "quarter": "3 month"}
 # To pint, a decade is a factor of ten and a quarter is a mass.
 _IN_PINT = {"decade": "decayear", "quarter": "3 month"}
 
@@ -113,6 +115,7 @@ def derivative_units(units: str, per: Per) -> str:
 def _factor(units: str, power: int) -> str:
     if units in ("1", ""):
         return ""
+    units = _IN_UDUNITS.get(units, units)
     if power == 1:
         return f"({units})" if "/" in units else units
     return f"{units}{power}" if units.replace("_", "").isalpha() else f"({units}){power}"

@@ -1,11 +1,11 @@
 """Which variables of a Dataset are smoothed, and how the results take their place."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import xarray as xr
 
-from .cf import bounds_names, holds_flags
+from .cf import bounds_names, holds_flags, measure_names
 
 
 def is_numeric(array: xr.DataArray | xr.Variable) -> bool:
@@ -13,16 +13,38 @@ def is_numeric(array: xr.DataArray | xr.Variable) -> bool:
 
 
 def smoothable(ds: xr.Dataset, dims: Collection[Hashable], *positions: Hashable) -> list[Hashable]:
-    """The variables to smooth: numeric ones along `dims`, but no bounds, flags or `positions`."""
-    spared = bounds_names(ds).union(positions)
+    """The variables to smooth: numeric ones along `dims`, but no flags or facts of the grid."""
+    spared = bounds_names(ds).union(measure_names(ds), positions)
     return [
         name
         for name, variable in ds.data_vars.variables.items()
         if name not in spared
         and all(dim in variable.dims for dim in dims)
         and is_numeric(variable)
-        and not holds_flags(variable)
+        and not holds_flags(ds[name])
     ]
+
+
+def check_variables(obj: Any, dims: Collection[Hashable], keywords: Mapping[str, Any]) -> None:
+    """Refuse data that has nothing to smooth, and `keywords` whose dicts name no variable of it."""
+    if isinstance(obj, xr.DataArray):
+        names = [obj.name]
+    elif isinstance(obj, xr.Dataset | xr.DataTree):
+        nodes = [obj] if isinstance(obj, xr.Dataset) else [one.to_dataset() for one in obj.subtree]
+        names = list(dict.fromkeys(name for node in nodes for name in node.data_vars))
+        along = [node for node in nodes if all(dim in tuple(node.dims) for dim in dims)]
+        if along and not any(smoothable(node, dims) for node in along):
+            kinds = {name: str(one.dtype) for node in along for name, one in node.items()}
+            raise ValueError(
+                f"none of the variables {kinds} can be smoothed along {list(dims)}: each lacks a "
+                "dimension, or holds text, flags, bounds or cell areas. Convert text with "
+                ".astype(float); to smooth one of the others, pass it alone, as a DataArray"
+            )
+    else:
+        return
+    for keyword, value in keywords.items():
+        if isinstance(value, Mapping) and (unknown := [key for key in value if key not in names]):
+            raise ValueError(f"{keyword} is given for {unknown}, but the variables are {names}")
 
 
 def without(obj: Any, dims: Collection[Hashable], *names: Hashable) -> Any:

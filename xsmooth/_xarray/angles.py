@@ -1,0 +1,109 @@
+"""Which variables hold angles that go all the way round, and how long that way is."""
+
+import math
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .cf import has_no_units, likeness, units_of, words
+
+# Each pattern is searched for in the `words` of a name, or of units.
+_DEGREES_OR_RADIANS = re.compile(r"\b(arc)?(deg(rees?|[tmnew]|true)?|rad(ians?)?)\b")
+_OTHER_UNITS = re.compile(
+    r"\b([cfk]|celsius|centigrade|fahrenheit|kelvin|per|s|sec(ond)?s?|hours?|days?)\b"
+)
+_EASTWARD_OR_BEARING = re.compile(r"\b(east|west|[ew]|deg[ewt]|true|degtrue|magnetic|clockwise)\b")
+# Enough without units; and enough with an angle's units, or in a CF standard name.
+_SURE_NAMES = re.compile(
+    r"\b((from|to|wind|wave|swell|current) ?dir(ection)?|wdir|heading|azimuth|yaw)\b"
+    r"|^(lon|longitude)$"
+)
+_LIKELY_NAMES = re.compile(
+    r"\b(\w*direction|\w*dir|drct|wd|mwd|hdg|course|cog|bearing|orientation|aspect|phase|rotation"
+    r"|lon|longitude)\b"
+)
+# What is measured of an angle, or only sounds like one.
+_DERIVED = re.compile(
+    r"\b(derivative|tendency|trend|gradient|rate|shear|spread|width|std\w*|sd|sigma|deviation"
+    r"|(co)?variance(?! spectral)|correlation|err(or)?|uncertainty|accuracy|distribution|count"
+    r"|observations|flag|qc|speed|component|sine?|cos(ine)?|thermodynamic)\b"
+)
+_CF_DIRECTION = re.compile(r"\b(from|to) direction$")
+_MAY_BE_NEGATIVE = re.compile(
+    r"\b(lon|longitude|east|yaw|phase|rotation|relative|anomaly|residual|difference|bias)\b"
+)
+
+
+def circular_period(array: xr.DataArray, circular: float | bool | None) -> float:
+    """The period of a variable's angles, or 0 if it holds none."""
+    if circular is None:
+        circular = _says_it_goes_round(array)
+    if isinstance(circular, bool | np.bool_) and circular:
+        return 2 * math.pi if "rad" in words(units_of(array)) else 360.0
+    return float(circular)
+
+
+def lowest_angle(array: xr.DataArray, period: float) -> float:
+    """Where the range of results starts, unless the samples show it.
+
+    A track near 0 or 180 degrees east may be in either range, so its results may pass both.
+    """
+    texts = [*_names(array), words(units_of(array))] if period else []
+    return -period / 4 if any(map(_MAY_BE_NEGATIVE.search, texts)) else 0.0
+
+
+def keeps_its_range(array: xr.DataArray) -> bool:
+    """Whether angles that run from -180 to 180 come back so, rather than from 0 to 360."""
+    is_cf_direction = any(map(_CF_DIRECTION.search, _names(array)))
+    return bool(lowest_angle(array, 1.0)) or (_says_it_goes_round(array) and not is_cf_direction)
+
+
+def circular_by_variable(arrays: Mapping[Hashable, xr.DataArray], circular: Any) -> Any:
+    """One `circular` for a whole Dataset, as a dict for the variables that it can be meant for."""
+    if not circular or isinstance(circular, Mapping):
+        return circular
+    is_turn = isinstance(circular, bool | np.bool_) or np.isclose(circular, [360, 2 * np.pi]).any()
+    has_known_angles = any(map(_says_it_goes_round, arrays.values()))
+
+    def period(array: xr.DataArray) -> Any:
+        if has_no_units(array):
+            return circular if _says_it_goes_round(array) or not has_known_angles else False
+        if _has_angle_units(array):
+            if likeness(array, "latitude") and not _says_it_goes_round(array):
+                return False
+            return bool(is_turn) or circular
+        is_time = re.fullmatch(r"(hour|h|hr|minute|day|d|week|month)s?", words(units_of(array)))
+        return circular if is_time and not is_turn else False
+
+    return {name: period(array) for name, array in arrays.items()}
+
+
+def _has_angle_units(array: xr.DataArray) -> bool:
+    units = (units_of(array) or "").replace("°", " deg ")
+    has_power = re.search(r"/|[A-Za-z)] ?(\^|\*\*)|[A-Za-z)]-?\d", units)
+    units = words(units)
+    return bool(_DEGREES_OR_RADIANS.search(units) and not (has_power or _OTHER_UNITS.search(units)))
+
+
+def _names(array: xr.DataArray) -> list[str]:
+    """What a variable is called. A CF standard name outranks the others."""
+    standard = str(array.attrs.get("standard_name", ""))
+    others = () if "_" in standard else (array.attrs.get("long_name"), array.name)
+    return [words(name) for name in (standard, *others)]
+
+
+def _says_it_goes_round(array: xr.DataArray) -> bool:
+    has_angle_units = _has_angle_units(array)
+    if array.dtype.kind == "b" or not (has_angle_units or has_no_units(array)):
+        return False
+    names = _names(array)
+    if any(map(_DERIVED.search, names)):
+        return False
+    return bool(
+        any(map(_SURE_NAMES.search, names))
+        or any(map(_LIKELY_NAMES.search, names if has_angle_units else names[:1]))
+        or _EASTWARD_OR_BEARING.search(words(units_of(array)))
+    )
