@@ -82,11 +82,13 @@ def test_regional_and_rolled_longitudes(lon):
 
 
 @pytest.mark.parametrize("bandwidth", ["2000km", {("lat", "lon"): "2000km", "time": "36h"}])
-def test_lazy_curvilinear_coordinates_are_not_computed_at_the_call(bandwidth, computes):
+def test_lazy_curvilinear_coordinates_are_read_only_if_the_maps_are_cut(bandwidth, computes):
     data, dims = bent(cube()), ["j", "i"] + ["time"] * isinstance(bandwidth, dict)
+    data.chunk(time=2).smooth.local_poly(dims, bandwidth)
+    assert not computes.count
     lazy = data.chunk(time=2, j=5, i=20)
     lazy.smooth.local_poly(dims, bandwidth)
-    assert lazy.lat.chunks and not computes.count
+    assert lazy.lat.chunks and computes.count == 1
     assert_same(lazy, data, {"dim": dims, "bandwidth": bandwidth})
 
 
@@ -162,14 +164,15 @@ def test_stations_in_chunks(rng, shuffled, chunk):
     assert_same(in_chunks(data, chunk), data, {"dim": "site", "bandwidth": "1500km"})
 
 
-def test_a_curvilinear_chunk_reads_only_its_neighbours():
+@pytest.mark.parametrize("chunk", [in_chunks, xr.DataArray.chunk], ids=["loaded", "lazy"])
+def test_a_curvilinear_chunk_reads_only_its_neighbours(chunk):
     read = set()
 
     def note(block, block_id=None):
         read.add(block_id[1:])
         return block
 
-    lazy = in_chunks(bent(cube()), {"j": 4, "i": 6})
+    lazy = chunk(bent(cube()), {"j": 4, "i": 6})
     lazy.data = lazy.data.map_blocks(note, meta=np.empty((0, 0, 0)))
     result = lazy.smooth.gaussian(["j", "i"], "300km")
     assert not read

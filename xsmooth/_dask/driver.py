@@ -28,6 +28,7 @@ from .rechunking import (
     leading_chunks,
     rechunk,
     restore,
+    small_block,
 )
 from .series import WholeSeries
 
@@ -35,8 +36,6 @@ from .series import WholeSeries
 _NEARLY_ALL = 0.9
 # A few blocks are alive at once, so those over this share of the axis would hold all of it.
 _MOSTLY = 0.5
-# New targets along an axis are put in chunks of about this many cells.
-_TARGET_CELLS = 1 << 22
 
 
 def available_threads() -> int:
@@ -108,7 +107,9 @@ def run_on_pieces(
     """`run`, for an estimator that needs no geometry. Extras may have leading axes."""
     task = PieceTask(replace(estimator, rows=None), tuple(axes), arrays[0].ndim)
     if is_lazy(*arrays):
-        return map_pieces(task, estimator.rows, second_pass(arrays, axes))
+        return map_pieces(
+            task, estimator.rows, second_pass(arrays, axes, estimator.rows is not None)
+        )
     found = replace(task, threads=available_threads()).run(estimator.rows, *arrays)
     return {name: task.pick(name, found) for name in estimator.outputs}
 
@@ -217,14 +218,14 @@ def _restore_series(
 ) -> dsa.Array:
     """The input's chunks, as far as the output has its shape and they would fit a worker."""
     leading, chunks = array.chunks[: len(output.leading)], list(given)
-    cells = math.prod(map(max, given))
+    cells, roomy = math.prod(map(max, given)), small_block(output.dtype)
     if output.per == "sample" and leading:
         if cells * math.prod(output.leading.values()) > cells_in_a_chunk(output.dtype):
             return array
     for axis in series.axes:
         size, length, longest = array.shape[len(leading) + axis], sum(given[axis]), max(given[axis])
         if size != length:
-            step = size if length == 1 else max(longest, _TARGET_CELLS * longest // max(cells, 1))
+            step = size if length == 1 else max(longest, roomy * longest // max(cells, 1))
             chunks[axis] = dsa.core.normalize_chunks(step, (size,))[0]
     if all(len(given[axis]) == 1 for axis in series.axes):
         return restore(array, (*leading, *chunks))

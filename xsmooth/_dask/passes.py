@@ -19,15 +19,24 @@ from .transpose import ON_DISK
 _KEPT = (ON_DISK, "rechunk-p2p", "shuffle-p2p")
 
 
-def second_pass(arrays: Sequence[Any], axes: Sequence[int]) -> list[Any]:
-    """If some arrays are summaries of the first along `axes`, read the others again after them."""
+def second_pass(arrays: Sequence[Any], axes: Sequence[int], tables: bool = False) -> list[Any]:
+    """If some arrays are summaries of the first along `axes`, read the others again after them.
+
+    With `tables`, all after the first two are summaries, even if they are as long as the data.
+    """
     first = arrays[0]
     if not is_lazy(first):
         return list(arrays)
-    is_summary = [is_lazy(one) and _summarises(one, first, axes) for one in arrays]
+    cut = {axis for axis in axes if first.numblocks[axis] > 1}
+    is_summary = [
+        is_lazy(one)
+        and first.name in one.dask.layers
+        and ((tables and place > 1) or not cut.isdisjoint(_shortened(one, first)))
+        for place, one in enumerate(arrays)
+    ]
     summaries = [one for one, found in zip(arrays, is_summary, strict=True) if found]
     # A summary of all series together would keep every chunk, and one of each series its column.
-    spanned = [axis for one in summaries for axis in _shortened(one, first)]
+    spanned = [*cut, *(axis for one in summaries for axis in _shortened(one, first))]
     if not summaries or column_cells(first.chunks, spanned) <= cells_in_a_chunk(first.dtype):
         return list(arrays)
     return [
@@ -39,11 +48,6 @@ def second_pass(arrays: Sequence[Any], axes: Sequence[int]) -> list[Any]:
 def _shortened(summary: dsa.Array, array: dsa.Array) -> list[int]:
     sizes = zip(summary.shape[-array.ndim :], array.shape, strict=True)
     return [axis for axis, (own, full) in enumerate(sizes) if own != full]
-
-
-def _summarises(summary: dsa.Array, array: dsa.Array, axes: Sequence[int]) -> bool:
-    is_shorter = any(array.numblocks[a] > 1 for a in _shortened(summary, array) if a in axes)
-    return is_shorter and array.name in summary.dask.layers
 
 
 def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) -> dsa.Array:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from .._dask.lookup import subtract_rows
+from .._model.departures import departures_from_tables
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import Data, find_problems, map_estimates, map_nodes
@@ -83,15 +83,17 @@ def departures(obj: Data, options: Options, request: Request) -> Data:
                 return array.variable
             tables = _tables(in_base[array.name], seasons, request)
             own = in_base[array.name].domain.result_dims(array.dims)
-            leading = [dim for dim in tables[0].dims if dim not in own]
-            data = subtract_rows(
-                problem.values,
-                [table.set_dims([*leading, *own]).data for table in tables],
-                seasons.steps - 1,
-                array.get_axis_num(options.dim),
-                problem.fit.circular,
+            leading = {dim: size for dim, size in tables[0].sizes.items() if dim not in own}
+            axis = array.get_axis_num(options.dim) - array.ndim
+            estimator = Estimator(
+                "anomalies",
+                partial(departures_from_tables, axis, problem.fit.circular),
+                {"departure": Output(tables[0].dtype, "sample", leading)},
+                "samples",
+                rows=np.nan_to_num(seasons.steps).astype(int) - 1,
             )
-            found = xr.Variable([*leading, *array.dims], data)
+            extras = [table.set_dims([*leading, *own]).data for table in tables]
+            found = problem.with_options(weights=None).run(estimator, extras)["departure"]
             if request.spread:
                 name = "standardized anomaly of {}"
                 return _label(problem, seasons, found, long_name=name, kind="number")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import dask
 import numpy as np
 
 from .._dask.rechunking import Chunks, is_lazy
@@ -53,11 +54,13 @@ def plan_blocks(
         if (
             any(one.shape[axes[place]] > 1 for one in positions for place in split)
             and all(one.size for one in positions)
-            and not (separate or is_lazy(*positions))
+            and not separate
+            and not any(is_lazy(one) and np.squeeze(one).ndim > 2 for one in positions)
         ):
             from .._model.halo_extents import find_halo_extents  # SciPy loads on first use.
 
             # Read once and whole, areas and rounding do not depend on the chunks.
+            positions = list(dask.compute(*positions)) if is_lazy(*positions) else positions
             whole = [one.transpose(order)[(0,) * len(series)] for one in positions]
             space = template.space(whole, measured=areas is not None)
             template = template.having_read(space)
