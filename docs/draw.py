@@ -1,4 +1,4 @@
-"""Draw the pictures of theory.md and inference.md into docs/images."""
+"""Draw the pictures of theory.md, inference.md and filters.md into docs/images."""
 
 from pathlib import Path
 
@@ -88,3 +88,29 @@ anomaly.smooth.plot.fit("time", "auto", ax=left)
 anomaly.smooth.plot.selection("time", ax=middle)
 anomaly.smooth.plot.kernel("time", "10 years", at=["1950-01", "1990-01"], ax=right)
 save("inference_plots")
+
+periods = xr.DataArray(np.geomspace(3, 200, 400), dims="period")
+months = xr.DataArray(np.arange(-600, 601) / 12, dims="year")
+waves = np.cos(2 * np.pi * months / periods).assign_coords(year=months).smooth
+curves = {
+    "A bandwidth is not a cutoff": {
+        "lowpass, 10 years": waves.lowpass("year", 10),
+        "local_poly, 10 years": waves.local_poly("year", 10),
+        "running_mean, 10 years": waves.running_mean("year", 120),
+    },
+    "The gain is one half at each cutoff": {
+        "lowpass, 40 years": waves.lowpass("year", 40),
+        "highpass, 6 years": waves.highpass("year", 6),
+        "bandpass, 8 to 25 years": waves.bandpass("year", 8, 25),
+    },
+}
+for ax, (title, results) in zip(panels(2, sharey=True), curves.items(), strict=True):
+    for level in (0, 0.5, 1):
+        ax.axhline(level, color="0.8", linewidth=0.8)
+    for label, result in results.items():
+        ax.semilogx(periods, result.sel(year=0), label=label)
+    ax.set(title=title, xlabel="period (years)", ylabel="gain", ylim=(-0.3, 1.5))
+    ax.set_xticks(ticks := [3, 6, 10, 20, 40, 100, 200], map(str, ticks))
+    ax.minorticks_off()
+    ax.legend(frameon=False, ncols=2, fontsize="small", loc="upper left")
+save("filter_gains")
