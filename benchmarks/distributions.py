@@ -98,10 +98,26 @@ def climatology_mean(scale: float) -> None:
             ours=lambda cube=cube: cube.smooth.climatology(),
             peer=lambda cube=cube: cube.groupby("time.dayofyear").mean(),
         )
-        exact = cube.weighted(xr.DataArray(kernel_by_day(cube, 1), dims="time")).mean("time")
-        check(times["ours"].result.sel(dayofyear=1), exact, TOLERANCE)
+        first = {dim: 0 for dim in cube.dims if dim != "time"}
+        offsets, values = cube.time.dt.dayofyear.values - 100, cube.isel(first).values
+        valid, roots = np.isfinite(values), np.sqrt(kernel_by_day(cube, 100))
+        exact = np.polyfit(offsets[valid], values[valid].astype(float), 1, w=roots[valid])[1]
+        check(times["ours"].result.sel(dayofyear=100).isel(first), exact, TOLERANCE)
         ours, peer = (each.seconds / cube.size for each in times.values())
         faster(f"{name}, against groupby with flox", 2, ours, peer)
+
+
+@row
+def climatology_spread(scale: float) -> None:
+    cube = thirty_years(scale)
+    times = race(
+        ours=lambda: cube.smooth.climatology(statistic="std"),
+        peer=lambda: cube.groupby("time.dayofyear").std(),
+    )
+    squares = cube.astype(float).smooth.anomalies() ** 2
+    exact = squares.weighted(xr.DataArray(kernel_by_day(cube, 1), dims="time")).mean("time") ** 0.5
+    check(times["ours"].result.sel(dayofyear=1), exact, TOLERANCE)
+    faster("against groupby with flox", 2, *(each.seconds / cube.size for each in times.values()))
 
 
 @row
@@ -112,9 +128,8 @@ def climatology_quantile(scale: float) -> None:
         ours=lambda: cube.smooth.climatology(q=0.9),
         peer=lambda: percentile_doy(few, window=29, per=90),
     )
-    departures, weights = few.smooth.anomalies().values, kernel_by_day(cube, 1)
-    about = np.quantile(departures, 0.9, axis=0, weights=weights, method="inverted_cdf")
-    check(times["ours"].result[0, :1, :32], about + few.smooth.climatology()[0], TOLERANCE)
+    passed = cube > times["ours"].result.sel(dayofyear=cube.time.dt.dayofyear)
+    at_most("q=0.9, days above it: off 10% by", abs(100 * float(passed.mean()) - 10), 0.5, unit="%")
     ours, peer = times["ours"].seconds / cube.size, times["peer"].seconds / few.size
     faster("q=0.9, against percentile_doy", 5, ours, peer)
 

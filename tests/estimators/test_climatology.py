@@ -223,7 +223,7 @@ def test_options_are_those_of_local_poly(rng, options):
 
 def test_dataset_with_angles_and_bystanders(rng):
     tas = seasonal(rng, years=3).assign_attrs(standard_name="air_temperature")
-    wind = (tas % 360).assign_attrs(standard_name="wind_from_direction")
+    wind = (tas % 360).assign_attrs(standard_name="wind_from_direction", units="degree")
     ds = xr.Dataset({"tas": tas, "wind": wind, "area": 1.0, "note": tas.astype(str)})
     assert list(ds.smooth.climatology()) == ["tas", "wind", "area"]
     result = xr.DataTree.from_dict({"run": ds}).smooth.anomalies()["run"]
@@ -296,3 +296,9 @@ def test_a_quantile_is_passed_evenly_through_the_year(rng, stored):
 def test_bad_arguments(rng, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         xsmooth.anomalies(seasonal(rng, years=1), **options)
+
+
+def test_quantiles_of_few_samples_do_not_cross(rng):
+    sparse = seasonal(rng, years=3).where(lambda da: rng.random(da.shape) < 0.1)
+    found = sparse.smooth.climatology(q=[0.6, 0.4, 0.5]).sortby("quantile")
+    assert not (found.diff("quantile") < 0).any()

@@ -96,3 +96,19 @@ def test_a_base_period_that_is_covered():
         data.smooth.climatology(base=base)
     summers = data[data.time.dt.season == "JJA"]
     assert summers.smooth.climatology(base=slice(2002, 2002)).base_period == "2002-2002"
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+@pytest.mark.parametrize("monthly", [False, True])
+def test_the_result_wraps_when_smoothed_again(stored, calendar, monthly):
+    data = daily(end="2003-12-30", calendar=calendar)
+    data = data.resample(time="MS").mean() if monthly else data
+    normal = stored(data.to_dataset(name="v").smooth.climatology().v, 100)
+    (dim,), width = normal.dims, 2 if monthly else 20
+    year = 12 if monthly else {"standard": 365.2425, "noleap": 365, "360_day": 360}[calendar]
+    wrapped = normal.smooth.gaussian(dim, width)
+    xr.testing.assert_allclose(wrapped, normal.smooth.gaussian(dim, width, period=year))
+    assert abs(wrapped - normal.smooth.gaussian(dim, width, period=False)).max() > 1
+    plain = normal.pad({dim: 2}, mode="wrap").rolling({dim: 5}, center=True).mean()[2:-2]
+    np.testing.assert_allclose(normal.smooth.running_mean(dim, 5), plain, atol=0.15)
+    np.testing.assert_allclose(normal.smooth.savgol(dim, 5, 1), plain, atol=0.15)

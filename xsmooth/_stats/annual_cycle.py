@@ -1,5 +1,6 @@
 """Climatologies: fits along the time of year, where all years share a few positions."""
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -198,6 +199,7 @@ def seasonal_quantiles(
         batch: Batch, values: np.ndarray, weights: np.ndarray | None, line: SharedAxis
     ) -> None:
         unlimited = replace(line, needed=1.0)
+        values = np.ascontiguousarray(values)  # Each pass reads it series by series.
         curves = quantiles(values, weights, unlimited, fit, q=q)
         if not fit.window.adaptive:  # Else the windows count samples, which the curves have not.
             curves = _smooth_curves(curves, values, weights, days, unlimited, fit)
@@ -207,6 +209,10 @@ def seasonal_quantiles(
 
     most = min(series_per_thread(values, line, threads), _COPIED_SAMPLES // values.shape[-1])
     for_each_batch(work, values, weights, line, most, threads)
+    order = np.argsort(q)  # About different curves, quantiles of a few samples may cross.
+    for lower, upper in itertools.combinations(order, 2):
+        crossed = out[lower] > out[upper]
+        out[lower][crossed], out[upper][crossed] = out[upper][crossed], out[lower][crossed]
     return out
 
 
@@ -235,6 +241,6 @@ def _smooth_curves(
     for own, limit in zip(_extremes(curves), _extremes(values), strict=True):
         held = curves == own
         moves &= ~(held & (held.mean(axis=-1, keepdims=True) > _LASTING))
-        moves &= curves != limit
+        moves &= (curves != limit) | (np.count_nonzero(values == limit, -1, keepdims=True) < 2)
     np.copyto(curves, smoothed, where=moves)
     return curves

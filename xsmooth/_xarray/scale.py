@@ -63,7 +63,7 @@ class Scale:
     #: Whether it is a longitude or a latitude, which are degrees unless `units` say otherwise.
     is_geographic: bool = False
     is_latitude: bool = False
-    #: A whole turn, if the coordinate is a longitude that wraps; else 0.
+    #: A whole turn, if the coordinate is a longitude that wraps or states its period; else 0.
     turn: float = 0.0
 
     @classmethod
@@ -87,7 +87,7 @@ class Scale:
             _CALENDARS.get(calendar, calendar),
             is_angle and bool(is_latitude or is_longitude),
             is_angle and bool(is_latitude),
-            360 / angle.size if wraps else 0.0,
+            360 / angle.size if wraps else _modulo(coordinate),
         )
 
     @property
@@ -220,3 +220,13 @@ def _epoch_offset(own: Scale, given: Scale, has_calendar: bool) -> float | None:
     if own.counts_dates and given.counts_dates:
         return (start - zero).total_seconds() / (own.seconds or math.nan)
     return 0.0 if start == zero else None
+
+
+def _modulo(coordinate: xr.DataArray) -> float:
+    """The period in the attribute `modulo`, as Ferret and our climatologies write it; else 0."""
+    period = coordinate.attrs.get("modulo")
+    return (
+        float(period)
+        if isinstance(period, int | float | np.integer | np.floating) and 1 < period < math.inf
+        else 0.0
+    )
