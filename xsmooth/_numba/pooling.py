@@ -121,13 +121,13 @@ def _add_days(
                 value = load(values, row)
                 weight = load(weights, row) if weighted else splat(values, 1.0)
                 valid = (abs(value) < np.inf) & (weight > 0.0)
-                at = group * height + load(days, i)
                 if squared:
-                    value -= load(centres, at)
+                    value -= load(centres, group * height + load(days, i))
                     value *= value
                 product += where(valid, weight * value, 0.0)
                 total += where(valid, weight, 0.0)
                 if i == last or load(days, i + 1) != load(days, i):
+                    at = group * height + load(days, i)
                     store(means, at, load(means, at) + product)
                     store(totals, at, load(totals, at) + total)
                     product = total = splat(values, 0.0)

@@ -108,13 +108,18 @@ def seasonal_moments(
 ) -> list[np.ndarray]:
     """The smooth mean and, with `spread`, the smooth standard deviation about it."""
     assert isinstance(line, SharedAxis)
-    out = list(new_outputs(values, 1, line.size))
-    out += list(new_outputs(values.real, 1, line.size)) if spread else []
+
+    def blank() -> list[np.ndarray]:
+        return [new_outputs(one, 1, line.size)[0] for one in (values, values.real)[: 1 + spread]]
+
     if not values.size or not len(line.rows):
-        return out
+        return blank()
     days = sample_days(line, values.shape[-1])
     pooled = line_of_days(line, days)
     pools = len(pooled.rows) < len(line.rows) and not needs_samples(values.dtype, line, fit)
+    if not (pools or spread or _needs_blanking(values, weights, days)):
+        return [_fit_mean(values, None, line, fit, threads)]
+    out = blank()
 
     def work(
         batch: Batch, values: np.ndarray, weights: np.ndarray | None, line: SharedAxis
@@ -132,6 +137,10 @@ def seasonal_moments(
     return out
 
 
+def _needs_blanking(values: np.ndarray, weights: np.ndarray | None, days: np.ndarray) -> bool:
+    return weights is not None or values.dtype.kind != "f" or bool((days < 0).any())
+
+
 def _sample_moments(
     values: np.ndarray,
     weights: np.ndarray | None,
@@ -141,7 +150,7 @@ def _sample_moments(
     spread: bool,
 ) -> list[np.ndarray]:
     """`table_moments`, for the fits that need each sample."""
-    if spread or weights is not None or values.dtype.kind != "f" or (days < 0).any():
+    if spread or _needs_blanking(values, weights, days):
         values = blank_invalid(values, weights, line)
     mean = _fit_mean(values, weights, line, fit)
     if not spread:
@@ -153,10 +162,10 @@ def _sample_moments(
 
 
 def _fit_mean(
-    values: np.ndarray, weights: np.ndarray | None, line: SharedAxis, fit: Fit
+    values: np.ndarray, weights: np.ndarray | None, line: SharedAxis, fit: Fit, threads: int = 1
 ) -> np.ndarray:
     """A line stays within the range of the values, which are NaN where invalid."""
-    mean = smooth(values, weights, line, fit)
+    mean = smooth(values, weights, line, fit, threads)
     if fit.degree == 1 and not fit.circular and values.dtype.kind != "c":
         ends = _extremes(values)
         if np.isinf(ends).any():
