@@ -104,7 +104,8 @@ def test_labels_and_laziness(rng, computes):
     assert not computes.count
     assert result.tas.chunks == ((2,), ds.tas.chunks[0])
     assert result.tas.dtype == result.tas.compute().dtype == np.float32
-    assert (result.tas.attrs, result.area.dims) == ({"units": "K"}, ())
+    assert result.tas.attrs == {"units": "K", "long_name": "quantile of tas"}
+    assert result.area.dims == ()
     single = tas.smooth.quantile("time", "5D", q=0.1)
     xr.testing.assert_equal(result.tas.sel(quantile=0.1), single)
 

@@ -25,6 +25,7 @@ ANGLES = [
     ("a", {"units": "degrees_true"}),
     ("dir", {"units": "degT"}),
     ("lon", {}),
+    ("a", {"long_name": "Direction of the highest wind speed", "units": "degree"}),
 ]
 PLAIN = [
     (None, {"standard_name": "upward_derivative_of_wind_from_direction"}),
@@ -33,6 +34,7 @@ PLAIN = [
     ("heading", {"units": "rad/s"}),
     ("wdir_vec_std", {"units": "degree"}),
     ("sw_dir", {}),
+    ("cos_wind_dir", {}),
     ("u", {"long_name": "wind in the x direction"}),
     ("u", {"long_name": "wind direction u", "units": "m s-1"}),
     ("phase", {"long_name": "temperature of the phase change", "units": "degrees C"}),
@@ -51,6 +53,14 @@ def test_angles_are_recognised(series, name, attrs):
 def test_what_is_measured_of_an_angle_is_none(series, name, attrs):
     result = series(ABOUT_NORTH, **attrs).rename(name).smooth.gaussian("x", 2)
     assert_allclose(result[8:12], 180, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("units", "turn"), [("rad", 2 * np.pi), ("0.1 degree", 3600), ("tens of degrees", 36)]
+)
+def test_the_units_give_the_period(series, units, turn):
+    result = series(ABOUT_NORTH / 360 * turn, units=units).rename("wdir").smooth.gaussian("x", 2)
+    assert_allclose(np.cos(2 * np.pi * result / turn), 1, atol=1e-3)
 
 
 @pytest.mark.parametrize("attrs", [{}, {"units": "degree"}])

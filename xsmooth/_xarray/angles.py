@@ -27,10 +27,13 @@ _LIKELY_NAMES = re.compile(
 )
 # What is measured of an angle, or only sounds like one.
 _DERIVED = re.compile(
-    r"\b(derivative|tendency|trend|gradient|rate|shear|spread|width|std\w*|sd|sigma|deviation"
-    r"|(co)?variance(?! spectral)|correlation|err(or)?|uncertainty|accuracy|distribution|count"
-    r"|observations|flag|qc|speed|component|sine?|cos(ine)?|thermodynamic)\b"
+    r"\b(derivative|tendency|trend|rate|(gradient|shear)(?! dir)|spread|width|std\w*|sd|sigma"
+    r"|deviation|(co)?variance(?! spectral)|correlation|err(or)?|uncertainty|accuracy|distribution"
+    r"|count|observations|flag|qc|thermodynamic)\b"
 )
+# The direction of the highest speed is an angle, but only its units can tell.
+_DOUBTFUL_NAMES = re.compile(r"\b(speed|component|sine?|cos(ine)?)\b")
+_MULTIPLE = re.compile(r"\s*(0?\.0*1|10|tenths|tens)(?![\d.])")
 _CF_DIRECTION = re.compile(r"\b(from|to) direction$")
 _MAY_BE_NEGATIVE = re.compile(
     r"\b(lon|longitude|east|yaw|phase|rotation|relative|anomaly|residual|difference|bias)\b"
@@ -42,8 +45,15 @@ def circular_period(array: xr.DataArray, circular: float | bool | None) -> float
     if circular is None:
         circular = _says_it_goes_round(array)
     if isinstance(circular, bool | np.bool_) and circular:
-        return 2 * math.pi if "rad" in words(units_of(array)) else 360.0
+        return _whole_turn(units_of(array) or "")
     return float(circular)
+
+
+def _whole_turn(units: str) -> float:
+    """In degrees, radians, or multiples such as "0.1 degree" and "tens of degrees"."""
+    turn = 2 * math.pi if re.search(r"\brad", words(units)) else 360.0
+    multiple = match[1] if (match := _MULTIPLE.match(units.lower())) else "1"
+    return turn / float({"tens": 10, "tenths": 0.1}.get(multiple, multiple))
 
 
 def lowest_angle(array: xr.DataArray, period: float) -> float:
@@ -101,6 +111,8 @@ def _says_it_goes_round(array: xr.DataArray) -> bool:
         return False
     names = _names(array)
     if any(map(_DERIVED.search, names)):
+        return False
+    if not has_angle_units and any(map(_DOUBTFUL_NAMES.search, names)):
         return False
     return bool(
         any(map(_SURE_NAMES.search, names))

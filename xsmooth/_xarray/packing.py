@@ -1,5 +1,8 @@
 """The numbers that a file's integers and fill values stand for."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -15,45 +18,46 @@ _DEFAULT_FILL = {
 
 def unpacked(variable: xr.Variable) -> xr.Variable:
     """A numeric variable, decoded as far as its reader has not, with NaN for each missing value."""
-    attrs, is_packed = variable.attrs, not _CF.isdisjoint(variable.attrs)
-    codes = [
-        code
-        for key, value in attrs.items()
-        if str(key).lower() in _NO_DATA
-        for code in np.ravel(value)
-        if isinstance(code, np.number) and np.isfinite(code)
-    ]
-    default = _default_fill(variable)
-    if not (is_packed or codes or default):
+    codes = _stated_codes(variable) + _default_fill(variable)
+    is_packed = not _CF.isdisjoint(variable.attrs)
+    if not (is_packed or codes):
         return variable
     data = variable.data
-    missing = [_is_near(data, code) for code in codes]
-    missing += [_is_near(data, *default)] if default else []
+    missing = [_holds(data, code, variable.encoding) for code in codes]
     if is_packed:
-        packed = xr.Dataset({"_": xr.Variable(variable.dims, data, attrs)})
-        only_numbers = dict.fromkeys(("decode_times", "decode_timedelta", "decode_coords"), False)
-        data = xr.decode_cf(packed, **only_numbers).variables["_"].data  # type: ignore[arg-type]
+        packed = xr.Dataset({"_": xr.Variable(variable.dims, data, variable.attrs)})
+        ds = xr.decode_cf(packed, decode_times=False, decode_timedelta=False, decode_coords=False)
+        data = ds.variables["_"].data
     for mask in missing:
         if variable.chunks is not None or mask.any():
             data = np.where(mask, np.nan, data)
     return xr.Variable(variable.dims, data)
 
 
-def _default_fill(variable: xr.Variable) -> tuple[float, float] | None:
-    """In a netCDF variable that names no fill value: the default one, and half a packed step."""
+def _stated_codes(variable: xr.Variable) -> list[float]:
+    """The missing values that attributes outside CF name."""
+    given = (value for key, value in variable.attrs.items() if str(key).lower() in _NO_DATA)
+    codes = (code for value in given for code in np.ravel(value))
+    return [code.item() for code in codes if isinstance(code, np.number) and np.isfinite(code)]
+
+
+def _default_fill(variable: xr.Variable) -> list[float]:
+    """netCDF's fill value, for a variable from a file that names none of its own."""
     encoding = variable.encoding
-    if "source" not in encoding or {"_FillValue", "_Unsigned"} & {*encoding, *variable.attrs}:
-        return None
-    fill = _DEFAULT_FILL.get(np.dtype(encoding.get("dtype", variable.dtype)).str[1:])
-    if fill is None or {"scale_factor", "add_offset"}.isdisjoint(encoding):
-        return None if fill is None else (fill, 0.0)
-    scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
-    return fill * scale + offset, abs(scale) / 2
+    if "dtype" not in encoding or {"_FillValue", "_Unsigned"} & {*encoding, *variable.attrs}:
+        return []
+    stored = str(getattr(encoding["dtype"], "str", ""))[1:]
+    # In other formats, an integer near the end of its range may be a saturated reading.
+    applies = stored.startswith("f") or "original_shape" in encoding
+    return [_DEFAULT_FILL[stored]] if applies and stored in _DEFAULT_FILL else []
 
 
-def _is_near(data: np.ndarray, code: float, tolerance: float = 0.0) -> np.ndarray:
-    if tolerance:
-        return (data > code - tolerance) & (data < code + tolerance)
-    # A Python number is rounded to the data's precision, as it was when it was stored.
-    with np.errstate(over="ignore"):
-        return data == np.asarray(code).item()
+def _holds(data: Any, code: float, encoding: Mapping[Any, Any]) -> Any:
+    """Where the file held `code`, in data that its reader may have unpacked by `encoding`."""
+    scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
+    if scale != 1 or offset != 0:
+        value, half_step = code * float(scale) + float(offset), abs(float(scale)) / 2
+        margin = max(half_step, 1e-7 * abs(value))
+        return (data > value - margin) & (data < value + margin)
+    with np.errstate(over="ignore"):  # A Python number is rounded to the data's precision.
+        return data == code

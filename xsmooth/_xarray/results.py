@@ -44,8 +44,9 @@ def as_estimate(
     """
     array, data = problem.array, found.data
     subject = description(array)
-    if per is None and (per := problem.domain.per):
-        subject = _derivative_name(problem, subject)
+    if per is None:
+        per = problem.domain.per
+        subject = _derivative_name(problem, subject) if per else subject
     attrs = result_attrs(array, per, kind)
     if long_name != "{}" or subject != description(array):
         attrs["long_name"] = long_name.replace("{}", subject)
@@ -75,8 +76,8 @@ def _derivative_name(problem: Problem, subject: str) -> str:
 def _as_attribute(bandwidth: Any) -> str | float:
     """A chosen bandwidth as netCDF can hold it, and as `bandwidth=` takes it again."""
     if isinstance(bandwidth, np.timedelta64):
-        unit = readable_unit(bandwidth)
-        return f"{in_unit(bandwidth, unit):.10g} {unit}"
+        unit = readable_unit(duration := np.asarray(bandwidth))
+        return f"{in_unit(duration, unit):.10g} {unit}"
     if isinstance(bandwidth, xr.DataArray):
         return "auto"  # On lazy data the choice is yet to be made.
     return bandwidth if isinstance(bandwidth, str) else float(bandwidth)
