@@ -7,8 +7,6 @@ import pytest
 import xarray as xr
 from scipy import optimize
 
-from xsmooth._estimators import bandwidth
-
 from dense import ar1_noise
 from reference import least_squares_row, reference
 
@@ -217,16 +215,6 @@ def test_a_short_series_is_told(rng, length):
     assert result.notnull().sum() == length
 
 
-def test_a_long_search_shows_progress(sines, monkeypatch, capsys):
-    sines[0, :50].smooth.select_bandwidth("time")
-    capsys.readouterr()
-    sines.smooth.select_bandwidth("time")
-    assert not capsys.readouterr().err
-    monkeypatch.setattr(bandwidth, "PATIENCE", 0)
-    sines.smooth.select_bandwidth("time")
-    assert "choosing a bandwidth" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
@@ -261,3 +249,63 @@ def test_mauna_loa_keeps_its_seasons():
         return np.ptp((series - trend).groupby("time.month").mean().values)
 
     assert amplitude(data.smooth.local_poly("time", "auto")) > 0.9 * amplitude(data)
+
+
+def test_fit_chooses_under_its_own_noise(rng):
+    data = xr.DataArray(ar1_noise(rng, 0.8, 400), dims="x")
+    white, ar1 = (
+        data.smooth.select_bandwidth("x", noise=one).bandwidth for one in ("white", "ar1")
+    )
+    assert white < ar1 / 10
+    found = data.smooth.fit("x", "auto", noise="white").estimate
+    xr.testing.assert_allclose(found, data.smooth.local_poly("x", white))
+
+
+@pytest.mark.parametrize(
+    ("freq", "calendar", "cycle"),
+    [("MS", "standard", 12), ("MS", "360_day", 12), ("2h", "noleap", 12),
+     ("16D", "standard", 365.2425 / 16)],
+)  # fmt: skip
+def test_a_cycle_of_few_samples_is_kept(rng, stored, freq, calendar, cycle):
+    time = xr.date_range("1990", periods=360, freq=freq, calendar=calendar)
+    wave = xr.DataArray(np.sin(2 * np.pi * np.arange(360) / cycle), {"time": time})
+    data = wave + xr.DataArray(ar1_noise(rng, 0.5, (360, 4)) / 2, dims=("time", "s"))
+    data[:, 0] = np.nan
+    found = stored(data.where(rng.random(data.shape) > 0.2), 100).smooth.local_poly("time", "auto")
+    assert (found * wave).mean() / (wave**2).mean() > 0.85
+
+
+def test_noise_is_not_taken_for_a_cycle(rng):
+    time = xr.date_range("1990", periods=120, freq="MS")
+    data = xr.DataArray(ar1_noise(rng, 0.7, (200, 120)), {"time": time}, ("s", "time"))
+    dated, counted = (
+        data.smooth.select_bandwidth("time", per_series=True, use_coordinate=flag).score.values
+        for flag in (True, False)
+    )
+    assert np.isclose(dated, counted).all(axis=1).mean() > 0.98
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("upper", [np.arange(5, 230, 10), np.geomspace(2, 220, 40)])
+def test_a_thermocline_is_kept(rng, noise, upper):
+    depth = np.r_[upper, np.geomspace(240, 4500, 17)]
+    truth = 3 + 10 * np.exp(-depth / 700) + 7 * (1 - np.tanh((depth - 90) / 30))
+    data = xr.DataArray(truth + noise * rng.normal(size=len(depth)), {"depth": depth})
+    assert abs(data.smooth.local_poly("depth", "auto") - truth).max() < 0.6
+
+
+@pytest.mark.parametrize("width", [1, 8])
+def test_a_spike_does_not_move_the_choice(rng, width):
+    clean = xr.DataArray(np.sin(np.arange(2000) / 40) + 0.1 * rng.normal(size=2000), dims="x")
+    spiked = clean.copy()
+    spiked[700 : 700 + width] = -90
+    first, second = (one.smooth.select_bandwidth("x").bandwidth for one in (clean, spiked))
+    assert first == second
+
+
+def test_real_choices(data_folder):
+    cast = pd.read_csv(data_folder / "series/ctd_raw_cast.csv").set_index("timeS").t090C.to_xarray()
+    assert cast.smooth.select_bandwidth("timeS").bandwidth < 0.3
+    with xr.open_dataset(data_folder / "cubes/o3_noleap_monthly_plev.nc") as ds:
+        ozone = ds.o3[:240].load()
+    assert ozone.smooth.select_bandwidth("time").bandwidth < np.timedelta64(92, "D")

@@ -15,6 +15,7 @@ from dask.system import cpu_count
 from .._model.estimator import Estimator, Output
 from .._model.options import Fit
 from .._model.plan import Part, Plan
+from .._model.progress import tracking
 from .execution import BlockTask, PieceTask
 from .halos import Halos, merge_chunks, plan_halos, target_chunks
 from .overlap import map_halos
@@ -60,7 +61,8 @@ def run(
     arrays = [*arrays[:2], *plan.arrays, *arrays[2:]]
     if not is_lazy(*arrays):
         parts = [Part(plan.whole)] * len(targets)
-        return replace(task, threads=available_threads()).run(parts, *arrays)
+        with tracking(estimator.name):
+            return replace(task, threads=available_threads()).run(parts, *arrays)
     shape, chunks = arrays[0].shape, leading_chunks(arrays)
     shapes = {name: _shape(output, shape, targets) for name, output in estimator.outputs.items()}
     cells = {
@@ -110,7 +112,8 @@ def run_on_pieces(
         return map_pieces(
             task, estimator.rows, second_pass(arrays, axes, estimator.rows is not None)
         )
-    found = replace(task, threads=available_threads()).run(estimator.rows, *arrays)
+    with tracking(estimator.name):
+        found = replace(task, threads=available_threads()).run(estimator.rows, *arrays)
     return {name: task.pick(name, found) for name in estimator.outputs}
 
 

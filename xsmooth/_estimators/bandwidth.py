@@ -1,6 +1,5 @@
 """Choosing a bandwidth: the candidates' scores, and the labelled choice."""
 
-import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from .._dask.rechunking import is_lazy
+from .._model.cycles import Cycles
 from .._model.estimator import Block, Estimator, Output
 from .._model.inference_options import Search
 from .._xarray.apply import collect_datasets
@@ -22,21 +22,21 @@ from .._xarray.time import in_unit, readable_unit
 from .._xarray.variables import without
 from .candidates import Candidates, find_candidates, list_candidates
 from .checks import check_noise, check_real_array
+from .uncertainty import find_cycles
 
 _NAMES = ("candidate", "bandwidth", "score", "at_limit")
 _SCORES = {"gcv": "GCV score", "aicc": "AICc score", "loo": "leave-one-out score"}
-_CYCLES = (
-    ". A cycle with few samples in it, such as the seasons in monthly data, can pass for "
-    "correlated noise; to keep it, choose with noise='white'"
+_FOLLOWS_DATA = (
+    ". The data has little noise, or a cycle that the choice keeps; for the trend under a cycle, "
+    "smooth anomalies or use decompose"
 )
-#: Seconds that a search runs before its progress bar shows.
-PATIENCE = 2.0
+_ALL_NOISE = ". All that a line leaves passes for correlated noise; to keep more, use noise='white'"
 
 
 def select(
     obj: Any, options: Options, candidates: Any, criterion: Any, noise: Any, per_series: Any
 ) -> Any:
-    correlated = one_of(noise, "noise", ("ar1", "white")) == "ar1"
+    correlated = one_of(noise, "noise", ("auto", "ar1", "white")) != "white"
     if one_of(criterion, "criterion", tuple(_SCORES)) != "gcv" and correlated:
         raise ValueError(
             f"criterion={criterion!r} assumes independent noise; add noise='white', or use 'gcv'"
@@ -112,31 +112,22 @@ def _score(problem: Problem, candidates: Candidates, search: Search) -> tuple[An
         }
         # As one item of an array, the shares reach every block whole, even if they are lazy.
         item = shares.view(np.dtype([("shares", float, (len(shares),))]))
-        show = not is_lazy(problem.values, problem.weights, shares)
-        estimator = Estimator("score", partial(_score_block, search, show), outputs, "series")
+        scaled = problem.with_options(bandwidth=bandwidth)
+        function = partial(_score_block, search, find_cycles(scaled, None))
         extras = [item.reshape((1,) * problem.array.ndim)]
-        found = problem.with_options(bandwidth=bandwidth).run(estimator, extras)
+        found = scaled.run(Estimator("score", function, outputs, "series"), extras)
         scores.append(np.moveaxis(found["scores"].data, 0, -1))
     joined: Any = np.concatenate(scores, axis=-1)
     counts = np.nan_to_num(found["counts"].data)  # Lazy outputs of an empty axis are NaN.
     return joined.rechunk({-1: -1}) if is_lazy(joined) else joined, counts
 
 
-def _score_block(search: Search, show: bool, block: Block) -> dict[str, np.ndarray]:
-    from tqdm import tqdm
-
+def _score_block(search: Search, cycles: Cycles, block: Block) -> dict[str, np.ndarray]:
     from .._stats.selection import score_candidates  # Numba loads on first use.
 
     values, weights, geometry, fit, threads = block.arguments
     search = replace(search, shares=tuple(block.extras[0]["shares"].flat))
-    total = math.prod(values.shape[: -geometry.ndim]) * len(search.shares)
-    style: dict[str, Any] = {"bar_format": "{l_bar}{bar}| {remaining} left", "leave": False}
-    with tqdm(
-        desc="choosing a bandwidth", total=total, delay=PATIENCE, disable=not show, **style
-    ) as bar:
-        scores, counts = score_candidates(
-            values, weights, geometry, fit, search, threads, bar.update
-        )
+    scores, counts = score_candidates(values, weights, geometry, fit, search, threads, cycles)
     return {"scores": np.moveaxis(scores, -1, 0), "counts": counts}
 
 
@@ -190,7 +181,7 @@ def _choose(
     elif at_limit:
         widest = best == len(candidates) - 1
         end = "largest" if widest else "smallest usable"
-        advice = _CYCLES if widest and correlated else ""
+        advice = (_ALL_NOISE if widest else _FOLLOWS_DATA) if correlated else ""
         warn(
             f"the chosen bandwidth, {chosen}, is the {end} candidate, so the best may lie beyond "
             "that limit; look at .smooth.plot.selection, or give select_bandwidth other candidates"

@@ -110,6 +110,11 @@ def _spread_candidates(encoded: AxisPositions) -> np.ndarray:
     most = max(span / step, 2 * fewest)
     count = min(round(_PER_OCTAVE * np.log2(most / fewest)) + 1, _MOST_CANDIDATES)
     reaches = np.unique(np.geomspace(fewest, most, count).round())
+    # On a stretched grid, such as a profile's, windows must also suit its finest quarter.
+    fine = np.quantile(steps[steps > 0], 0.25) if steps.any() else step
+    if (octaves := np.log2(step / fine)) >= 1:
+        more = min(int(_PER_OCTAVE * octaves), _MOST_CANDIDATES - len(reaches))
+        reaches = np.r_[fewest * 2 ** (np.arange(-more, 0) / _PER_OCTAVE), reaches]
     # A Gaussian smooths about as much as a compact kernel that reaches two sigma.
     return encoded.encoding.label_length(reaches * step / np.sqrt(fit.window.kernel.support))
 

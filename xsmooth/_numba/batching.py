@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from .._model.geometry import Geometry
+from .._model.progress import tracked
 
 Job = TypeVar("Job")
 AnyGeometry = TypeVar("AnyGeometry", bound=Geometry)
@@ -73,6 +74,7 @@ def take_batch(array: np.ndarray, batch: Batch) -> np.ndarray:
 
 
 def run_jobs(work: Callable[[Job], None], jobs: Sequence[Job], threads: int) -> None:
+    work = tracked(work, len(jobs))
     if threads == 1 or len(jobs) == 1:
         for job in jobs:
             work(job)

@@ -18,6 +18,10 @@ FULL_LEVERAGE = 1 - 1e-8
 # series' signal imitates noise that is correlated for much of its length, so that costs too.
 # Both are tuned on simulations like those of benchmarks/simulations.py.
 _DOF_COST, CORRELATION_COST = 1.8, 1.5
+# Under AR(1) noise, plain GCV is never much below half the innovations' variance. Where it is far
+# below, the residuals are too smooth for noise, as in a profile. So this multiple of it caps the
+# score, if the fit leaves `FEWEST_SAMPLES` degrees of freedom to judge by.
+_MOST_OVER_WHITE = 4
 
 
 def white_score(
@@ -36,10 +40,13 @@ def white_score(
     return np.where(spare > 0, np.log(variance) + 1 + 2 * (dof + 1) / spare, np.inf)
 
 
-def ar1_score(innovation: np.ndarray, dof: np.ndarray, count: np.ndarray) -> np.ndarray:
+def ar1_score(
+    innovation: np.ndarray, squares: np.ndarray, dof: np.ndarray, count: np.ndarray
+) -> np.ndarray:
     """GCV for correlated noise, from the variance that the best AR(1) model leaves."""
-    spare = 1 - _DOF_COST * dof / count
-    return np.where(spare > 0.01, innovation / spare**2, np.inf)
+    spare, left = 1 - _DOF_COST * dof / count, count - dof
+    cap = np.where(left >= FEWEST_SAMPLES, _MOST_OVER_WHITE * squares * count / left**2, np.inf)
+    return np.minimum(np.where(spare > 0.01, innovation / spare**2, np.inf), cap)
 
 
 def pool(scores: Any, counts: Any, criterion: str) -> Any:

@@ -1,16 +1,18 @@
 """The scores of candidate bandwidths, for a block of whole series in any geometry."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from .._model.cycles import Cycles
 from .._model.geometry import Geometry
 from .._model.inference_options import Search
 from .._model.options import Fit
+from .._model.progress import map_steps
 from .._numba.ar1_sums import sum_innovations
 from . import bands, criteria
+from .features import find_cycle, without_spikes
 from .samples import Samples, fill_by_batch
 from .time_order import TimeOrder, time_order
 
@@ -26,40 +28,45 @@ def score_candidates(
     geometry: Geometry,
     fit: Fit,
     search: Search,
-    threads: int = 1,
-    progress: Callable[[int], object] = int,
+    threads: int,
+    calendar: Cycles,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each series' scores, along a last axis of candidates, and its number of valid samples.
-
-    `progress` is told the number of series each time that a candidate is done with some.
-    """
+    """Each series' scores, along a last axis of candidates, and its number of valid samples."""
     series = values.shape[: -geometry.ndim]
     out = {"scores": np.full((*series, len(search.shares)), np.nan), "counts": np.zeros(series)}
-    score = partial(_score_batch, fit.at_samples(), search, progress)
+    score = partial(_score_batch, fit.at_samples(), search, calendar)
     fill_by_batch(score, out, values, weights, geometry, threads)
     return out["scores"], out["counts"]
 
 
 def _score_batch(
-    fit: Fit, search: Search, progress: Callable[[int], object], samples: Samples
+    fit: Fit, search: Search, calendar: Cycles, samples: Samples
 ) -> dict[str, np.ndarray]:
+    likelihood, cycles = None, []
+    if search.correlated:
+        order = time_order(samples)
+        likelihood = _Likelihood(order, samples.weights)
+        if not fit.circular:
+            samples = without_spikes(samples, order)
+        periods = (calendar.year, calendar.day) if calendar.year else ()
+        cycles = [cycle for period in periods if (cycle := find_cycle(samples, period))]
     counts, (few, kinds) = bands.count_valid(samples.values), samples.distinct()
-    likelihood = _Likelihood(time_order(samples), samples.weights) if search.correlated else None
+    scores = np.full((len(counts), len(search.shares)), np.inf)
 
     def find_leverage(share: float, fit: Fit) -> np.ndarray:
         """Of the few."""
         return few.at_samples.scaled(share).smoother(fit).leverage()
 
-    scores = np.empty((len(counts), len(search.shares)))
-    for column, share in enumerate(search.shares):
-        if share in search.shares[column + 1 :]:  # Only the last of a repeated candidate counts.
-            scores[:, column] = np.inf
-            continue
+    def score(column: int) -> None:
+        share = search.shares[column]
         found, leverage = samples.scaled(share).residuals(fit), find_leverage(share, fit)
         residuals = found.effective
         if likelihood is not None:
-            innovation = likelihood.innovation(residuals)
-            scores[:, column] = criteria.ar1_score(innovation, bands.total(leverage)[kinds], counts)
+            innovation, dof = likelihood.innovation(residuals), bands.total(leverage)[kinds]
+            squares = bands.sum_of_squares(residuals, samples.weights)
+            scores[:, column] = criteria.ar1_score(innovation, squares, dof, counts)
+            for cycle in cycles:
+                scores[:, column] *= cycle.cost(found.plain)
         else:
             leverage = leverage[kinds]
             for degree in range(fit.degree - 1, -1, -1) if search.criterion == "loo" else ():
@@ -71,11 +78,15 @@ def _score_batch(
             scores[:, column] = criteria.white_score(
                 search.criterion, residuals, samples.weights, leverage
             )
-        progress(len(counts))
-    # What even the widest window fits to rounding has no noise to choose by, unless that window
-    # is too narrow to do anything but interpolate.
-    exact = bands.sum_of_squares(residuals, samples.weights) <= samples.rounding_level(found)
-    scores[exact & (scores[:, -1] != np.inf) | (counts == 0)] = np.nan
+        if column == len(search.shares) - 1:
+            # What even the widest window fits to rounding has no noise to choose by, unless that
+            # window is too narrow to do anything but interpolate.
+            squares = bands.sum_of_squares(residuals, samples.weights)
+            exact = squares <= samples.rounding_level(found)
+            scores[exact & (scores[:, -1] != np.inf) | (counts == 0)] = np.nan
+
+    # Only the last of a repeated candidate counts.
+    map_steps(score, {share: column for column, share in enumerate(search.shares)}.values())
     return {"scores": scores, "counts": counts}
 
 

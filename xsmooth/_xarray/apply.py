@@ -1,12 +1,14 @@
 """The one walk over a DataArray, a Dataset or a DataTree."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 import xarray as xr
 
+from .._model.progress import map_steps, tracking
 from .angles import circular_by_variable
 from .axis_domain import AxisDomain
 from .cf import grid_hint, grid_variables
@@ -38,12 +40,17 @@ def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], A
 
 def _where_suitable(function: Callable[[Any], Any], items: Mapping[Any, Any]) -> dict[Any, Any]:
     """The function of each variable, or node, that it suits. It must suit one."""
-    results, refusals = {}, []
-    for key, item in items.items():
+    results: dict[Any, Any] = {}
+    refusals: list[UnsuitableVariable] = []
+
+    def attempt(key: Any) -> None:
         try:
-            results[key] = function(item)
+            results[key] = function(items[key])
         except UnsuitableVariable as refusal:
             refusals.append(refusal)
+
+    with tracking("variables") if len(items) > 1 else nullcontext():
+        map_steps(attempt, items)
     if refusals and not results:
         raise refusals[0]
     for one in refusals:
