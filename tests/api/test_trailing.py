@@ -82,11 +82,23 @@ def test_it_is_the_fit_at_the_end_of_the_data_so_far(seed, kernel, degree, windo
 def stamps(kind, rng):
     """Sixty dates, and a bandwidth for them."""
     days = xr.date_range("2001-03-01", periods=60).values
+    months = xr.date_range("2001", periods=60, freq="MS").values + np.timedelta64(14, "D")
+    later = np.arange(60) >= 30
+    jitter = (rng.integers(-3000, 3000, 60) + later * rng.integers(70_000, size=60)).astype("m8[s]")
     axes = {
+        "monthly, then daily": (
+            np.where(later, months[29] + (days - days[29]), months),
+            "3 months",
+        ),
+        "jittering, then uneven": (days + jitter, "6D"),
+        "daily, then slower": (days + later * 3 * (days - days[29]), "6D"),
         "daily": (days, "6D"),
         "uneven": (days + rng.integers(0, 80_000, 60).astype("m8[s]"), "6D"),
     }
     return axes[kind]
+
+
+KINDS = ["daily", "uneven", "monthly, then daily", "jittering, then uneven", "daily, then slower"]
 
 
 CALLS = {
@@ -97,12 +109,13 @@ CALLS = {
     "last": lambda s, width, **kw: s.nadaraya_watson("time", neighbors=1, **kw),
     "lowess": lambda s, width, **kw: s.lowess("time", neighbors=9, iterations=0, **kw),
     "savgol": lambda s, width, **kw: s.savgol("time", 6, 1, **kw),
+    "mean": lambda s, width, **kw: s.running_mean("time", width, min_periods=2, **kw),
     "median": lambda s, width, **kw: s.quantile("time", width, q=0.5, kernel="uniform", **kw),
     "quartile": lambda s, width, **kw: s.quantile("time", neighbors=7, q=0.25, **kw),
 }
 
 
-@pytest.mark.parametrize("kind", ["daily", "uneven"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("filling", ["none", "all", "short"])
 def test_appending_data_changes_no_earlier_result(kind, call, filling, rng):
@@ -113,9 +126,31 @@ def test_appending_data_changes_no_earlier_result(kind, call, filling, rng):
     options = {"fill_gaps": filling != "none", "max_gap": width if filling == "short" else None}
     whole = CALLS[call](data.chunk(time=25).smooth, width, align="trailing", **options).compute()
     assert whole.notnull().mean() > 0.1
-    for length in 1, 2, 5, 13, 22, 26, 45:
+    for length in (1, 2, 5) * (kind in KINDS[:2]) + (12, 22, 26, 33, 45):
         early = CALLS[call](data[:length].smooth, width, align="trailing", **options)
         xr.testing.assert_allclose(early, whole[:length], atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("order", [1, -1])
+def test_appending_data_completes_no_earlier_running_mean(kind, order, rng):
+    time, width = stamps(kind, rng)
+    data = xr.DataArray(rng.normal(size=60), {"time": time}).drop_isel(time=17)
+    whole = data[::order].smooth.running_mean("time", width, align="trailing")[::order]
+    for length in range(12, 59, 3):
+        early = data[:length].smooth.running_mean("time", width, align="trailing")
+        xr.testing.assert_allclose(early, whole[:length])
+    if kind != "uneven":
+        steps = int(width[0])
+        expected = data.reindex(time=time).rolling(time=steps).mean().drop_isel(time=17)
+        xr.testing.assert_allclose(whole[:29], expected[:29])
+
+
+def test_a_running_mean_follows_a_change_of_rate(rng):
+    minutes = np.r_[np.arange(0, 3000, 60), np.arange(3000, 3600)].astype("m8[m]")
+    data = xr.DataArray(rng.normal(size=650), {"time": np.datetime64("2020", "ns") + minutes})
+    found = data.smooth.running_mean("time", "3h", align="trailing")
+    np.testing.assert_allclose(found[2:], data.to_series().rolling("3h").mean()[2:])
 
 
 def test_a_gap_is_filled_as_far_as_max_gap_from_the_last_sample(series):

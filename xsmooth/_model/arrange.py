@@ -6,7 +6,7 @@ import numpy as np
 
 from .axis import PerSeriesAxis, SharedAxis, count_cycles, merge_ties, rounding
 from .options import Fit
-from .sampling import find_holes
+from .sampling import find_holes, find_holes_so_far
 
 
 def arrange(axis: PerSeriesAxis, fit: Fit) -> SharedAxis:
@@ -109,7 +109,8 @@ def demand_complete_windows(line: SharedAxis) -> SharedAxis:
     if line.even or len(stamps) < 2:  # A lone sample fills one step.
         steps, holes = np.ones(1), np.zeros(0, int)
     else:
-        steps, is_hole = find_holes(np.diff(stamps))
+        find, forward = find_holes_so_far if line.side else find_holes, -line.side or 1
+        steps, is_hole = (found[::forward] for found in find(np.diff(stamps)[::forward]))
         holes = np.flatnonzero(is_hole)
     edges = np.sort([stamps[holes] + steps[holes], stamps[holes + 1] - steps[holes]], axis=0)
     absent_from = np.r_[-np.inf, edges[0], stamps[-1] + steps[-1]]

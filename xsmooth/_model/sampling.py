@@ -10,6 +10,8 @@ _BESIDE, _BLOCK = 8, 32
 _JITTER = 0.15
 # At random times, about one gap in 20,000 is this many interquartile ranges above the quartile.
 _OUTAGE = 8
+#: For trailing windows, the kind of axis is read from this many first stamps and never revised.
+FIRST_STAMPS = 12
 
 
 def find_holes(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,6 +28,19 @@ def find_holes(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(rate > 0, rate, steps), gaps > np.where(rate > 0, 1.5 * rate, longest)
 
 
+def find_holes_so_far(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`find_holes`, with each gap judged only by the first stamps and those before it."""
+    places, blocks = np.arange(len(gaps)), gaps[: len(gaps) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    rules = zip(_block_rules(gaps[None, : FIRST_STAMPS - 1]), _block_rules(blocks), strict=True)
+    steps, longest = (np.r_[first, later] for first, later in rules)
+    longest[1:] = np.maximum(longest[1:], longest[:-1])
+    starts = np.r_[True, np.abs(np.diff(gaps)) > _STEADY * gaps[1:]]
+    is_steady = places - np.maximum.accumulate(places * starts) >= _RUN - 1
+    before = np.maximum.accumulate(np.where(is_steady, places, -_BESIDE - 1))
+    rate, own = gaps.take(before, mode="clip") * (places - before <= _BESIDE), places // _BLOCK
+    return np.where(rate > 0, rate, steps[own]), gaps > np.where(rate > 0, 1.5 * rate, longest[own])
+
+
 def _in_runs(gaps: np.ndarray) -> np.ndarray:
     runs = np.r_[0, np.cumsum(np.abs(np.diff(gaps)) > _STEADY * gaps[1:])]
     return np.bincount(runs)[runs] >= _RUN
@@ -35,15 +50,21 @@ def _by_blocks(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each gap, the usual step in its part of the axis, and the longest that lacks nothing."""
     size = min(_BLOCK, len(gaps))
     starts = np.minimum(np.arange(0, len(gaps), size), len(gaps) - size)
-    blocks = np.sort(gaps[starts[:, None] + np.arange(size)])
+    steps, longest = _block_rules(gaps[starts[:, None] + np.arange(size)])
+    padded = np.pad(longest, 1, "edge")
+    longest = np.maximum.reduce([padded[:-2], longest, padded[2:]])
+    own = np.arange(len(gaps)) // size
+    return steps[own], longest[own]
+
+
+def _block_rules(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of gaps, the usual step and the longest that lacks nothing."""
+    blocks, size = np.sort(blocks), blocks.shape[1]
     low, median, high = (blocks[:, (size - 1) * quarter // 4] for quarter in (1, 2, 3))
     multiples = blocks / low[:, None]
     is_grid = (np.abs(multiples - multiples.round().clip(1)) < _JITTER).mean(axis=1) >= 0.75
     longest = np.where(is_grid, 1.5 * low, np.maximum(high + _OUTAGE * (high - low), 1.5 * high))
-    padded = np.pad(longest, 1, "edge")
-    longest = np.maximum.reduce([padded[:-2], longest, padded[2:]])
-    own = np.arange(len(gaps)) // size
-    return np.where(is_grid, low, median)[own], longest[own]
+    return np.where(is_grid, low, median), longest
 
 
 def nearest_grid(times: np.ndarray) -> tuple[np.ndarray, float] | None:
@@ -63,3 +84,27 @@ def nearest_grid(times: np.ndarray) -> tuple[np.ndarray, float] | None:
         return None  # That is another rate.
     step = float(gaps[~stray].sum() / whole[~stray].sum())
     return times[0] + step * np.r_[0, whole.cumsum()], step
+
+
+def nearest_grid_so_far(times: np.ndarray, width: float) -> tuple[np.ndarray, float] | None:
+    """`nearest_grid`, with each time placed only by the first stamps and those before it.
+
+    So few stamps give the step too roughly, so it is taken to divide the window's `width`.
+    """
+    gaps = np.diff(times)
+    first = gaps[: FIRST_STAMPS - 1]
+    whole = np.round(first / np.median(first[first < 1.5 * first.min()]))
+    rough = first.sum() / whole.sum()
+    jitter, steps = np.abs(first / rough - whole).max(), round(width / rough)
+    doubt = 0.1 + steps * jitter / whole.sum()
+    if jitter > _JITTER or not (steps and abs(width / rough - steps) < doubt < 0.5):
+        return None
+    step = width / steps
+    whole = np.round(gaps / step)
+    errors = gaps / step - whole
+    strays = np.convolve(np.abs(errors) > _JITTER, np.ones(_BESIDE))[: len(gaps)]
+    # One stray stamp spoils two gaps. More are another rate, and keep their lengths.
+    errors[(strays > 2) | (whole == 0)] = 0
+    return (
+        None if np.abs(errors).max() <= 1e-9 else (times - step * np.r_[0, errors.cumsum()], step)
+    )

@@ -8,9 +8,18 @@ import numpy as np
 import pandas as pd
 
 from .._model.axis import rounding
+from .._model.sampling import FIRST_STAMPS
 from .coordinate_values import CoordinateValues
 from .scale import Scale
-from .time import as_duration, calendar_months, is_monthly, is_sparse, month_length, parse_dates
+from .time import (
+    as_duration,
+    calendar_months,
+    count_months_so_far,
+    is_monthly,
+    is_sparse,
+    month_length,
+    parse_dates,
+)
 
 # Times that a file held as float64 days or hours come back up to this many seconds off.
 _DECODING_ERROR = 4e-5
@@ -31,18 +40,30 @@ class CoordinateEncoding:
 
     @classmethod
     def read(
-        cls, given: CoordinateValues, name: str, by_month: bool, scale: Scale | None = None
+        cls,
+        given: CoordinateValues,
+        name: str,
+        by_month: bool,
+        scale: Scale | None = None,
+        trailing: bool = False,
     ) -> tuple["CoordinateEncoding", np.ndarray]:
-        """The encoding of a coordinate, and its positions. `by_month` allows calendar months."""
+        """The encoding of a coordinate, and its positions. `by_month` allows calendar months.
+
+        For `trailing` windows, no position depends on later ones.
+        """
         encoding = cls(name, given.first(), scale=scale or Scale())
         positions = given.since(encoding.origin)
         if not (by_month and (given.is_date or encoding.scale.counts_dates)):
             return encoding, positions
         seconds = positions if given.is_date else positions * encoding.seconds
-        if not is_sparse(seconds):
+        if not is_sparse(np.sort(seconds)[..., :FIRST_STAMPS] if trailing else seconds):
             return encoding, positions
         months, fractions = encoding._calendar_months(given)
-        monthly = is_monthly(seconds, months, fractions)
+        if trailing:
+            monthly, counted = count_months_so_far(seconds, months, fractions, encoding.month)
+            months, fractions = counted, fractions + (months - counted)
+        else:
+            monthly = is_monthly(seconds, months, fractions)
         if positions.ndim > 1:  # Each series is treated alone, so that chunks do not matter.
             first = np.fmin.reduce(months, axis=-1, keepdims=True)
             start = np.fmin.reduce(positions, axis=-1, keepdims=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._model.arrange import arrange, demand_complete_windows
 from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
-from .._model.sampling import nearest_grid
+from .._model.sampling import nearest_grid, nearest_grid_so_far
 from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options
@@ -49,7 +49,9 @@ class AxisPositions:
         if not given.is_time:  # Undecoded dates are plain numbers, until the call speaks of time.
             unit = options.datetime_unit if options.bandwidth is None else options.bandwidth
             by_month &= as_duration(unit) is not None
-        encoding, positions = CoordinateEncoding.read(given, name, by_month, scale)
+        encoding, positions = CoordinateEncoding.read(
+            given, name, by_month, scale, options.fit.window.trailing
+        )
         labels, at = (None, None) if options.at is None else encoding.place(options.at)
         period = scale.turn if options.period is None else 0.0
         if options.period is not None and options.period is not False:
@@ -147,7 +149,8 @@ def _without_jitter(axis: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, f
     times = np.unique(axis.positions[np.isfinite(axis.positions)])
     if axis.positions.ndim > 1 or len(times) < 3 or axis.period:
         return axis, width
-    if (found := nearest_grid(times)) is None:
+    found = nearest_grid_so_far(times, width) if axis.side else nearest_grid(times)
+    if found is None:
         return axis, width
     shifts, step = found[0] - times, found[1]
     positions = axis.positions + np.interp(axis.positions, times, shifts)

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._model.sampling import FIRST_STAMPS
+
 DAY = 86400.0
 
 
@@ -183,3 +185,25 @@ def is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -
     on_grid = ~np.any(gaps % np.min(gaps, initial=np.inf, **each), **each)
     alike = np.where(on_grid, spread < np.where(count < 3, 0.02, 1e-9), (spread < 0.12) | in_step)
     return (count > 0) & np.all(steps > 0, **each) & alike
+
+
+def count_months_so_far(
+    seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray, month: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each series' first dates are monthly, and every date's position in months.
+
+    A later step that breaks their pattern counts by its true length, and moves no earlier date.
+    """
+    order = np.argsort(seconds)
+    seconds, months, fractions = (
+        np.take_along_axis(one, order, -1) for one in (seconds, months, fractions)
+    )
+    first = [one[..., :FIRST_STAMPS] for one in (seconds, months, fractions)]
+    spread = np.fmax.reduce(first[2], -1, keepdims=True) - np.fmin.reduce(
+        first[2], -1, keepdims=True
+    )
+    steps, lengths = np.diff(months), np.diff(seconds) / month
+    # Months differ by a tenth, and stamps that stand for them by about as much again.
+    is_whole = (steps > 0) & (np.abs(lengths - steps) < spread + 0.25)
+    counted = np.concatenate([months[..., :1], np.where(is_whole, steps, lengths)], -1).cumsum(-1)
+    return is_monthly(*first), np.take_along_axis(counted, np.argsort(order), -1)
