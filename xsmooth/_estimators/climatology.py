@@ -82,7 +82,7 @@ def departures(obj: Data, options: Options, request: Request) -> Data:
             if isinstance(node, xr.Dataset) and array.name == seasons.name:
                 return array.variable
             tables = _tables(in_base[array.name], seasons, request)
-            own = in_base[array.name].domain.result_dims(array.dims)
+            own: list[Hashable] = in_base[array.name].domain.result_dims(array.dims)
             leading = {dim: size for dim, size in tables[0].sizes.items() if dim not in own}
             axis = array.get_axis_num(options.dim) - array.ndim
             estimator = Estimator(
