@@ -83,7 +83,9 @@ def departures(obj: Data, options: Options, request: Request) -> Data:
                 return array.variable
             tables = _tables(in_base[array.name], seasons, request)
             own: list[Hashable] = in_base[array.name].domain.result_dims(array.dims)
-            leading = {dim: size for dim, size in tables[0].sizes.items() if dim not in own}
+            leading: dict[Hashable, int] = {
+                dim: size for dim, size in tables[0].sizes.items() if dim not in own
+            }
             axis = array.get_axis_num(options.dim) - array.ndim
             estimator = Estimator(
                 "anomalies",
