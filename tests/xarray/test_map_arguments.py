@@ -114,7 +114,7 @@ def test_a_window_of_one_sample_warns(projected):
         (GLOBE, {"bandwidth": 2, "period": 360}, "along what"),
         (GLOBE, {"bandwidth": 2, "at": [1, 2]}, "must be a dict"),
         (GLOBE, {"bandwidth": 2, "at": dict.fromkeys(GLOBE, np.zeros(10**5))}, "share one dim"),
-        ("time", {"neighbors": 3, "at": dict.fromkeys(GLOBE, 0)}, "in use_coordinate"),
+        ("time", {"neighbors": 3, "at": dict.fromkeys(GLOBE, 0)}, "with use_coordinate"),
         (GLOBE, {"bandwidth": "300km", "at": {"lat": [95]}}, "beyond a pole"),
         (GLOBE, {"bandwidth": 2, "fill_gaps": True, "max_gap": 3}, "single line"),
         (GLOBE, {"bandwidth": 2, "use_coordinate": ["lat", "nowhere"]}, "nowhere"),

@@ -23,6 +23,9 @@ def test_years_take_durations(stored, rng, name):
     slope = warming.smooth.local_poly(name, "1 decade", deriv=1, datetime_unit="decade")
     assert_allclose(slope, 0.2)
     assert_allclose(warming.smooth.local_poly(name, 10, deriv=1), 0.02)
+    da = noise(warming, rng)
+    line_of = stored(da, 20).smooth.trend(name, datetime_unit="decade")
+    assert_allclose(line_of.slope, 10 * np.polyfit(da[name], da, 1)[0])
     da = stored(noise(warming, rng), 20)
     assert_allclose(da.smooth.gaussian(name, "24 months"), da.smooth.gaussian(name, 2))
     assert_allclose(da.smooth.running_mean(name, "10 years"), da.smooth.running_mean(name, 10))
@@ -43,6 +46,8 @@ def test_undecoded_dates_give_what_decoded_ones_do(stored, rng, calendar, freq, 
         lambda da: da.smooth.local_poly("time", width, deriv=1, datetime_unit="decade"),
         lambda da: da.smooth.local_poly("time", width, at=da.time[3:9]),
         lambda da: da.smooth.running_mean("time", width),
+        lambda da: da.smooth.lowpass("time", "6 months"),
+        lambda da: da.smooth.trend("time", datetime_unit="year")[["slope", "stderr"]].to_array(),
         lambda da: da.smooth.local_regression("time", "2 years", harmonics=1).coefficients,
     ):
         assert_allclose(call(raw), call(decoded), atol=1e-8)

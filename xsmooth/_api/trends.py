@@ -17,7 +17,7 @@ def trend(
     obj: AnyData,
     dim: Hashable,
     *,
-    datetime_unit: str = "D",
+    datetime_unit: str | None = None,
     level: float = 0.95,
     noise: BandNoise = "auto",
     harmonics: Harmonics = "auto",
@@ -38,8 +38,9 @@ def trend(
         its name.
     dim : hashable
         The dimension to fit along. The result does not have it.
-    datetime_unit : str, default "D"
-        On a time axis, the unit that the slope is per, such as "year" or "decade".
+    datetime_unit : str, optional
+        The unit of time that the slope is per, such as "year" or "decade". By default it is a day
+        or, along numbers that count time (years, "days since"), their own unit.
     level : float, default 0.95
         The confidence level, between 0 and 1.
     noise : "auto", "ar1" or "white", default "auto"

@@ -23,7 +23,7 @@ from .._model.support import (
     merge_moments,
     rule_of_thumb,
 )
-from .._xarray.alignment import broadcastable, prepare_weights
+from .._xarray.alignment import broadcastable, check_dims, prepare_weights
 from .._xarray.angles import circular_period, lowest_angle
 from .._xarray.cf import bare, is_quantity, units_of
 from .._xarray.keywords import check_circular, check_weights_type
@@ -126,8 +126,13 @@ class Density:
         self.supports = tuple(one.support for one in marginals)
         first, *rest = (one.array for one in marginals)
         like = xr.broadcast(first, *rest)[0] if rest else first
-        if not set(dims) <= set(like.dims):
-            raise ValueError(f"dim={list(dims)} is not among the data's dimensions {like.dims}")
+        check_dims(like, dims, has_positions=False)
+        for one in marginals:
+            if along := [dim for dim in dims if dim in getattr(one.bandwidth, "dims", ())]:
+                raise ValueError(
+                    f"bandwidth varies along {along}, but all samples of a density share one "
+                    f"width; give a number, or one for each cell, such as bandwidth.mean({along})"
+                )
         like = like.transpose(..., *dims)
         self.cells = like.dims[: -len(dims)]
         if taken := [one.dim for one in marginals if one.dim in self.cells]:

@@ -149,8 +149,8 @@ def _filter(
     obj: Data, name: str, design: _Design, arguments: Mapping[str, Any], kind: Kind, long_name: str
 ) -> Data:
     reflect = one_of(arguments["ends"], "ends", ("missing", "reflect")) == "reflect"
-    # The window is set once the step is known.
     options = parse_options(arguments, bandwidth=1, degree=0, kernel="uniform", max_gap=None)
+    options = replace(options, bandwidth=None)  # It is set once the step is known.
     check_one_line(options, name)
 
     def estimate(problem: Problem) -> xr.Variable:

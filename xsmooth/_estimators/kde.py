@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from .._model.kernels import find_kernel
+from .._xarray.alignment import check_dims
 from .._xarray.angles import circular_by_variable
 from .._xarray.apply import map_nodes
 from .._xarray.keywords import check_circular, wants_attrs
@@ -42,16 +43,22 @@ def densities(
             marginals, dims, weights.get(arrays[0].name) if is_by_variable else weights, shape, keep
         )
 
+    def of_variables(node: xr.Dataset) -> list[Density]:
+        names = smoothable(node, dims)
+        own = _among(node, names, options)
+        return [density([node[name]], [VALUE], own) for name in names]
+
+    # A tree's nodes inherit their parents' coordinates, so nested densities need one grid.
+    nested = [one for node in _nested_nodes(obj, dims) for one in of_variables(node)]
+    common = shared_targets(nested) if nested and variables is None else None
+
     def of_node(node: xr.DataArray | xr.Dataset) -> xr.DataArray | xr.Dataset:
-        if not dims or any(dims.count(one) > 1 or one not in tuple(node.dims) for one in dims):
-            raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(node.dims)}")
+        check_dims(node, dim, has_positions=False)
         if isinstance(node, xr.DataArray):
             one = density([node], [VALUE], options)
             return one.estimate(shared_targets([one]))
-        names = smoothable(node, dims)
-        own = _among(node, names, options)
-        each = [density([node[name]], [VALUE], own) for name in names]
-        targets = shared_targets(each) if each else []
+        names, each = smoothable(node, dims), of_variables(node)
+        targets = common or (shared_targets(each) if each else [])
         results = {name: one.estimate(targets) for name, one in zip(names, each, strict=True)}
         rest = without(node, dims, VALUE)
         if len(results) == 1:
@@ -77,6 +84,14 @@ def densities(
         )
     joint = density([obj[name] for name in names], names, _among(obj, names, options))
     return joint.estimate(shared_targets([joint]))
+
+
+def _nested_nodes(obj: Any, dims: Sequence[Hashable]) -> list[xr.Dataset]:
+    """A tree's nodes that have data along `dims`, if one of them lies within another."""
+    tree = obj.subtree if isinstance(obj, xr.DataTree) else ()
+    nodes = {node.path: node for node in tree if smoothable(node.to_dataset(), dims)}
+    is_nested = any(parent.path in nodes for node in nodes.values() for parent in node.parents)
+    return [node.to_dataset() for node in nodes.values()] if is_nested else []
 
 
 def _among(ds: xr.Dataset, names: Sequence[Hashable], options: dict[str, Any]) -> dict[str, Any]:

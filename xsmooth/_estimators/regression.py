@@ -10,9 +10,10 @@ import xarray as xr
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
+from .._xarray.axis_domain import AxisDomain
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options, whole_number
-from .._xarray.metric import check_one_line
+from .._xarray.metric import check_one_line, refuse_maps
 from .._xarray.problem import Problem
 from .._xarray.results import as_dataset, as_estimate
 from .regressors import annual_harmonics, users_terms
@@ -27,6 +28,7 @@ def regress(obj: Any, options: Options, terms: Any, harmonics: Any) -> Any:
 
 
 def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
+    refuse_maps(not isinstance(problem.domain, AxisDomain), problem.options, "local_regression")
     given = users_terms(terms, problem)
     waves, waves_at = annual_harmonics(pairs, problem)
     _check(problem, list(given), list(waves))

@@ -46,7 +46,7 @@ def read_harmonics(harmonics: Any) -> int | None:
 def find_cycles(problem: Problem, pairs: int | None) -> Cycles:
     """The cycles to allow for. Angles, periodic axes and axes that are not times have none."""
     domain = problem.domain
-    if isinstance(domain, AxisDomain) and domain.encoded.encoding.is_time:
+    if isinstance(domain, AxisDomain) and domain.encoded.encoding.takes_durations:
         encoding, axis = domain.encoded.encoding, domain.encoded.axis
         if not (axis.period or problem.fit.circular):
             year, day = (encoding.length(one, "harmonics") * axis.unit for one in ("1 year", "1D"))

@@ -26,6 +26,30 @@ def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: s
         ) from error
 
 
+def check_dims(obj: xr.DataArray | xr.Dataset, dim: Any, has_positions: bool = True) -> None:
+    """Refuse a `dim` that is not one or several of the data's dimensions.
+
+    has_positions : whether the method takes `use_coordinate`.
+    """
+    is_list = isinstance(dim, list | tuple)
+    names = list(dim) if is_list else [dim]
+    if names and all(name in tuple(obj.dims) and names.count(name) == 1 for name in names):
+        return
+    wanted = "must name different ones of" if is_list else "is not among"
+    message = f"dim={dim!r} {wanted} the data's dimensions {tuple(obj.dims)}"
+    known = tuple(obj.coords if isinstance(obj, xr.DataArray) else obj.variables)
+    others = [name for name in names if name not in tuple(obj.dims)]
+    if others and all(name in known and obj[name].ndim for name in others):
+        along = list(dict.fromkeys(one for name in names for one in obj[name].dims))
+        # One coordinate measures one dimension, at each place along its others.
+        calls = [along] if is_list and len(along) > 1 else along
+        choice = f", use_coordinate={others if others[1:] else others[0]!r}" * has_positions
+        message += "; name what it lies along: give " + " or ".join(
+            f"dim={one!r}{choice}" for one in calls
+        )
+    raise ValueError(message)
+
+
 def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
     if is_flag(choice):
         if choice and dim in obj.coords:

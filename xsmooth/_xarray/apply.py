@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import xarray as xr
 
 from .._model.progress import map_steps, tracking
+from .alignment import check_dims
 from .angles import circular_by_variable
 from .axis_domain import AxisDomain
 from .cf import grid_hint, grid_variables
@@ -71,6 +72,9 @@ def _nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.
         if all(dim in tuple(node.dims) for dim in dims)
     }
     if not chosen:
+        for node in tree.subtree:
+            if all(dim in (*node.dims, *node.coords) for dim in dims):
+                check_dims(node.to_dataset(), list(dims) if len(dims) > 1 else next(iter(dims)))
         known = {dim for node in tree.subtree for dim in node.dims}
         raise ValueError(f"no node of the tree has dim={list(dims)}; its dimensions are {known}")
     return chosen
@@ -79,15 +83,7 @@ def _nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.
 def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem], Domain]:
     """Each variable to smooth with its domain, and the domain that labels the results."""
     dims = options.dims
-    absent = [dim for dim in dims if not isinstance(dim, Hashable) or dim not in node.dims]
-    if absent or not dims or len(set(dims)) < len(dims):
-        known = f"the data's dimensions {tuple(node.dims)}"
-        if isinstance(options.dim, list | tuple):
-            raise ValueError(
-                f"dim={options.dim!r} must name different ones of {known}; for 2-D coordinates or "
-                "stations, name those that they lie along"
-            )
-        raise ValueError(f"dim={options.dim!r} is not among {known}")
+    check_dims(node, options.dim)
     spatial = is_spatial(node, options)
     if spatial and options.fit.window.trailing:
         raise ValueError(

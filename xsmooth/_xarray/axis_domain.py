@@ -14,7 +14,7 @@ from .._dask.rechunking import is_lazy
 from .._model.arrange import returns_its_samples
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
-from .alignment import broadcastable, find_coordinate, own_coordinate, values_of
+from .alignment import broadcastable, check_dims, find_coordinate, own_coordinate, values_of
 from .cf import bare, target_attrs
 from .coordinate_values import CoordinateValues
 from .domain import Domain, GeometryAxis
@@ -40,8 +40,7 @@ class AxisDomain(Domain):
     @classmethod
     def of(cls, obj: xr.DataArray | xr.Dataset, options: Options) -> "AxisDomain":
         dim = options.dim
-        if not isinstance(dim, Hashable) or dim not in obj.dims:
-            raise ValueError(f"dim={dim!r} is not among the data's dimensions {tuple(obj.dims)}")
+        check_dims(obj, dim)
         bandwidth = for_dim(options.bandwidth, dim, "bandwidth")
         if options.use_coordinate is True:
             coordinate = own_coordinate(obj, dim, bandwidth)
@@ -254,7 +253,7 @@ def _find_targets(
         if len(at) != 1 or (dim not in at and next(iter(at)) in obj.dims):
             raise ValueError(
                 f"at has the keys {list(at)}; it takes one, {dim!r} or a new name for it. "
-                "To grid scattered points, list their coordinates in use_coordinate"
+                f"To grid scattered points, call local_poly with use_coordinate={list(at)}"
             )
         ((new_dim, at),) = at.items()
     at = targets_on_scale(at, coordinate)

@@ -51,6 +51,10 @@ def bare(array: xr.DataArray) -> xr.Variable:
     variable = array.variable
     if pint_units(array) is not None:
         variable = variable.copy(deep=False, data=variable.data.magnitude)
+    chunks = dict(zip(variable.dims, variable.chunks or (), strict=False))
+    # Dask broadcasts an axis of length 1 once for each of its chunks, the empty ones too.
+    if split := {dim: -1 for dim, sizes in chunks.items() if sum(sizes) == 1 < len(sizes)}:
+        variable = variable.chunk(split)
     return unpacked(variable) if variable.dtype.kind in "iuf" else variable
 
 
@@ -68,10 +72,6 @@ def has_no_units(array: xr.DataArray) -> bool:
 
 def is_in_radians(array: xr.DataArray) -> bool:
     return (units_of(array) or "").lower().startswith("rad")
-
-
-def is_degrees_east(array: xr.DataArray) -> bool:
-    return bool(re.fullmatch(_SIGNS["longitude"][0], (units_of(array) or "").strip().lower()))
 
 
 def holds_flags(array: xr.DataArray) -> bool:

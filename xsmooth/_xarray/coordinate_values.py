@@ -28,6 +28,8 @@ class CoordinateValues:
         index = pd.Index(flat, tupleize_cols=False).infer_objects()
         if isinstance(index, pd.CategoricalIndex):
             index = pd.Index(np.asarray(index))
+        if isinstance(index.dtype, pd.ArrowDtype) and index.dtype.kind in "Mm":
+            index = pd.Index(index.tolist())
         if isinstance(index, pd.IntervalIndex):
             index = index.mid
         if isinstance(index, pd.PeriodIndex):

@@ -1,14 +1,17 @@
 """What a grid's coordinate reference system, and the range of its numbers, say of its positions."""
 
+import numbers
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._model.rotation import Pole
 from .cf import bare, units_of
+from .coordinate_values import CoordinateValues
 from .scale import units_by_name, with_inferred_units
 
 Node = xr.DataArray | xr.Dataset
@@ -25,12 +28,26 @@ def _grid_mappings(obj: Node) -> list[Mapping[Hashable, Any]]:
 
 def described(obj: Node, coordinate: xr.DataArray) -> xr.DataArray:
     """A coordinate of `obj`, with the units that its name or the grid mapping implies."""
+    coordinate = _as_numbers(coordinate)
     if units_of(coordinate):
         return coordinate
     if coordinate.name not in ("x", "y"):
         return with_inferred_units(coordinate, units_by_name(coordinate))
     found = {_map_units(one, coordinate.name == "x") for one in _grid_mappings(obj)}
     return with_inferred_units(coordinate, found.pop() if len(found) == 1 else None)
+
+
+def _as_numbers(coordinate: xr.DataArray) -> xr.DataArray:
+    """Numbers that pandas holds as intervals, categories or objects, as plain ones."""
+    if coordinate.dtype.kind != "O" or coordinate.ndim != 1 or coordinate.chunks is not None:
+        return coordinate
+    index = coordinate.variable.to_index()
+    first = index[0] if len(index) else None
+    first = first.left if isinstance(first, pd.Interval) else first
+    if not isinstance(first, numbers.Real) or pd.isna(first):
+        return coordinate
+    values = CoordinateValues.of(index, f"the coordinate {coordinate.name!r}").values
+    return xr.DataArray(values, dims=coordinate.dims, name=coordinate.name, attrs=coordinate.attrs)
 
 
 def _map_units(mapping: Mapping[Hashable, Any], is_x: bool) -> str | None:

@@ -38,6 +38,16 @@ def check_one_line(options: Options, method: str) -> None:
         )
 
 
+def refuse_maps(is_map: bool, options: Options, method: str) -> None:
+    """For the same methods, where it took the data to show that a length spans the sphere."""
+    if is_map:
+        raise ValueError(
+            f"{method} runs along one coordinate, but bandwidth={options.bandwidth!r} is a "
+            f"distance on a map; use local_poly, or name a coordinate along {options.dim!r} with "
+            "use_coordinate and give the bandwidth in its units"
+        )
+
+
 def is_spatial(obj: Node, options: Options) -> bool:
     """Whether the options need more than positions along one line."""
     bandwidth, choice = options.bandwidth, options.use_coordinate
@@ -136,7 +146,7 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
             _demand_like_units(coordinates, given[next(iter(given))])
         if bandwidth is None:
             widths = {name: _any_width(one) for name, one in coordinates.items()}
-        return Metric(coordinates, widths, sphere=False)
+        return _named_by_targets(Metric(coordinates, widths, sphere=False), options.at)
 
     lengths = {_as_arc(widths[name]) for name in loose}
     if len(lengths) > 1:
@@ -154,6 +164,16 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
     return Metric(
         coordinates, {name: widths[name] if name in rest else arc for name in coordinates}, True
     )
+
+
+def _named_by_targets(metric: Metric, at: Any) -> Metric:
+    """As along one axis, the one key of `at` may be a new name for a lone coordinate."""
+    if not (isinstance(at, Mapping) and len(at) == len(metric.coordinates) == 1):
+        return metric
+    coordinates, widths = (
+        dict(zip(at, one.values(), strict=True)) for one in (metric.coordinates, metric.bandwidths)
+    )
+    return Metric(coordinates, widths, sphere=False)
 
 
 def _any_width(coordinate: xr.DataArray) -> Any:

@@ -46,9 +46,9 @@ class AxisPositions:
         if sample and sample.calendar and pd.isna(values).all():
             given = replace(sample, values=values)
         by_month = not is_fixed_length(options.bandwidth)
-        if not given.is_time:  # Undecoded dates are plain numbers, until the call speaks of time.
-            unit = options.datetime_unit if options.bandwidth is None else options.bandwidth
-            by_month &= as_duration(unit) is not None
+        if not given.is_time and options.bandwidth is not None:
+            # A plain number is as fixed a length, on undecoded dates, as "30D" is.
+            by_month &= as_duration(options.bandwidth) is not None
         encoding, positions = CoordinateEncoding.read(
             given, name, by_month, scale, options.fit.window.trailing
         )
