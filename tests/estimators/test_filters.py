@@ -1,6 +1,7 @@
 """Lanczos filters and convolution, against SciPy, NumPy and a plain reference."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -83,6 +84,36 @@ def test_scattered_gaps_barely_change_a_band(rng):
     assert (found - whole).std() < 0.06 * whole.std()
     assert found.count() > 0.98 * whole.where(gappy.notnull()).count()
     assert not (found.notnull() & gappy.isnull()).any()
+
+
+@pytest.mark.parametrize(("freq", "year"), [("MS", 12), ("7D", 365.2425 / 7)])
+def test_missing_summers_do_not_cool_a_decade(freq, year, stored):
+    years = np.arange(round(60 * year)) / year
+    data = daily(0.02 * years - 15 * np.cos(2 * np.pi * years), freq=freq)
+    gappy = data.where((abs(years - 25) > 0.9) & (abs(years - 27.5) > 0.4))
+    whole, found = (stored(one, 100).smooth.lowpass("time", "10 years") for one in (data, gappy))
+    xr.testing.assert_allclose(found, whole.where(gappy.notnull()), atol=0.01)
+
+
+def test_a_station_with_long_gaps_follows_its_anomalies(data_folder):
+    data = xr.load_dataset(data_folder / "series/ahccd_stations_noleap.nc").tasmax
+    found, anomalies = (
+        one.smooth.lowpass("time", "10 years") for one in (data, data.smooth.anomalies())
+    )
+    normal = found - anomalies
+    assert abs(normal - normal.median("time")).max() < 0.1
+
+
+def test_a_gauge_that_changes_its_rate_loses_its_tides(data_folder):
+    time = pd.read_csv(data_folder / "series/water_level_hourly.csv", parse_dates=["time"]).time
+    hours = (time - time[0]).to_numpy() / np.timedelta64(1, "h")
+    surge = np.sin(2 * np.pi * hours / 500)
+    level = xr.DataArray(surge + np.cos(2 * np.pi * hours / 12.42), {"time": time}, "time")
+    error = abs(level.smooth.lowpass("time", "40h") - surge)
+    assert error.count() > 0.98 * len(time)
+    assert error.quantile(0.95) < 0.03
+    with pytest.raises(ValueError, match="4 times as long"):
+        level.smooth.convolve("time", [1, 2, 1])
 
 
 @given(

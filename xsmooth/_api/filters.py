@@ -46,6 +46,7 @@ def lowpass(
     max_gap : number or duration, optional
         Gaps whose valid ends are at most this far apart are bridged by straight lines for the sum,
         and stay missing in the result. A longer gap is an end. By default, a quarter of `cutoff`.
+        Under a cutoff of over a year, a gap of over a season is bridged from year to year.
     ends : {"missing", "reflect"}, default "missing"
         What to give within half a window of an end. "reflect" continues the straight line through
         the last half window, and mirrors the departures from it.

@@ -25,6 +25,9 @@ from .._xarray.time import as_duration
 _GAP_PER_PERIOD, _GAP_STEPS = 0.25, 3
 # A length that jitter or rounding leaves this many steps short of a limit still reaches it.
 _SLACK = 0.02
+# Where most steps are absent, a period must span this many samples: the lines between them then
+# keep 98% of a wave.
+_SPARSE_SAMPLES = 12
 # A window may wrap round a periodic axis this many times.
 _MOST_TURNS = 4
 # The most steps that a series may have, absent ones included, for each of its samples.
@@ -63,6 +66,21 @@ class _Axis:
             raise TypeError(f"{argument} must be one length, not an array")
         return float(self.domain.encoded.encoding.length(length, argument) / self.grid.step)
 
+    def check_density(self, shortest: float) -> None:
+        """Refuse to filter down to a period of `shortest` steps if most steps are absent."""
+        if (stride := self.grid.usual_stride) > 2 and shortest < _SPARSE_SAMPLES * stride:
+            raise ValueError(
+                f"most steps along {self.domain.dim!r} are {stride:g} times as long as the "
+                "shortest; move the data to an even grid first, with local_poly(at=...)"
+            )
+
+    def year_to_remove(self, shortest: float) -> float:
+        """A year in steps, if the axis holds its cycle and every cutoff is longer; else 0."""
+        if not self.domain.encoded.encoding.takes_durations:
+            return 0.0
+        year = self.steps("1 year", "a year")
+        return year if 3 < year < shortest else 0.0
+
     def check_width(self, width: int, advice: str) -> None:
         if width > self.grid.length * (_MOST_TURNS if self.grid.is_periodic else 1):
             raise ValueError(
@@ -83,7 +101,7 @@ class _Axis:
         return replace(domain, coordinate=xr.DataArray(steps, dims=[dim]))
 
 
-#: Gives the taps, the share of the identity, and the longest gap that is bridged by default.
+#: Gives the taps, the share of the identity, and the shortest cutoff in steps (0 if there is none).
 _Design = Callable[[_Axis], tuple[np.ndarray, float, float]]
 
 
@@ -104,7 +122,7 @@ def lanczos(obj: Data, name: str, periods: Mapping[str, Any], arguments: Mapping
         axis.check_width(2 * half + 1, "give a shorter period or window")
         first, *rest = (lanczos_taps(period, half) for period in steps)
         taps = -first if name == "highpass" else first - sum(rest)
-        return taps, float(name == "highpass"), _GAP_PER_PERIOD * steps[0]
+        return taps, float(name == "highpass"), steps[0]
 
     if name == "lowpass":
         return _filter(obj, name, design, arguments, "value", "{}")
@@ -138,7 +156,7 @@ def convolve(obj: Data, taps: Any, arguments: Mapping[str, Any]) -> Data:
 
     def design(axis: _Axis) -> tuple[np.ndarray, float, float]:
         axis.check_width(len(given), "give fewer taps")
-        return given, 0.0, _GAP_STEPS
+        return given, 0.0, 0.0
 
     if math.isclose(given.sum(), 1, abs_tol=1e-6):
         return _filter(obj, "convolve", design, arguments, "value", "{}")
@@ -159,11 +177,13 @@ def _filter(
                 "suit only a filter that keeps the mean, unlike their sine and cosine"
             )
         axis = _Axis.of(problem, name)
-        taps, identity, gap = design(axis)
+        taps, identity, shortest = design(axis)
+        axis.check_density(shortest)
+        gap = _GAP_PER_PERIOD * shortest or _GAP_STEPS
         if arguments["max_gap"] is not None:
             gap = axis.steps(arguments["max_gap"], "max_gap")
         longest = int(np.clip(gap + _SLACK, 1, axis.grid.length))
-        in_steps = Filter(taps, identity, longest, reflect)
+        in_steps = Filter(taps, identity, longest, reflect, axis.year_to_remove(shortest))
         outputs = {"values": Output(result_dtype(problem.values.dtype))}
         estimator = Estimator(name, partial(_filter_block, in_steps), outputs)
         found = Problem(problem.array, axis.counting_steps(in_steps)).run(estimator)

@@ -28,15 +28,22 @@ class Filter:
     longest_gap: int
     #: Whether targets within `half` of an end get a value.
     reflect: bool
+    #: The length of a year, if long gaps are to be bridged from year to year; else 0.
+    year: float = 0.0
 
     @property
     def half(self) -> int:
         return len(self.taps) // 2
 
     @property
+    def years(self) -> int:
+        """How many years a bridge from year to year may reach each way."""
+        return int(self.longest_gap / self.year) + 2 if self.year else 0
+
+    @property
     def halo(self) -> int:
         """How far from a target samples can matter: a gap on the window's edge has a far end."""
-        return self.half + self.longest_gap
+        return self.half + max(self.longest_gap, math.ceil(self.years * self.year))
 
 
 def lanczos_taps(cutoff: float, half: int) -> np.ndarray:
@@ -76,7 +83,9 @@ class EvenGrid:
         usual = distances[distances < 1.5 * distances.min()].mean()
         usual = distances[distances < 1.5 * usual].mean()
         strides = np.round(distances / usual)
-        if np.median(strides) > 2:  # Any stamps lie on some grid, if it is fine enough.
+        # Any stamps lie on some grid, if it is fine enough. A sparse one must show a steady rate.
+        median = np.median(strides)
+        if median > _RESTART or (median > 2 and np.mean(strides == median) < 0.5):
             return None
         joined = strides <= _RESTART
         step = float(distances[joined].sum() / strides[joined].sum())
@@ -88,6 +97,10 @@ class EvenGrid:
     @property
     def is_periodic(self) -> bool:
         return len(self.strides) == len(self.order)
+
+    @property
+    def usual_stride(self) -> float:
+        return float(np.median(self.strides))
 
     @property
     def length(self) -> int:

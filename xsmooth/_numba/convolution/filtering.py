@@ -11,7 +11,7 @@ from ..batching import Batch, as_floats, for_each_batch, series_per_thread
 from ..linalg.sparse import PanelBuffer
 from ..simd import VECTOR_BYTES
 from ..views import View, gather, scatter
-from .gaps import Gaps, blank, bridge, extend, list_ends, place
+from .gaps import Gaps, blank, bridge, bridge_seasons, extend, list_ends, place
 from .sums import BLOCKS, Convolution, plan_convolution
 
 # A panel of this size stays in cache from gathering to scattering. Series that lie side by side
@@ -115,8 +115,11 @@ class _Worker:
     ) -> np.ndarray:
         """A panel like the given one, whose rows from `first` to `last` are the results."""
         half, found = self.design.half, self._panel(1, series, length)
-        gaps = Gaps(length, np.empty(len(panel), bool), self._panel(2, series, length))
+        states = self._panel(2, series, length)
+        gaps = Gaps(length, np.empty(len(panel), bool), np.empty(len(panel)), states)
         bridge(panel, self.design.longest_gap, gaps)
+        if self.design.year and gaps.longest.any():
+            bridge_seasons(panel, gaps, self.design.year, self.design.years)
         low, high = max(first, half), min(last, length - half)
         if low < high:
             self.convolution(panel, low - half, high - low, found, low, self.buffers[3])

@@ -40,7 +40,7 @@ class Stage(NamedTuple):
         used = tiles.any(axis=2)
         starts = np.r_[0, used.sum(axis=1).cumsum()]
         outputs, weights = LANES * np.arange(len(starts)), tiles[used].astype(dtype, order="C")
-        return cls(Operator(starts, outputs, rows[used.nonzero()[1]], weights), step)
+        return cls(Operator(starts, outputs, rows[np.nonzero(used)[1]], weights), step)
 
 
 class Convolution(NamedTuple):
