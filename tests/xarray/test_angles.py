@@ -155,6 +155,12 @@ def test_an_angle_does_not_stop_the_other_variables(station, method, options, ex
         getattr(station[["heading"]].smooth, method)("time", "4D", **options)
 
 
+def test_an_angle_does_not_stop_the_trends_of_the_others(station):
+    with pytest.warns(UserWarning, match="skipped: 'heading' holds angles"):
+        trends = station[["heading", "p"]].smooth.trend("time", noise="white")
+    assert list(trends.children) == ["p"]
+
+
 @pytest.fixture(scope="module")
 def standard_names():
     """Every CF standard name and alias, with its canonical units."""

@@ -50,8 +50,10 @@ def test_what_netcdf_never_wrote_is_missing(tmp_path, chunks, decode):
 
 def test_flags_and_cell_areas_are_left_alone(stored):
     codes, numbers = ("x", np.arange(9) % 2), ("x", np.arange(9.0) % 2)
-    spared = dict.fromkeys(["qc_temp", "SummaryQA", "fmask", "quality_level", "qc"], codes)
-    spared |= dict.fromkeys(["TEMP_QC", "rain_flag", "areacello", "size"], numbers)
+    spared = dict.fromkeys(
+        ["qc_temp", "SummaryQA", "fmask", "quality_level", "qc", "err_code"], codes
+    )
+    spared |= dict.fromkeys(["TEMP_QC", "rain_flag", "mask", "areacello", "size"], numbers)
     others = {"QC": numbers, "qa": (*codes, {"units": "g/kg"}), "air_quality_index": codes}
     others["temp"] = (*numbers, {"cell_measures": "area: size"})
     ds = stored(xr.Dataset(spared | others))
@@ -135,6 +137,7 @@ def test_results_say_what_they_are(warming):
         "derivative of Air along time": smooth.local_poly("time", "9D", deriv=1),
         "second derivative of Air along time": smooth.savgol("time", 5, 2, deriv=2),
         "0.9 quantile of Air": smooth.quantile("time", "9D", q=0.9),
+        "standard error of Air": smooth.fit("time", "9D", noise="white").stderr,
         "anomaly of Air": smooth.anomalies("time", "9D"),
     }
     assert [one.long_name for one in results.values()] == list(results)

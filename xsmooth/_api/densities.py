@@ -77,7 +77,7 @@ def kde(
         The values to estimate at. Lazy data needs them; otherwise a grid covers the data.
     kernel : str or function, default "gaussian"
         As in `local_poly`, but the Gaussian is cut at 4 sigma only in a joint density.
-    weights : DataArray, optional
+    weights : DataArray or dict by variable, optional
         Non-negative sample weights.
     bounds : (low, high), optional
         Reflect the mass that would fall outside. Either may be None.

@@ -48,7 +48,7 @@ def quantile(
     q : number or list of them
         From 0 to 1. A list gives a new first dimension, ``quantile``.
     circular : False, optional
-        Angles have no order, so CF directions are refused unless this is False.
+        Angles have no order, so they are refused, or in a Dataset skipped, unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
     extrapolate, min_periods, use_coordinate, keep_attrs

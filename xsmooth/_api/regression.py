@@ -70,7 +70,7 @@ def local_regression(
     at : array-like or dict, optional
         Other targets. They go with `harmonics` alone, since `terms` are unknown there.
     circular : False, optional
-        CF directions are refused unless this is False.
+        Angles are refused, or in a Dataset skipped, unless this is False.
     neighbors, degree, kernel, datetime_unit, weights, iterations, period, fill_gaps
         As in `local_poly`.
     max_gap, extrapolate, min_periods, bounds, use_coordinate, keep_attrs

@@ -79,15 +79,16 @@ def local_poly(
     datetime_unit : str, optional
         The unit of time that a derivative is per, such as "h" or "decade". By default it is a day
         or, along numbers that count time (years, "days since"), their own unit.
-    weights : DataArray, optional
+    weights : DataArray or dict by variable, optional
         Non-negative sample weights. A sample with weight 0 or NaN counts as missing.
     iterations : int, default 0
         Robustness passes, which take the weight away from outliers.
     period : number, duration or False, optional
         The axis repeats with this period. Longitudes in degrees east have 360 unless it is False.
-    circular : number or False, optional
-        The values are angles with this period; the result lies from 0 up to it. CF
-        ``*_from_direction`` and ``*_to_direction`` variables have 360 unless it is False.
+    circular : number, False or dict by variable, optional
+        The values are angles with this period. By default, those are whose units and names say
+        so, such as directions, headings and longitudes. Results lie from 0 up to the period, but
+        recognised angles other than CF directions keep a range such as -180 to 180.
     at : array-like or dict, optional
         Estimate at these coordinate values instead. ``{"name": values}`` also renames `dim`.
         What lies along `dim` and cannot be smoothed is dropped.

@@ -17,6 +17,8 @@ Length = float | str | timedelta | np.timedelta64
 Bandwidth = Length | xr.DataArray | Mapping[Any, Length]
 #: Each end is a number, a pint quantity or None.
 Bounds = tuple[Any, Any] | Mapping[Any, tuple[Any, Any] | None]
+Weights = xr.DataArray | dict[Any, xr.DataArray]
+Circular = float | bool | Mapping[Any, float | bool]
 KernelLike = str | Callable[[np.ndarray], np.ndarray]
 Quantiles = float | Sequence[float] | np.ndarray
 Terms = xr.Dataset | xr.DataArray | Mapping[Any, xr.DataArray]

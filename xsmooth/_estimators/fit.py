@@ -15,23 +15,23 @@ from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options, one_of
 from .._xarray.notices import warn
 from .._xarray.problem import Problem
-from .._xarray.results import as_dataset, as_estimate, refuse_taken_names, result_attrs
-from .._xarray.units import with_units
+from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
+from .._xarray.units import Per
 from .bandwidth import settle_bandwidth
 from .checks import check_noise, check_real_array
 
 #: The samples or targets of one series. Inference holds tens of arrays of that length at once.
 LONGEST_SERIES = 25_000_000
 _LONG_NAMES = {
-    "stderr": "standard error",
-    "lower": "lower edge of the band",
-    "upper": "upper edge of the band",
+    "stderr": "standard error of {}",
+    "lower": "lower edge of the band of {}",
+    "upper": "upper edge of the band of {}",
     "pvalue": "two-sided p-value against zero",
-    "bias": "estimated bias",
-    "residual": "residual",
+    "bias": "estimated bias of {}",
+    "residual": "residual of {}",
     "leverage": "weight of each sample in its own fit",
     "robustness_weight": "robustness weight",
-    "sigma": "standard deviation of the noise",
+    "sigma": "standard deviation of the noise in {}",
     "phi": "correlation of the noise from one step to the next",
     "dof": "degrees of freedom of the fit",
     "at_limit": "whether phi is at its cap",
@@ -110,10 +110,10 @@ def _label(problem: Problem, name: str, found: xr.Variable) -> xr.Variable:
     """An output with its name in words and its units."""
     if name == "estimate":
         return as_estimate(problem, found)
-    attrs, data, like = {"long_name": _LONG_NAMES[name]}, found.data, problem.array
-    if name in ("lower", "upper", "stderr", "bias", "residual", "sigma"):
-        per = problem.domain.per if name in PER_TARGET else {}
-        attrs |= {"units": units} if (units := result_attrs(like, per).get("units")) else {}
-        # As a derivative of order 0, a spread of temperatures takes the unit of a difference.
-        data = with_units(data, like, per if per or name in ("lower", "upper") else {None: 0})
-    return xr.Variable(found.dims, data, attrs)
+    if "{}" not in (long_name := _LONG_NAMES[name]):
+        return xr.Variable(found.dims, found.data, {"long_name": long_name})
+    kind: Kind = "value" if name in ("lower", "upper") else "difference"
+    per: Per | None = None if name in PER_TARGET else {}
+    result = as_estimate(problem, found, per, long_name=long_name, kind=kind)
+    result.attrs.pop("standard_name", None)  # Only the estimate is the data's quantity.
+    return result

@@ -66,11 +66,7 @@ def for_axis(band: Band, problem: Problem) -> Band:
 
 def read_terms(terms: Any, problem: Problem, fault_of_angles: str) -> list[Any]:
     """The user's terms, for a fit that angles cannot take."""
-    if problem.fit.circular:
-        raise ValueError(
-            f"{problem.array.name!r} holds angles, which {fault_of_angles}; fit their sine and "
-            "cosine, or unwrap them and pass circular=False"
-        )
+    problem.refuse_angles(f"{fault_of_angles} until they are unwrapped")
     columns = list(users_terms(terms, problem).values())
     if len(columns) > MOST_TERMS:
         raise ValueError(f"there are {len(columns)} terms; give {MOST_TERMS} or fewer")

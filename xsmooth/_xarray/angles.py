@@ -92,7 +92,7 @@ def circular_by_variable(arrays: Mapping[Hashable, xr.DataArray], circular: Any)
 
 
 def _has_angle_units(array: xr.DataArray) -> bool:
-    units = (units_of(array) or "").replace("°", " deg ")
+    units = re.sub("[°º]", " deg ", units_of(array) or "")
     has_power = re.search(r"/|[A-Za-z)] ?(\^|\*\*)|[A-Za-z)]-?\d", units)
     units = words(units)
     return bool(_DEGREES_OR_RADIANS.search(units) and not (has_power or _OTHER_UNITS.search(units)))

@@ -13,7 +13,7 @@ REFERENCES = ("coordinates", "grid_mapping", "cell_measures")
 # Packing, codes and ranges. A fit can leave any range, and readers mask what lies outside one.
 _OF_THE_STORED_VALUES = re.compile(
     r"scale_factor|add_offset|_unsigned|_?fill_?value|missing_value|_?no_?data(_?val(ue|s))?"
-    r"|(unpacked_)?(valid|actual|data)_(range|min|max)|v(min|max)|statistics_\w+"
+    r"|(unpacked_)?(valid|actual|data)_(range|min|max|delta)|v(min|max)|statistics_\w+"
     r"|flag_(values|masks|meanings)|smoothing_bandwidth",
     re.IGNORECASE,
 )
@@ -24,9 +24,11 @@ _SIGNS = {
     "longitude": (r"deg(rees?)?[_ ]?e(ast)?", _NAME.format("(lons?|long|lng|longitudes?)")),
     "latitude": (r"deg(rees?)?[_ ]?n(orth)?", _NAME.format("(lats?|latitudes?)")),
 }
-_FLAG_NAMES = re.compile(r"\b(flags?|qartod)\b|\b(qc|qa) \w|\w (qc|qa)\b")
+_FLAG_NAMES = re.compile(r"\b(flags?|qartod|(land|sea)?mask$)\b|\b(qc|qa) \w|\w (qc|qa)\b")
 # Alone, QC and QA are also cloud water and humidity, so these count for integers only.
-_INTEGER_FLAG_NAMES = re.compile(r"\b(qc|qa|qf|dqf|\w*mask|status|quality( level| code)?$)\b")
+_INTEGER_FLAG_NAMES = re.compile(
+    r"\b(qc|qa|qf|dqf|\w*mask|status|code|checksum|(id|type|class|category|quality( level)?)$)\b"
+)
 _MEASURE_NAMES = re.compile(r"(area|vol)cell[aor]?|(cell|grid) area|area cell|[tu] ?area")
 
 
@@ -42,7 +44,7 @@ def is_quantity(data: Any) -> bool:
 
 def pint_units(array: xr.DataArray) -> Any:
     """The units of an array that holds a pint quantity, or None."""
-    held = array.variable._data  # `.data` would read a variable that is still on disk.
+    held: Any = array.variable._data  # `.data` would read a variable that is still on disk.
     return held.units if is_quantity(held) else None
 
 

@@ -191,7 +191,7 @@ def check_weights_type(weights: Any, dim: Any) -> None:
 
 
 def check_circular(circular: Any) -> None:
-    if isinstance(circular, dict):
+    if isinstance(circular, Mapping):
         for one in circular.values():
             check_circular(one)
     elif not (circular is None or is_flag(circular) or _is_positive(circular)):
