@@ -39,7 +39,7 @@ def lines(draw):
 @st.composite
 def keywords(draw, name):
     options = {
-        "degree": draw(st.integers(0, 2)),
+        "degree": draw(st.integers(0, 3)),
         "kernel": draw(st.sampled_from(list(KERNELS))),
         "iterations": draw(st.sampled_from([0, 1, 4])),
     }
@@ -61,9 +61,6 @@ def on_a_map(method, line, steps, options):
         options["deriv"] = {"x": options["deriv"]}
     if method.name == "equivalent_kernel":
         options["at"] = {"x": line.x.values[[LENGTH // 2]]}
-    if options.get("degree"):
-        # One row cannot tell a slope across it, so a polynomial must be in x alone.
-        return method(line, "x", steps, use_coordinate=["x"], **options)
     result = method(line.expand_dims(y=[0.0], axis=1), ["y", "x"], steps, **options)
     return result.isel(y=0, missing_dims="ignore")
 

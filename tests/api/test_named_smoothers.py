@@ -87,7 +87,7 @@ def test_a_filled_value_is_never_much_noisier_than_a_sample(stored):
     options = {"degree": 3, "at": np.linspace(1, 9, 9)}
     guarded = impulses.smooth.local_poly("x", 15, **options)
     free = impulses.smooth.local_poly("x", 15, extrapolate=True, **options)
-    assert (guarded**2).sum("source", skipna=False).values.max() <= 1.51
+    assert (guarded**2).sum("source", skipna=False).values.max() <= 1.375**2  # The blend's worst.
     assert (free**2).sum("source").values.max() > 10
 
 

@@ -7,9 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba.core.caching
 import pytest
 
 import xsmooth
+from xsmooth._numba.simd import compiled
 from xsmooth._numba.simd.decorators import COMPILED_PACKAGES, fingerprint
 
 PACKAGE = Path(xsmooth.__file__).parent
@@ -60,3 +62,12 @@ def test_nothing_is_compiled_outside_the_fingerprint():
     sources = (path for path in PACKAGE.rglob("*.py") if compiles.search(path.read_text("utf-8")))
     layers = {path.relative_to(PACKAGE).parts[0] for path in sources}
     assert "_numba" in layers and layers <= set(COMPILED_PACKAGES)
+
+
+def test_functions_compile_without_a_writable_cache(monkeypatch):
+    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+
+    def double(x):
+        return 2 * x
+
+    assert compiled(double)(21) == 42

@@ -82,13 +82,12 @@ def test_a_polynomial_comes_back_at_edges_corners_and_coasts(degree):
     xr.testing.assert_allclose(surface.smooth.local_poly(YX, 6, degree=degree), surface, rtol=1e-10)
 
 
-def test_collinear_samples_lower_the_degree():
+def test_collinear_samples_give_what_they_determine():
     along = np.linspace(0, 1, 21)
     coords = {"x": ("point", 0.1 + 3 * along), "y": ("point", 7 - 4 * along)}
     line = xr.DataArray(along**2, coords, "point")
     options = {"bandwidth": 1.1, "use_coordinate": YX}
-    mean = line.smooth.nadaraya_watson("point", **options)
-    xr.testing.assert_allclose(line.smooth.local_poly("point", degree=2, **options), mean)
+    xr.testing.assert_allclose(line.smooth.local_poly("point", degree=2, **options), line)
     assert line.smooth.local_poly("point", deriv={"x": 1}, **options).isnull().all()
 
 

@@ -4,9 +4,9 @@ import itertools
 import math
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import linprog, nnls
 
-from reference import KERNELS, NOISE_LIMIT, SUPPORTS, Exact, robustness_weights
+from reference import KERNELS, NOISE_LIMIT, SUPPORTS, Exact, line_row, median_of, robustness_weights
 
 RADIUS = 6_371_000.0
 TIE = 1e-11
@@ -42,13 +42,48 @@ def least_squares_row(offsets, weights, degree, orders):
     powers = [p for p in np.ndindex(*[degree + 1] * offsets.shape[1]) if sum(p) <= degree]
     spread = np.abs(offsets).max() or 1.0
     design = np.prod((offsets[:, None] / spread) ** np.array(powers), axis=-1)
-    if np.linalg.matrix_rank(design, tol=1e-10) < len(powers):
-        return None
+    rank, wanted = (
+        np.linalg.matrix_rank(design, tol=1e-10),
+        np.eye(len(powers))[powers.index(tuple(orders))],
+    )
+    if rank < len(powers):  # Keep the combinations of terms that the samples determine.
+        axes = np.linalg.svd(design, full_matrices=False)[2][:rank]
+        if np.abs(wanted - wanted @ axes.T @ axes).max() > 1e-8:
+            return None
+        design, wanted = design @ axes.T, axes @ wanted
     order, row = np.argsort(-weights), np.empty(len(weights))
     root = np.sqrt(weights[order])
     q, r = np.linalg.qr(root[:, None] * design[order])
-    row[order] = root * (q @ np.linalg.inv(r)[powers.index(tuple(orders))])
+    row[order] = root * (q @ (wanted @ np.linalg.inv(r)))
     return row * math.prod(map(math.factorial, orders)) / spread ** sum(orders)
+
+
+def entropy_row(offsets, prior, weights):
+    """The weights nearest to prior / distance^2, in relative entropy, that reproduce planes."""
+    _, sizes, axes = np.linalg.svd(offsets, full_matrices=False)
+    if (sizes[1:] < 1e-9 * sizes[0]).all():
+        return line_row(offsets @ axes[0], weights, TIE)
+    row = prior / (offsets**2).sum(axis=1)
+    for _ in range(300):
+        row /= row.sum()
+        mean = row @ offsets
+        if np.abs(mean).max() < 1e-14 * sizes[0]:
+            break
+        tilt = offsets @ np.linalg.lstsq((offsets - mean).T * row @ (offsets - mean), mean)[0]
+        row *= np.exp(-tilt / max(1, -tilt[row > 1e-200].min() / 2)).clip(max=10)
+    return row / row.sum()
+
+
+def delaunay_row(offsets, costs):
+    """The weights of the Delaunay simplex round 0; None if samples on its sphere leave a choice."""
+    system = np.vstack([np.ones(len(offsets)), offsets.T])
+    wanted = np.eye(len(system))[0]
+    best = linprog(costs, A_eq=system, b_eq=wanted)
+    corners, row = best.lower.marginals < 1e-5 * costs.min(), np.zeros(len(costs))
+    if corners.sum() > len(system):
+        return None
+    row[corners] = np.linalg.lstsq(system[:, corners], wanted)[0]
+    return row
 
 
 def brute_force(
@@ -88,7 +123,7 @@ def brute_force(
     turns = np.array(list(itertools.product(*(range(-4, 5) if p else [0] for p in periods))))
     plain = (0,) * count
 
-    def fit(target, radius, robustness, orders, needed):
+    def fit(target, radius, robustness, orders, needed, last=False):
         offsets = x - target
         if sphere:
             offsets[:, :2] = azimuthal_offsets(x[:, 0], x[:, 1], *target[:2])
@@ -116,16 +151,42 @@ def brute_force(
         if filled and not encloses(around if k else offsets):
             return None
         largest, total = np.abs(y[index]).max(), near * w[index] * robustness[index]
+        if last and (median := median_of(y[index], near * w[index], robustness[index])):
+            return (
+                None if any(orders) else (median[0], largest, np.bincount(index, median[1], len(x)))
+            )
         if not total.any():
             return None if any(orders) else (np.median(y[index]), largest, 0)
         index, offsets, total, row = index[total > 0], offsets[total > 0], total[total > 0], None
         for trial in range(sum(orders), degree + 1):
             better = least_squares_row(offsets, total, trial, orders)
-            if better is None or (filled and not any(orders) and better @ better > NOISE_LIMIT):
+            if better is None:
                 break
             row = better / np.prod(scales ** np.array(orders, float))
         if row is None:
             return None
+        share = 0 if better is None else min(1, NOISE_LIMIT / (row @ row))
+        if filled and not any(orders) and share < 1:
+            ends = np.tile(np.arange(len(x)), len(turns)) if k else index
+            if k:
+                kept = robustness[ends] > 0
+                ends, offsets = ends[kept], around[kept]
+            if not encloses(offsets):  # The passes rejected one side: any value nearby will do.
+                return y[index].mean(), np.inf, 0
+            if k:
+                costs = (offsets**2).sum(axis=1)
+                if sphere:  # Chords, and their parts in the tangent plane.
+                    arcs = np.hypot(*offsets[:, :2].T) * scales[0] / RADIUS
+                    costs += ((2 * np.sin(arcs / 2)) ** 2 - arcs**2) * (RADIUS / scales[0]) ** 2
+                    offsets[:, :2] *= np.sinc(arcs / np.pi)[:, None]
+                size = np.sqrt(costs.min())
+                other = delaunay_row(offsets / size, costs / size**2)
+            else:
+                other = entropy_row(offsets, total, (w * robustness)[index])
+            if other is None:
+                return y[index].mean(), np.inf, 0
+            index, row = np.r_[index, ends], np.r_[share * row, (1 - share) * other]
+            largest = max(largest, np.abs(y[ends[other > 0]]).max())
         gain = np.abs(row).sum() if any(orders) else max(1, np.abs(row).sum())
         return row @ y[index], gain * largest, np.bincount(index, row, len(x))
 
@@ -140,6 +201,6 @@ def brute_force(
     exact = Exact(missing.astype(y.dtype), missing, np.zeros((len(picked), len(all_y))), robustness)
     for place, i in enumerate(picked):
         if len(x) and np.isfinite(targets[i]).all() and (at is not None or fill_gaps or valid[i]):
-            if result := fit(targets[i], radii[i], robustness, deriv or plain, min_periods):
+            if result := fit(targets[i], radii[i], robustness, deriv or plain, min_periods, True):
                 exact.values[place], exact.scale[place], exact.rows[place, valid] = result
     return exact

@@ -24,7 +24,8 @@ KERNELS = {
 }
 #: The reach in bandwidths, where it is not 1.
 SUPPORTS = {"gaussian": 4, "exponential": 16}
-NOISE_LIMIT = 1.51
+NOISE_LIMIT = 1.5
+RESOLUTION = 0.005
 
 
 @dataclass
@@ -113,6 +114,52 @@ def robustness_weights(residuals, y, last_scale):
     return (1 - np.minimum(size / scale, 1) ** 2) ** 2, scale
 
 
+def median_row(y, weights, robustness):
+    """The weights of the weighted median, if rejected samples hold most weight; else None."""
+    if weights[robustness == 0].sum() <= weights.sum() / 2 * (1 + 1e-9):
+        return None
+    order, row = np.argsort(y, kind="stable"), np.zeros(len(y))
+    below = weights[order].cumsum() / weights.sum()
+    np.add.at(row, order[np.searchsorted(below, [0.5 - 5e-10, 0.5 + 5e-10])], 0.5)
+    return row
+
+
+def median_of(y, weights, robustness):
+    """That median, for each part of complex values, and the real part's row; or None."""
+    if (row := median_row(y.real, weights, robustness)) is None:
+        return None
+    imaginary = 1j * median_row(y.imag, weights, robustness) @ y.imag if y.dtype.kind == "c" else 0
+    return row @ y.real + imaginary, row
+
+
+def line_row(offsets, weights, tolerance):
+    """The weights of the straight line between the nearest samples on each side of 0."""
+    ends = [
+        side[np.abs(side).argmin()]
+        for side in (offsets[offsets < 0], offsets[offsets > 0])
+        if len(side)
+    ]
+    shares = np.abs(ends[::-1]) / np.abs(ends).sum()
+    tied = [weights * (np.abs(offsets - end) <= tolerance) for end in ends]
+    return sum(share * part / part.sum() for share, part in zip(shares, tied, strict=True))
+
+
+def resolved_degree(offsets, weights, degree, resolution):
+    """The degree before the first orthogonal polynomial that rests on nearly tied samples."""
+    offsets, root = offsets - offsets[weights.argmax()], np.sqrt(weights)
+    basis, narrow = np.ones((len(offsets), 1)) / np.linalg.norm(root), False
+    for reached in range(degree):
+        new = offsets * basis[:, -1]
+        for _ in range(4):
+            new = new - basis @ (basis.T @ (weights * new))
+        norm = np.linalg.norm(root * new)
+        narrow |= norm < 10 * resolution
+        if narrow and np.abs(new).max() < resolution * np.abs(basis[:, -1]).max():
+            return reached
+        basis = np.column_stack([basis, new / norm])
+    return degree
+
+
 def reference(
     x,
     y,
@@ -149,7 +196,7 @@ def reference(
     radii = np.broadcast_to(0.0 if bandwidth is None else bandwidth, targets.shape)
     nothing = np.nan, np.nan, np.zeros(len(x))
 
-    def fit(target, radius, robustness, deriv, min_periods):
+    def fit(target, radius, robustness, deriv, min_periods, last=False):
         index, offsets, near = window(x, target, radius, neighbors, kernel, period, tolerance)
         if len(index) < max(min_periods, 1):
             return nothing
@@ -163,18 +210,32 @@ def reference(
                 return nothing
         largest = np.abs(y[index]).max()
         total = near * w[index] * robustness[index]
+        if last and (median := median_of(y[index], near * w[index], robustness[index])):
+            return nothing if deriv else (median[0], largest, np.bincount(index, median[1], len(x)))
         if not total.any():
             return nothing if deriv else (np.median(y[index]), largest, nothing[2])
         index, offsets, total = index[total > 0], offsets[total > 0], total[total > 0]
         supported = min(degree, np.count_nonzero(np.diff(np.sort(offsets)) > tolerance))
+        if deriv:
+            distances = np.sort(np.abs(nearest_offsets(x, target, period)))
+            reach = max([radius, *distances[: neighbors or 0]]) * SUPPORTS.get(kernel, 1)
+            extent = np.inf if period else np.ptp(all_x[np.isfinite(all_x)])
+            supported = resolved_degree(offsets, total, supported, RESOLUTION * min(reach, extent))
         if deriv > supported:
             return nothing
-        if filled and not extrapolate and not deriv:
-            for trial in range(1, supported + 1):
-                if (least_squares_row(offsets, total, trial) ** 2).sum() > NOISE_LIMIT:
-                    supported = trial - 1
-                    break
         row = least_squares_row(offsets, total, supported, deriv)
+        share = min(1, NOISE_LIMIT / (row @ row)) if supported == degree else 0
+        if filled and not extrapolate and not deriv and share < 1:
+            ends, around = index, offsets
+            if neighbors:
+                turns = [-period, 0, period] if period else [0]
+                ends = np.tile(np.flatnonzero(robustness), len(turns))
+                around = nearest_offsets(x[ends], target, period) + np.repeat(
+                    turns, len(ends) // len(turns)
+                )
+            line = line_row(around, (w * robustness)[ends], tolerance)
+            index, row = np.r_[index, ends], np.r_[share * row, (1 - share) * line]
+            largest = max(largest, np.abs(y[ends[line > 0]]).max())
         scale = max(1, np.abs(row).sum()) * largest
         return row @ y[index], scale, np.bincount(index, row, len(x))
 
@@ -198,7 +259,7 @@ def reference(
     for place, i in enumerate(picked):
         wanted = at is not None or fill_gaps or valid[i]
         if wanted and len(x) and np.isfinite(targets[i]):
-            result = fit(targets[i], radii[i], robustness, deriv, min_periods)
+            result = fit(targets[i], radii[i], robustness, deriv, min_periods, last=True)
             exact.values[place], exact.scale[place], exact.rows[place, valid] = result
     return exact
 

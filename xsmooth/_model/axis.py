@@ -31,6 +31,8 @@ class AxisGeometry(Geometry):
     needed: float | np.ndarray = 1.0
     #: Other targets than the samples themselves.
     at: np.ndarray | None = None
+    #: For a part of an axis, how far the whole extends.
+    extent: float = 0.0
     #: The length of the result along the axis.
     size: int
 
@@ -169,6 +171,7 @@ class SharedAxis(AxisGeometry):
             at_rows=np.arange(size),
             bandwidth=bandwidth,
             needed=self.needed[targets] if isinstance(self.needed, np.ndarray) else self.needed,
+            extent=max(self.extent, self.positions[-1] - self.positions[0]),
             size=size,
             unwrapped=None,
         )

@@ -1,9 +1,12 @@
 """The kernels: their formulas, and what the sums must know of each."""
 
+import contextlib
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 EPANECHNIKOV, TRICUBE, GAUSSIAN, UNIFORM, TRIANGULAR, BIWEIGHT, TRIWEIGHT, COSINE = range(8)
@@ -127,9 +130,42 @@ def find_kernel(kernel: object) -> Kernel:
             "Write it with NumPy functions, or wrap it in np.vectorize(..., otypes=[float])"
         ) from error
     weights = _call_users_function(kernel, distance)
+    _refuse_if_signed(kernel, distance, weights)
     peak = float(weights.max())
     if peak == 0:
         raise ValueError("kernel is zero all over [-1, 1]; it must be positive somewhere")
     # cos(pi / 2) and the like miss zero by a rounding error.
     closed = bool(weights[-1] > 1e-15 * peak)
-    return Kernel(CUSTOM, rank=0, closed=closed, function=kernel, peak=peak)
+    return Kernel(CUSTOM, rank=0, closed=closed, function=_snapshot(kernel), peak=peak)
+
+
+def _refuse_if_signed(
+    function: Callable[..., Any], distance: np.ndarray, ahead: np.ndarray
+) -> None:
+    """Refuse a function that was written for offsets, and falls off differently on the two sides.
+
+    One of distance alone, such as 1 - u, does not fall off at all where u is negative.
+    """
+    behind = ahead
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):  # It need not take those.
+        behind = np.broadcast_to(np.asarray(function(-distance), float), distance.shape)
+    falls = all((np.diff(side[1:]) <= 0).all() for side in (behind, ahead))
+    lopsided = (
+        falls
+        and behind[1] > abs(behind[-1])
+        and not np.allclose(behind, ahead, 1e-3, 1e-3 * ahead.max())
+    )
+    if lopsided or (behind[1:].any() and not ahead[1:].any()):
+        raise ValueError(
+            "kernel differs between -u and u, but it only ever gets distances, from 0 to 1. Write "
+            "it for those; for a window that looks only back, add align='trailing'"
+        )
+
+
+def _snapshot(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy with the present values of the variables that it reads, for lazy data to call."""
+    try:
+        copy: Callable[..., Any] = cloudpickle.loads(cloudpickle.dumps(function))
+    except (TypeError, pickle.PicklingError):  # It holds a lock or a file, say.
+        return function
+    return copy

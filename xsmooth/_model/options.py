@@ -6,8 +6,13 @@ import numpy as np
 
 from .kernels import Kernel
 
-#: A filled value's degree stops rising before its sum of squared weights passes this.
-NOISE_LIMIT = 1.51
+#: Where a filled value's sum of squared weights passes this, it is blended with an interpolant.
+NOISE_LIMIT = 1.5
+#: To a derivative, samples are tied if they lie within about this share of the window's reach (or
+#: of the axis, if that is shorter) of their middle. Their differences would be all noise.
+RESOLUTION = 0.005
+#: Ties are looked for only where the weights' own spread is below this many resolutions.
+NARROW = 10.0
 #: A departure below this share of its mean is the rounding of float64 sums.
 ROUNDING = 1e-13
 
@@ -43,7 +48,7 @@ class Fit:
     iterations: int = 0
     #: Estimate at targets with no valid sample of their own...
     fill: bool = False
-    #: ...if samples lie on both sides, and at a degree that keeps the noise limit.
+    #: ...if samples lie on both sides, and blend a noisy fit with an interpolant.
     enclose: bool = True
     guard: bool = True
     #: The values are angles with this period.
@@ -84,4 +89,6 @@ def check_weights(weights: np.ndarray) -> np.ndarray:
             f"{lowest if lowest < 0 else highest}; give unwanted samples weight 0, "
             "as with weights.clip(min=0)"
         )
+    if float(highest) > 1e250:  # Their sums would overflow.
+        raise ValueError(f"weights reach {highest:g}, above 1e250; divide them by their largest")
     return weights

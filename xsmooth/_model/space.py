@@ -33,6 +33,8 @@ class Coordinate:
     #: The derivative's order, and the length of one unit of `values` in the units that it is per.
     order: int = 0
     unit: float = 1.0
+    #: From the least value to the greatest, before any were cut off for a block.
+    extent: float = 0.0
 
     @property
     def axes(self) -> tuple[int, ...]:
@@ -47,12 +49,21 @@ class Coordinate:
         """Exactly even, if it is even to within its tolerance."""
         line = self.values.reshape(-1)
         step = _even_step(line, self.period, self.tolerance) if len(self.axes) == 1 else 0.0
+        finite = line[np.isfinite(line)]
+        extent = float(np.ptp(finite)) if len(finite) else 0.0
         if not step:
-            return replace(self, values=np.where(np.isinf(self.values), np.nan, self.values))
+            values = np.where(np.isinf(self.values), np.nan, self.values)
+            return replace(self, values=values, extent=extent)
         if abs(len(line) * abs(step) - self.period) <= self.tolerance:
             step = math.copysign(self.period / len(line), step)
         values = (line[0] + step * np.arange(len(line))).reshape(self.values.shape)
-        return replace(self, values=values, step=step, tolerance=min(self.tolerance, abs(step) / 4))
+        return replace(
+            self,
+            values=values,
+            step=step,
+            extent=extent,
+            tolerance=min(self.tolerance, abs(step) / 4),
+        )
 
 
 def _even_step(line: np.ndarray, period: float, tolerance: float) -> float:

@@ -1,7 +1,9 @@
 """Cut an array into batches of whole series, and work through them on the available cores."""
 
+import functools
 import itertools
 import math
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -15,6 +17,8 @@ Job = TypeVar("Job")
 AnyGeometry = TypeVar("AnyGeometry", bound=Geometry)
 #: A slice of each of the axes that count the series.
 Batch = tuple[slice, ...]
+# In the threads of `run_jobs`, `abandoned` is an event: nobody waits for their results any more.
+_worker = threading.local()
 
 
 def for_each_batch(
@@ -79,8 +83,20 @@ def run_jobs(work: Callable[[Job], None], jobs: Sequence[Job], threads: int) -> 
         for job in jobs:
             work(job)
         return
-    with ThreadPoolExecutor(min(threads, len(jobs))) as pool:
-        list(pool.map(work, jobs))
+    abandoned = getattr(_worker, "abandoned", None) or threading.Event()
+    start = functools.partial(setattr, _worker, "abandoned", abandoned)
+    with ThreadPoolExecutor(min(threads, len(jobs)), initializer=start) as pool:
+        try:
+            list(pool.map(work, jobs))
+        except KeyboardInterrupt:
+            abandoned.set()
+            raise
+
+
+def stop_if_interrupted() -> None:
+    """Pass Ctrl-C, which only the main thread gets, on to a long job of `run_jobs`."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise KeyboardInterrupt
 
 
 def as_floats(array: np.ndarray) -> np.ndarray:

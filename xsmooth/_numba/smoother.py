@@ -50,8 +50,11 @@ class Smoother(ABC, Generic[AnyGeometry]):
         """How many series to take at once for work that holds many float64 copies of them."""
 
     @abstractmethod
-    def apply(self, robustness: np.ndarray | None, out: np.ndarray) -> None:
-        """Put the estimates in `out`. A robustness weight of 0 leaves its sample in the window."""
+    def apply(self, robustness: np.ndarray | None, out: np.ndarray, last: bool = True) -> None:
+        """Put the estimates in `out`. A robustness weight of 0 leaves its sample in the window.
+
+        In the `last` pass, a window whose weight lies mostly in such samples gives its median.
+        """
 
     @abstractmethod
     def leverage(self) -> np.ndarray:

@@ -12,6 +12,8 @@ from scipy import special
 FEWEST_RESIDUALS = 10
 #: Noise below this share of the values is rounding, and makes nothing significant.
 ROUNDING = 1e-11
+# Sums of squares beyond this, or its reciprocal, leave too little of float64's range.
+_LARGEST_SQUARES = 1e280
 # From here on Hill's series for Student's t is good to 1e-9 of the p-value.
 _HILL_FREEDOM, _HILL_REACH = 100, 0.1
 
@@ -48,7 +50,14 @@ def rounding_level(
 ) -> np.ndarray:
     """The sum of squared residuals that a series may owe to rounding alone, outliers aside."""
     kept = values if robustness is None else values * robustness
-    return ROUNDING**2 * sum_of_squares(kept, weights)
+    squares = sum_of_squares(kept, weights)
+    if (squares > _LARGEST_SQUARES).any() or (abs(kept[squares < 1 / _LARGEST_SQUARES]) > 0).any():
+        raise ValueError(
+            "a series is too large or too small for its noise to be judged: its weighted sum of "
+            f"squares is outside {1 / _LARGEST_SQUARES:g} to {_LARGEST_SQUARES:g}. Mask any fill "
+            "values, and rescale the data or the weights"
+        )
+    return ROUNDING**2 * squares
 
 
 def pseudo_residuals(residuals: np.ndarray, robustness: np.ndarray) -> np.ndarray:

@@ -129,7 +129,7 @@ def _robust_passes(
         return None if robustness is None else robustness.reshape(values.shape)
 
     def refit(robustness: np.ndarray | None) -> np.ndarray:
-        _apply(smoothers, shaped(robustness), fitted)
+        _apply(smoothers, shaped(robustness), fitted, last=False)
         return fitted.reshape(flat)
 
     return shaped(robustness_weights(values.reshape(flat), refit, fit.iterations)), smoothers
@@ -145,9 +145,11 @@ def _plan(
     return [smoother(part, weights, geometry, fit, threads) for part in real_parts(values)]
 
 
-def _apply(smoothers: list[Smoother], robustness: np.ndarray | None, out: np.ndarray) -> None:
+def _apply(
+    smoothers: list[Smoother], robustness: np.ndarray | None, out: np.ndarray, last: bool = True
+) -> None:
     for smoother, part in zip(smoothers, real_parts(out), strict=True):
-        smoother.apply(robustness, part)
+        smoother.apply(robustness, part, last)
 
 
 def real_parts(array: np.ndarray) -> list[np.ndarray]:

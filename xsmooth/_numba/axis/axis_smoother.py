@@ -87,13 +87,15 @@ class AxisSmoother(Smoother[AxisGeometry]):
     def inference_batch_size(cls, values: np.ndarray, geometry: AxisGeometry) -> int:
         return _batch_size(_INFERENCE_SAMPLES, max(values.shape[-1], geometry.size))
 
-    def apply(self, robustness: np.ndarray | None, out: np.ndarray) -> None:
+    def apply(self, robustness: np.ndarray | None, out: np.ndarray, last: bool = True) -> None:
         weights = None
         if robustness is not None:
             weights = View.of(robustness if self.weights is None else robustness * self.weights)
         target = View.of(out, writeable=True)
         for path in self._kept_paths if self.fit.iterations else self._paths():
             path(weights, target)
+            if last and robustness is not None:
+                path.take_medians(View.of(robustness), target)
 
     def _paths(self) -> Iterable[Path]:
         weights = None if self.weights is None else as_floats(self.weights)

@@ -9,21 +9,30 @@ The more that series have in common, the less work each costs:
 A few long series on an even grid are first folded into many short ones.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit
+from ..medians import write_medians
 from ..views import View
 from .matrix import fit_linearly
 from .moments import fit_by_moments
 from .ragged import BatchViews
+from .rejected import rejected_windows
 from .windows import Rules, shared_windows
 
-#: Fits some of a batch's series into the result, under robustness weights if given.
-Path = Callable[[View | None, View], None]
+
+class Path(Protocol):
+    def __call__(self, robust_weights: View | None, out: View) -> None:
+        """Fit some of a batch's series into the result, under robustness weights if given."""
+
+    def take_medians(self, robustness: View, out: View) -> None:
+        """Replace the estimates of the windows that were mostly rejected."""
+
 
 # With fewer series than this, most lanes of a panel would be wasted. Where each series has its own
 # bandwidth, it takes more of one bandwidth to repay picking them out.
@@ -164,6 +173,9 @@ class _Folded:
     def __call__(self, robust_weights: View | None, out: View) -> None:
         self.path(None, _fold(out, self.series, self.outputs, self.shifts))  # Never a robust fit.
 
+    def take_medians(self, robustness: View, out: View) -> None:
+        raise AssertionError("robust fits are not folded")
+
 
 @dataclass
 class _Shared:
@@ -195,3 +207,22 @@ class _Shared:
             by_row = weights is not None and not _is_constant(weights.rows)
             shared = weights.pick(slice(1)).read()[0] if weights and by_row else None
             fit_linearly(positions, values, shared, self.empty, windows, fit, rules, out)
+
+    def take_medians(self, robustness: View, out: View) -> None:
+        line, batch, fit = self.line, self.batch, self.batch.fit
+        kept = slice(None) if self.kept is None else self.kept
+        rows = line.rows[kept]
+        if not len(rows):
+            return
+        last = robustness.pick(self.series, rows).read()
+        some = (last == 0).any(axis=1)
+        if not some.any():
+            return
+        series, windows = self.series[some], shared_windows(line, fit, self.kept)
+        values = batch.values.pick(series, rows).read()
+        weights = None if batch.weights is None else batch.weights.pick(series, rows).read()
+        arrays = line.positions[kept], values, weights, last[some]
+        for found in rejected_windows(*arrays, windows, fit.window.kernel):
+            which, targets = np.divmod(found.window, len(windows.start))
+            places = out.series[series[which]] + out.rows[line.outputs[targets]]
+            write_medians(values.reshape(-1), found, fit.deriv, out.flat, places)

@@ -17,7 +17,7 @@ from ..simd import LANES, compiled, element, load, splat, store
 from ..views import View, scatter
 from .moments import Panels, fill_equations, panel_height
 from .proxies import COST_IN_INFLUENCE, COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
-from .qr import Series, Workspace, weigh_failed, weight_of
+from .qr import Series, Workspace, short_runs, weigh_failed, weight_of
 from .ragged import BatchViews, Ragged, lay_out
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, new_terms
@@ -140,7 +140,8 @@ def _measure_panels(
     sources = [read(power) for power in range(1, max(len(out), 2))]
 
     def form(batch: Windows, terms: Terms, power: int) -> Equations:
-        equations, panels = Equations.for_polynomial(fit.degree, count * height), sources[power - 1]
+        equations = Equations.for_polynomial(fit.degree, count * height, fit.deriv)
+        panels = sources[power - 1]
         fill_equations(equations, batch, tree, terms, panels, rules, height, weights_only=True)
         return equations
 
@@ -179,7 +180,10 @@ def _measure_batch(
     if len(failed):
         work, scales = Workspace.of(batch, rules), derivative_scale(batch, rules)
         flat = found.reshape(len(found), -1)
-        _measure_by_qr(failed, height, batch, tree, terms, series, rules, work, scales, flat)
+        for run in short_runs(failed, batch, rules):
+            _measure_by_qr(
+                failed[run], height, batch, tree, terms, series, rules, work, scales, flat
+            )
 
 
 @compiled

@@ -10,7 +10,7 @@ from ..simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from ..views import View, gather, scatter
 from .clamp import clamp
 from .proxies import COST_IN_MATRIX, ProxyTree, plan_tree, proxy_operator, terms_with_proxies
-from .qr import Series, Workspace, weigh_failed, weight_of
+from .qr import Series, Workspace, short_runs, weigh_failed, weight_of
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, list_terms, most_terms, new_terms
 from .windows import Rules, Windows
@@ -70,7 +70,8 @@ def form_matrix(
     gain = float(np.nanmax(gains, initial=0))
     if len(failed):
         series, work = Series(weights, weights, 1, 0), Workspace.of(windows, rules)
-        _write_qr_rows(failed, windows, tree, terms, series, rules, work, operator)
+        for run in short_runs(failed, windows, rules):
+            _write_qr_rows(failed[run], windows, tree, terms, series, rules, work, operator)
     to_proxies = proxy_operator(tree)
     if to_proxies is not None:
         raw = slice(len(positions) >> tree.shift << tree.shift)

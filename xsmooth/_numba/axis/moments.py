@@ -90,6 +90,7 @@ def fill_equations(
     """Form the equations of target `j` of vector `v` of the series in row `v * height + j`."""
     limit = equations.limit[: len(panels.values) * height]
     limit.reshape(-1, height, LANES)[:, len(windows.start) :] = 0
+    equations.resolution[:] = windows.coarsest() if rules.deriv else 0
     powers = vectors(len(equations.moments) * len(terms.rows))
     right = equations.right[:0] if weights_only else equations.right
     _sum_moments(
@@ -142,7 +143,7 @@ def _fit_segment(
     most = min(max(_PANEL_ROWS // tree.rows, 1), max(_VECTORS, _SHORT_ROWS // tree.rows))
     most = min(most, -(-len(values.series) // LANES))
     space = Panels.empty(most, tree.rows)
-    equations = Equations.for_polynomial(fit.degree, most * height)
+    equations = Equations.for_polynomial(fit.degree, most * height, fit.deriv)
     for start in range(0, len(values.series), most * LANES):
         chosen = slice(start, start + most * LANES)
         sources = values.pick(chosen), weights and weights.pick(chosen)

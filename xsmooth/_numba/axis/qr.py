@@ -1,21 +1,27 @@
 """The QR fallback: one window at a time, from its samples, where moments cannot settle it.
 
-The thin-window rules that lower the degree live here alone.
+The rules for thin windows and for noisy filled values apply here alone.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._model.options import NARROW, NOISE_LIMIT
+from ..batching import stop_if_interrupted
+from ..filling import blend, interpolate_on_line, share_of_fit
 from ..simd import LANES, allocating, compiled, element, inline, inner, reassociating, store_run
 from .proxies import ProxyTree
 from .terms import SAMPLES_ONLY, Terms, list_terms
 from .windows import Rules, Windows, noise_allowed
 
 # The rows of `Workspace.samples`.
-_POSITION, _WEIGHT, _ROW, _TRIAL, _BASIS = range(5)
-# Two sweeps nearly always do. Each further one copes with 30 more decades among the weights.
-_MOST_SWEEPS = 12
+_POSITION, _WEIGHT, _ROW, _BASIS = range(4)
+# Two sweeps nearly always do. Each further one copes with 15 more decades among the weights.
+MOST_SWEEPS = 24
+# Multiplications in one compiled call, which Ctrl-C cannot stop: about a tenth of a second.
+_WORK_IN_A_CALL = 1 << 26
 
 
 class Workspace(NamedTuple):
@@ -23,8 +29,8 @@ class Workspace(NamedTuple):
 
     #: (width,), the term that each sample with weight came from.
     picked: np.ndarray
-    #: (5 + degree, width), for those samples: position, weight, the row of L so far, that row at
-    #: the next degree, and the values of each basis polynomial.
+    #: (4 + degree, width), for those samples: position, weight, the row of L, and the values of
+    #: each basis polynomial.
     samples: np.ndarray
     #: (degree + 1, deriv + 1), the Taylor coefficients of each basis polynomial at the target.
     taylor: np.ndarray
@@ -50,16 +56,26 @@ class Series(NamedTuple):
     stride: int
 
 
+@inline
+def is_settled(removed: float, norm: float, at_target: float) -> bool:
+    """Whether a sweep that `removed` this much has left a polynomial orthogonal enough.
+
+    What is left of the overlaps is multiplied by the polynomial's value at the target.
+    """
+    return removed * removed * 1e4 <= norm and removed * abs(at_target) <= norm
+
+
 @reassociating
-def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Workspace) -> None:
+def _orthonormal_fit(count: int, at: float, degree: int, resolution: float, work: Workspace) -> int:
     """Sum the weights of each degree in turn, by Gram-Schmidt, repeated until it settles.
 
     Takes the positions and weights of `count` samples from `work`, and leaves there the row of L
-    for a target `at`. The degree stops rising before the row's sum of squares passes `limit`.
+    for a target `at`. Returns the degree reached: it stops before a polynomial that is smaller
+    than the last by the factor `resolution`, since only nearly tied samples would determine it.
     """
     samples, taylor = work.samples, work.taylor
-    deriv = taylor.shape[1] - 1
-    x, w, row, trial = samples[_POSITION], samples[_WEIGHT], samples[_ROW], samples[_TRIAL]
+    deriv, is_narrow = taylor.shape[1] - 1, False
+    x, w, row = samples[_POSITION], samples[_WEIGHT], samples[_ROW]
     for j in range(degree + 1):
         new, last = samples[_BASIS + j], samples[_BASIS + j - 1]
         for i in range(count):
@@ -70,7 +86,7 @@ def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Wor
             else:
                 taylor[j, d] = d == 0
         norm = 0.0
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(MOST_SWEEPS):
             removed = norm = 0.0
             for k in range(j):
                 old, overlap = samples[_BASIS + k], 0.0
@@ -80,26 +96,28 @@ def _orthonormal_fit(count: int, at: float, degree: int, limit: float, work: Wor
                     new[i] -= overlap * old[i]
                 for d in range(deriv + 1):
                     taylor[j, d] -= overlap * taylor[k, d]
-                removed += overlap * overlap
+                removed += abs(overlap)
             for i in range(count):
                 norm += w[i] * new[i] * new[i]
-            # What is left of the overlaps is multiplied by the polynomial's value at the target.
-            if removed * max(1e4, taylor[j, deriv] ** 2 / norm) <= norm:
+            if is_settled(removed, norm, taylor[j, deriv]):
                 break
         if not norm > 0:
-            return
+            return j - 1
+        is_narrow |= j > 0 and norm < (NARROW * resolution) ** 2
+        if is_narrow:
+            largest = before = 0.0
+            for i in range(count):
+                largest, before = max(largest, abs(new[i])), max(before, abs(last[i]))
+            if largest < resolution * before:
+                return j - 1
         scale = 1.0 / np.sqrt(norm)
         for d in range(deriv + 1):
             taylor[j, d] *= scale
-        share, noise = taylor[j, deriv], 0.0
+        share = taylor[j, deriv]
         for i in range(count):
             new[i] *= scale
-            trial[i] = (row[i] if j else 0.0) + w[i] * new[i] * share
-            noise += trial[i] * trial[i]
-        if noise > limit:
-            return
-        for i in range(count):
-            row[i] = trial[i]
+            row[i] = (row[i] if j else 0.0) + w[i] * new[i] * share
+    return degree
 
 
 @inner
@@ -149,11 +167,56 @@ def _qr_row(
         position[i] = (position[i] - centre) / scale
         weight[i] /= largest
     degree = min(rules.degree, distinct - 1)
-    _orthonormal_fit(used, (windows.target[j] - centre) / scale, degree, limit, work)
+    at, resolution = (windows.target[j] - centre) / scale, windows.resolution[j] / scale
+    degree = _orthonormal_fit(used, at, degree, resolution, work)
+    if degree < rules.deriv:
+        return False, 0
+    if limit <= NOISE_LIMIT:
+        share = share_of_fit(work.samples[_ROW], used, limit) if degree == rules.degree else 0.0
+        if share < 1:
+            used = _blend_with_line(windows, j, x, terms, series, base, used, share, work)
     for order in range(1, rules.deriv + 1):
         for i in range(used):
             work.samples[_ROW, i] *= order / (scale * rules.unit)
     return True, used
+
+
+@inner
+def _blend_with_line(
+    windows: Windows,
+    j: int,
+    x: np.ndarray,
+    terms: Terms,
+    series: Series,
+    base: int,
+    used: int,
+    share: float,
+    work: Workspace,
+) -> int:
+    """Blend the row of L in `work`; return its new length. The arguments are `_qr_row`'s."""
+    offset, weight, row = work.samples[_POSITION], work.samples[_WEIGHT], work.samples[_ROW]
+    if windows.outer_stop[j] - windows.outer_start[j] > windows.stop[j] - windows.start[j]:
+        for term in range(work.listed[0]):
+            sample = terms.rows[term]
+            outside = not windows.start[j] <= sample < windows.stop[j]
+            if outside and windows.outer_start[j] <= sample < windows.outer_stop[j]:
+                work.picked[used], row[used] = term, 0.0
+                used += element(series.weights, base + sample * series.lanes) > 0
+    for i in range(used):
+        sample = terms.rows[work.picked[i]]
+        offset[i] = x[sample] - windows.target[j]
+        weight[i] = element(series.weights, base + sample * series.lanes)
+    interpolate_on_line(offset, weight, used, offset)
+    blend(row, offset, used, share)
+    return used
+
+
+def short_runs(failed: np.ndarray, windows: Windows, rules: Rules) -> Iterator[slice]:
+    """Runs of the `failed` places that take so little time that Ctrl-C is soon noticed."""
+    step = max(_WORK_IN_A_CALL // ((windows.widest() + LANES) * (rules.degree + 3) ** 2), 1)
+    for first in range(0, len(failed), step):
+        stop_if_interrupted()
+        yield slice(first, first + step)
 
 
 @inner
@@ -210,7 +273,8 @@ def refit_by_qr(
     if not len(failed):
         return
     work, weightless = Workspace.of(windows, rules), np.empty(len(failed), bool)
-    _refit(failed, height, windows, tree, terms, series, rules, work, out, weightless)
+    for run in short_runs(failed, windows, rules):
+        _refit(failed[run], height, windows, tree, terms, series, rules, work, out, weightless[run])
     if weightless.any():
         _take_medians(failed[weightless], height, windows, series, out.reshape(-1))
 

@@ -15,7 +15,9 @@ from ..._model.axis import (
     rounding,
 )
 from ..._model.options import Fit
+from ..medians import Medians, write_medians
 from ..views import View
+from .rejected import rejected_windows
 from .serial import fit_serially
 from .windows import Concatenation, Rules, Windows, find_windows
 
@@ -47,6 +49,18 @@ class Ragged:
                 self.positions, self.values, weights, self.windows, self.fit, self.rules
             )
         out.pick(self.series).write(result)
+
+    def medians(self, robustness: np.ndarray) -> Iterator[Medians]:
+        """Those of the mostly rejected windows. `robustness` has the shape (series, axis)."""
+        weights = None if self.weights is None else self.weights[None]
+        arrays = self.values[None], weights, robustness.take(self.sources)[None]
+        return rejected_windows(self.positions, *arrays, self.windows, self.fit.window.kernel)
+
+    def take_medians(self, robustness: View, out: View) -> None:
+        for found in self.medians(robustness.pick(self.series).read()):
+            series, rows = np.divmod(self.outputs[found.window], len(out.rows))
+            places = out.series[self.series[series]] + out.rows[rows]
+            write_medians(self.values, found, self.fit.deriv, out.flat, places)
 
 
 class BatchViews(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..linalg.sparse import Operator
+from ..medians import write_median_rows
 from ..simd import LANES, compiled, load, load_run, splat, store, where
 from .matrix import form_matrix
 from .ragged import Ragged
@@ -56,6 +57,9 @@ def form_rows(
         term, lane = np.nonzero(targets < first * LANES + operator.outputs[-1])
         places = ragged.outputs[targets[term, lane]], ragged.sources[operator.rows[term]] % length
         np.add.at(rows, places, operator.weights[term, lane])
+    for found in () if robustness is None else ragged.medians(robustness):
+        lower, upper = ragged.sources[[found.lower, found.upper]] % length
+        write_median_rows(lower, upper, ragged.fit.deriv, rows, ragged.outputs[found.window])
     return rows.reshape(shape)
 
 

@@ -40,7 +40,8 @@ def form_equations(
 ) -> tuple[Equations, np.ndarray]:
     """The equations of one series of valid samples, and the number of terms in each tile."""
     counts = np.empty(-(-len(windows.start) // LANES), np.int64)
-    equations = Equations.for_polynomial(rules.degree, len(counts))
+    equations = Equations.for_polynomial(rules.degree, len(counts), rules.deriv)
+    equations.resolution[:] = windows.coarsest() if rules.deriv else 0
     _sum_moments(
         windows, tree, terms, weights, products, heaviest, rules,
         equations.moments, equations.right, equations.noise, equations.limit,

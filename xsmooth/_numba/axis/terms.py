@@ -58,8 +58,9 @@ class Terms(NamedTuple):
 def most_terms(windows: Windows) -> np.ndarray:
     """For each tile, a bound on its number of terms."""
     tiles = np.arange(0, len(windows.start), LANES)
-    union = np.maximum.reduceat(windows.stop, tiles) - np.minimum.reduceat(windows.start, tiles)
-    return np.minimum(union, np.add.reduceat(windows.stop - windows.start, tiles)) + 1
+    start, stop = windows.outer_start, windows.outer_stop
+    union = np.maximum.reduceat(stop, tiles) - np.minimum.reduceat(start, tiles)
+    return np.minimum(union, np.add.reduceat(stop - start, tiles)) + 1
 
 
 def batches(windows: Windows, kernel: Kernel, size: int) -> Iterator[tuple[int, Windows]]:
@@ -130,7 +131,9 @@ def list_terms(
     inverses = where(used, load_tile(windows.inverse, tile, lanes), 0.0)
     middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
     # The union of the windows, and the core that is well inside all of them.
-    low, high = int(smallest(where(used, starts, len(x)))), int(largest(where(used, stops, 0.0)))
+    firsts = load_tile(windows.outer_start, tile, lanes)
+    lasts = load_tile(windows.outer_stop, tile, lanes)
+    low, high = int(smallest(where(used, firsts, len(x)))), int(largest(where(used, lasts, 0.0)))
     core_low = int(largest(where(used, starts, 0.0)))
     core_high = int(smallest(where(used, stops, len(x))))
     disjoint = core_low > core_high
@@ -152,8 +155,8 @@ def list_terms(
         if not core_low <= i < core_high:
             stop = core_low if i < core_low < core_high else high
             if disjoint:  # Step over what lies between the windows.
-                i = max(i, int(smallest(where(used & (stops > float(i)), starts, high))))
-                stop = int(largest(where(used & (starts <= float(i)), stops, 0.0)))
+                i = max(i, int(smallest(where(used & (lasts > float(i)), firsts, high))))
+                stop = int(largest(where(used & (firsts <= float(i)), lasts, 0.0)))
             for row in range(i, stop):
                 member = abs(float(row) - middles) < halves
                 offset = where(member, (load(x, row) - targets) * inverses, 0.0)

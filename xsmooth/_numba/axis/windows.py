@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis, span_anchor, span_range
-from ..._model.options import NOISE_LIMIT, Fit
+from ..._model.options import NOISE_LIMIT, RESOLUTION, Fit
 from ..simd import LANES, bits, compiled, inline, leading, load_lanes, where
 
 _FOUR_ULP = 2.0**-51
+# How many samples beyond a gap's ends an interpolant may reach, if robust passes rejected those.
+_SPARE_SAMPLES = 8
 
 
 class Windows(NamedTuple):
@@ -25,24 +27,33 @@ class Windows(NamedTuple):
     #: 1, or 0 if the target lies in a gap that is not to be filled or has no bandwidth. As uint8,
     #: since booleans cannot be loaded into vectors.
     wanted: np.ndarray
+    #: For a derivative, samples that spread less than this count as tied; else 0.
+    resolution: np.ndarray
     #: The samples in the window.
     start: np.ndarray
     stop: np.ndarray
     #: The samples at the target's own position.
     own_start: np.ndarray
     own_stop: np.ndarray
+    #: The window, and the ends of the gap that the target fills, which `neighbors` may not reach.
+    outer_start: np.ndarray
+    outer_stop: np.ndarray
 
     def cut(self, first: int, last: int) -> "Windows":
         return Windows(*(field[first:last] for field in self))
 
     def localised(self) -> tuple["Windows", slice]:
         """The samples that these windows use, and the windows counted from the first of them."""
-        low = int(self.start.min())
-        shifted = (field - low for field in self[5:])
-        return Windows(*self[:5], *shifted), slice(low, max(int(self.stop.max()), low))
+        low = int(self.outer_start.min())
+        shifted = (field - low for field in self[6:])
+        return Windows(*self[:6], *shifted), slice(low, max(int(self.outer_stop.max()), low))
+
+    def coarsest(self) -> float:
+        """The largest `resolution`, in reaches."""
+        return float((self.resolution * self.inverse).max(initial=0))
 
     def widest(self) -> int:
-        return int((self.stop - self.start).max(initial=0))
+        return int((self.outer_stop - self.outer_start).max(initial=0))
 
 
 class Rules(NamedTuple):
@@ -53,7 +64,7 @@ class Rules(NamedTuple):
     unit: float
     fill: bool
     enclose: bool
-    #: The largest sum of squared weights at a filled target.
+    #: Above this sum of squared weights, a filled value is blended with an interpolant.
     noise_limit: float
 
     @classmethod
@@ -152,7 +163,9 @@ def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Wind
     size = len(batch.targets)
     floats, indices = np.empty((4, size)), np.empty((4, size), np.int64)
     floats[0], floats[3] = batch.targets, batch.needed
-    windows = Windows._make([*floats, np.ones(size, np.uint8), *indices])
+    windows = Windows._make(
+        [*floats, np.ones(size, np.uint8), np.zeros(size), *indices, *indices[:2]]
+    )
     bandwidths = np.require(np.atleast_1d(batch.bandwidth), float, ["C", "W"])
     complete = len(batch.kept) == len(batch.positions)
     positions = np.require(
@@ -179,6 +192,17 @@ def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Wind
             fit.window.adaptive and fit.enclose, geometry.side,
             windows,
         )  # fmt: skip
+    if fit.deriv and len(batch.positions):
+        ends = batch.positions.take([batch.bounds[:-1], batch.bounds[1:] - 1], mode="clip")
+        extents = np.repeat(
+            np.maximum(ends[1] - ends[0], geometry.extent), np.diff(batch.target_bounds)
+        )
+        windows.resolution[:] = RESOLUTION * extents / np.maximum(extents * windows.inverse, 1)
+        windows.resolution[windows.inverse == 0] = 0
+    if fit.fill and fit.guard and fit.degree and fit.window.adaptive and not geometry.side:
+        windows = windows._replace(outer_start=windows.start.copy(), outer_stop=windows.stop.copy())
+        spare = _SPARE_SAMPLES if fit.iterations else 0
+        _reach_across_gaps(positions, bounds, batch.target_bounds, spare, windows)
     return windows
 
 
@@ -312,3 +336,27 @@ def _refuse_gaps(
             below, above = target if side > 0 else below, target if side < 0 else above
             if above - below > longest[series] or (enclose and not low < after < high):
                 windows.wanted[j] = 0
+
+
+@compiled
+def _reach_across_gaps(
+    x: np.ndarray, bounds: np.ndarray, target_bounds: np.ndarray, spare: int, windows: Windows
+) -> None:
+    """Extend the outer ranges to the nearest position on each side, and `spare` samples more.
+
+    x : (samples,), the valid positions.
+    bounds, target_bounds : (series + 1,), where each series begins in `x` and in `windows`.
+    """
+    for series in range(len(bounds) - 1):
+        low, high = bounds[series], bounds[series + 1]
+        for j in range(target_bounds[series], target_bounds[series + 1]):
+            after = windows.own_start[j]
+            if after < windows.own_stop[j] or not low < after < high:
+                continue
+            first, last = max(after - 1 - spare, low), min(after + spare, high - 1)
+            while first > low and x[first - 1] == x[first]:
+                first -= 1
+            while last + 1 < high and x[last + 1] == x[last]:
+                last += 1
+            windows.outer_start[j] = min(first, windows.start[j])
+            windows.outer_stop[j] = max(last + 1, windows.stop[j])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._model.options import NARROW
 from ..simd import LANES, bits, compiled, element, load, splat, store, vectors, where
 
 # A pivot this small, against the terms that cancelled in it, costs about 1e-11 of accuracy.
@@ -23,9 +24,14 @@ class Equations:
     limit : (count, LANES), the largest acceptable (M^-1)_00. That is positive, so no method meets
         a limit of 0: such a window is left missing.
     doubtful : (count,), a bit for each lane that needs the QR fallback however well it solves.
+    resolution : (size,), for a derivative: that of the offset by which each term exceeds its
+        parent, in reaches. A pivot far below its parent's may rest on nearly tied samples, which
+        is for the QR fallback to judge.
     """
 
-    def __init__(self, index: np.ndarray, count: int) -> None:
+    def __init__(self, index: np.ndarray, count: int, parents: np.ndarray | None = None) -> None:
+        self.parents = np.zeros(0, np.int64) if parents is None else parents
+        self.resolution = np.zeros(len(index))
         size, moments = len(index), int(index.max()) + 1
         self.index = np.ascontiguousarray(index, np.int64)
         # An odd length keeps the rows of the stack from competing for the same cache sets.
@@ -37,9 +43,9 @@ class Equations:
         self._work = vectors(size * (size + 4))
 
     @classmethod
-    def for_polynomial(cls, degree: int, count: int) -> "Equations":
+    def for_polynomial(cls, degree: int, count: int, deriv: int) -> "Equations":
         powers = np.arange(degree + 1)
-        return cls(powers[:, None] + powers, count)
+        return cls(powers[:, None] + powers, count, powers - 1 if deriv else None)
 
     def solve(self, count: int) -> np.ndarray:
         """Solve the first `count` vectors; return the flat lanes that need the QR fallback.
@@ -47,7 +53,15 @@ class Equations:
         The coefficients are NaN where a pivot is too small or the limit is passed.
         """
         size = (0,) * len(self.index)  # A tuple's length is a constant, so the loops unroll.
-        arrays = self.moments, self.right, self.noise, self.limit, self.doubtful
+        arrays = (
+            self.parents,
+            self.resolution,
+            self.moments,
+            self.right,
+            self.noise,
+            self.limit,
+            self.doubtful,
+        )
         return self._failed[: _solve(size, self.index, *arrays, count, self._work, self._failed)]
 
 
@@ -55,6 +69,8 @@ class Equations:
 def _solve(
     terms: tuple[int, ...],
     index: np.ndarray,
+    parents: np.ndarray,
+    resolution: np.ndarray,
     moments: np.ndarray,
     right: np.ndarray,
     noise: np.ndarray,
@@ -96,6 +112,11 @@ def _solve(
                 value -= factor * load(right, k * stride + v)
                 first -= factor * load(work, unit + k)
             reciprocal = where(pivot > cancelled * _SMALLEST_PIVOT, 1.0 / pivot, np.nan)
+            if j and len(parents):
+                shrinkage = pivot * load(work, inverse + load(parents, j))
+                reciprocal = where(
+                    shrinkage > (NARROW * load(resolution, j)) ** 2, reciprocal, np.nan
+                )
             leverage += first * first * reciprocal
             store(work, inverse + j, reciprocal)
             store(work, growth + j, cancelled)

@@ -4,13 +4,12 @@ Every output is a linear function of the coefficients. It is NaN just where it d
 combination of them that the window leaves undetermined.
 """
 
-import math
-
 import numpy as np
 from numpy.polynomial import legendre
 
-from ..._model.options import Fit
+from ..._model.options import NOISE_LIMIT, Fit
 from ..axis.windows import Rules, Windows
+from ..filling import interpolate_on_lines
 
 # Among columns of unit length, a singular value below this is zero. R's `lm` has 1e-7.
 _COLLINEAR = 3e-7
@@ -19,6 +18,9 @@ _SMALLEST_EIGENVALUE = 1e-5
 _UNDETERMINED = 1e-5
 # A term that varies by less than its rounding is constant.
 _LEAST_VARIATION = 1e-6
+# A blend of a polynomial has a sum of squared weights below 1.9. Above this, the terms are being
+# extrapolated, as harmonics are to a season that is never seen, and the target is left missing.
+_NOISIEST_FILL = 2.0
 
 
 def column_lengths(squares: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -55,6 +57,7 @@ def from_moments(
 def from_samples(
     positions: np.ndarray,
     weights: np.ndarray,
+    inside: np.ndarray,
     terms: np.ndarray,
     own_terms: np.ndarray,
     windows: Windows,
@@ -65,10 +68,12 @@ def from_samples(
     """Each sample's weight in each output, of shape (windows, outputs, samples).
 
     positions, weights : (windows, samples); `terms` has a further axis.
+    inside : likewise, whether a sample is in the window itself, and not just its outer range.
     own_terms : (windows, terms), at the targets.
     """
     distance = np.abs(positions - windows.target[:, None]) * windows.inverse[:, None]
-    weights = weights * fit.window.kernel(np.where(distance < windows.edge[:, None], distance, 1.0))
+    kernel = fit.window.kernel(np.where(distance < windows.edge[:, None], distance, 1.0))
+    given, weights = weights, weights * kernel * inside
     used, count = weights > 0, terms.shape[2]
     roots = np.sqrt(weights / weights.max(axis=1, keepdims=True), where=used, out=0 * weights)
     reached = np.maximum.accumulate(np.where(used, positions, -np.inf), axis=1)
@@ -89,18 +94,36 @@ def from_samples(
     wanted[:, 1, size:] = 0 if fit.deriv else -centres
     wanted[:, 2:, size:] = np.eye(count)
 
-    highest = np.clip(distinct - 1, 0, fit.degree)
-    degrees = np.where(allowed < math.sqrt(np.finfo(float).max), 0, highest)
+    degrees, last = np.zeros(len(used), int), low
+    for _ in range(fit.degree):  # Each degree takes one more position, clear of the last.
+        clear = used & (positions > (last + 2 * windows.resolution)[:, None])
+        last = np.where(clear, positions, np.inf).min(axis=1)
+        degrees += last < np.inf
     rows = _pseudo_invert(columns, centres, wanted, degrees, size) * roots[:, None]
-    rising = np.flatnonzero(degrees < highest)
-    while len(rising):  # A filled value's degree stops before the first that is too noisy.
-        parts = columns[rising], centres[rising], wanted[rising], degrees[rising] + 1
-        trial = _pseudo_invert(*parts, size) * roots[rising, None]
-        quiet = (trial[:, 0] ** 2).sum(axis=1) <= allowed[rising]
-        rising = rising[quiet]
-        rows[rising], degrees[rising] = trial[quiet], degrees[rising] + 1
-        rising = rising[degrees[rising] < highest[rising]]
     rows[degrees < fit.deriv, 1] = np.nan
+    share = np.minimum(NOISE_LIMIT / (rows[:, 0] ** 2).sum(axis=1), 1) * (degrees == fit.degree)
+    noisy = np.flatnonzero((allowed <= NOISE_LIMIT) & (share < 1))
+    if len(noisy):
+        line = (positions - windows.target[:, None])[noisy]
+        interpolate_on_lines(line, given[noisy])
+        rows[noisy] = _blend(rows[noisy], line, share[noisy], terms[noisy], own_terms[noisy], fit)
+    return rows
+
+
+def _blend(
+    rows: np.ndarray,
+    line: np.ndarray,
+    share: np.ndarray,
+    terms: np.ndarray,
+    own_terms: np.ndarray,
+    fit: Fit,
+) -> np.ndarray:
+    """Blend the polynomial with the `line` through what the terms leave of the nearest samples."""
+    change = np.einsum("ws,wst->wt", line, own_terms[:, None] - terms)[..., None]
+    interpolant = line + np.where(change != 0, change * rows[:, 2:], 0).sum(axis=1)
+    shift = (1 - share[:, None]) * (interpolant - rows[:, 0])
+    shift[~(((rows[:, 0] + shift) ** 2).sum(axis=1) <= _NOISIEST_FILL)] = np.nan
+    rows[:, : 1 if fit.deriv else 2] += shift[:, None]
     return rows
 
 

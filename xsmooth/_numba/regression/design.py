@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..._model.options import RESOLUTION
 from ..axis.serial import derivative_scale
 from ..axis.windows import Rules, Windows
 from ..linalg.ldl import Equations
@@ -85,7 +86,7 @@ class Designs:
         moments = self._lanes(equations.moments)
         self._lacks_terms = np.zeros(allowed.shape, bool)
         if self.rules.fill and not (known := np.isfinite(self.own_terms)).all():
-            # There is no estimate, so the degree is that of one for the window's mean terms.
+            # There is no estimate, so the blend is that of one for the window's mean terms.
             self._lacks_terms = ~known.all(axis=0)
             means = moments[equations.index[self.powers :, 0]] / moments[0]
             means = means * self.scales[:, None] + self.centres[:, None]
@@ -105,6 +106,9 @@ class Designs:
             self.right[self.powers :] = self.scaled(self.own_terms)
             peak = self.weights.max(axis=0) * sums.finest.terms.peak
             self._noisy = self.solve()[0][0] * peak > allowed
+        if self.rules.deriv:  # The samples may all be nearly tied.
+            variance = moments[2] / moments[0] - (moments[1] / moments[0]) ** 2
+            self._noisy |= self._wanted & (variance < RESOLUTION**2)
 
     def scaled(self, terms: np.ndarray) -> np.ndarray:
         """Terms as the equations have them."""
@@ -172,12 +176,14 @@ class Designs:
         for first in range(0, len(all_targets), step):
             targets, designs = all_targets[first : first + step], all_designs[first : first + step]
             windows = Windows(*(field[targets] for field in sums.windows))
-            rows = windows.start[:, None] + np.arange(length)
-            inside, rows = rows < windows.stop[:, None], np.minimum(rows, len(self.weights) - 1)
-            weights = self.weights[rows, designs[:, None]] * inside
+            rows = windows.outer_start[:, None] + np.arange(length)
+            inside = (windows.start[:, None] <= rows) & (rows < windows.stop[:, None])
+            listed = rows < windows.outer_stop[:, None]
+            rows = np.minimum(rows, len(self.weights) - 1)
+            weights = self.weights[rows, designs[:, None]] * listed
             terms = np.where(weights > 0, self.terms[:, rows, designs[:, None]], 0)
             shares = from_samples(
-                sums.positions[rows], weights, np.moveaxis(terms, 0, 2),
+                sums.positions[rows], weights, inside, np.moveaxis(terms, 0, 2),
                 self.own_terms[:, targets, designs].T, windows, self.allowed[targets, designs],
                 sums.fit, self.rules,
             )  # fmt: skip

@@ -64,15 +64,15 @@ def fit_terms(
             terms_at=[batch.targets(np.broadcast_to(term, out.shape[1:])) for term in terms_at],
             results=[batch.targets(one) for one in out],
         )
+        # Whatever derivative the trend is, the estimate is a value.
+        rules = batch.rules._replace(noise_limit=Rules.of(fit.at_samples()).noise_limit)
         size = min(max(_TARGETS, 4 * batch.windows.widest()), _MOMENTS // max(len(out), 4) ** 2)
         for first, some in batches(batch.windows, fit.window.kernel, size):
             windows, rows = some.localised()
             if rows.start < rows.stop:
                 sums = Sums(batch.positions[rows], windows, fit)
                 with np.errstate(all="ignore"):
-                    _fit_targets(
-                        views, sums, batch.rules, rows, slice(first, first + len(some.start))
-                    )
+                    _fit_targets(views, sums, rules, rows, slice(first, first + len(some.start)))
 
     for_each_window_batch(work, values, weights, geometry, fit, threads)
 

@@ -4,6 +4,7 @@
 compiled code calls.
 """
 
+import contextlib
 import functools
 import hashlib
 from collections.abc import Callable
@@ -36,7 +37,7 @@ def fingerprint(root: Path) -> str:
 
 
 def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
-    """Compile a function that Python calls, and cache it on disk.
+    """Compile a function that Python calls, and cache it on disk if that can be done.
 
     Numba notices changes only in the function's own file. With the fingerprint in the function's
     name, a cache left by another version is never used.
@@ -44,7 +45,10 @@ def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[
     if numba.config.DISABLE_JIT:  # Machine code computes with NaN and inf in silence.
         return np.errstate(all="ignore")(function)
     function.__qualname__ += "_" + fingerprint(Path(__file__).parents[2])
-    return numba.njit(cache=True, nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable.
+        dispatcher.enable_caching()
+    return dispatcher
 
 
 allocating: Decorator = functools.partial(compiled, allocates=True)

@@ -1,11 +1,20 @@
-"""The QR fallback: fits that moments cannot settle. The degree is lowered here alone."""
+"""The QR fallback: fits that moments cannot settle. Thin windows and noisy fills end up here."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._model.options import NARROW, NOISE_LIMIT
+from ..axis.qr import MOST_SWEEPS, is_settled
 from ..axis.windows import Rules
-from ..simd import allocating, element, inner, reassociating
+from ..filling import (
+    blend,
+    interpolate_by_entropy,
+    interpolate_on_line,
+    project_on_line,
+    share_of_fit,
+)
+from ..simd import allocating, compiled, element, inner, reassociating
 from .convex_hull import ROUNDING
 from .coverage import SampleMask, WindowSamples, list_valid_samples
 from .lattice import ABSENT
@@ -17,46 +26,61 @@ ESTIMATE, SQUARES, LEVERAGE, ROWS = range(4)
 # The rows of a window's workspace: kernel times weight, the row of L, that row at the degree on
 # trial, and from there on the orthonormal polynomials.
 _WEIGHT, _ROW, _TRIAL, _BASIS = range(4)
+# A term that the samples leave undetermined may add this many times its error to the result.
+_LEEWAY = 10.0
+
+
+class Terms(NamedTuple):
+    """The polynomial, and what is wanted of it."""
+
+    #: (terms, variables), the monomials, lowest degree first.
+    exponents: np.ndarray
+    #: (terms,), the monomial that each is one offset times.
+    parents: np.ndarray
+    #: (variables,), of the derivative.
+    orders: np.ndarray
 
 
 @reassociating
 def _multivariate_weights(
     offsets: np.ndarray,
     size: int,
-    exponents: np.ndarray,
-    orders: np.ndarray,
-    limit: float,
+    terms: Terms,
+    resolution: np.ndarray,
     position_error: float,
     samples: np.ndarray,
     work: np.ndarray,
 ) -> int:
-    """Find one window's row of L, by Gram-Schmidt done twice; return the degree that it has.
+    """Find one window's row of L, by repeated Gram-Schmidt; return the degree that it has.
 
-    The degree rises while the samples carry it, and the sum of squared weights is within `limit`.
+    Terms that the samples leave undetermined are dropped, as long as the result does not depend
+    on them. The degree stops before the first term on which it does.
 
     offsets : (at least `size`, variables), contiguous, in reaches, good to `position_error`.
-    exponents : (terms, variables), the polynomial's monomials, lowest degree first.
-    orders : (variables,), of the derivative.
+    resolution : (variables,), in reaches: samples that spread less than this count as tied.
     samples : (`_BASIS` + terms, at least `size`); row `_WEIGHT` is given, and `_ROW` is the result.
-    work : (3, terms + variables), scratch: the centre, 1 / spread, and the wanted derivative of
-        each orthonormal polynomial at the target.
+    work : (5, terms + variables) or larger, scratch: the centre; 1 / spread; and for each
+        orthonormal polynomial its wanted derivative at the target, then its largest value and its
+        norm, in reaches, before it was normalised.
     """
     w, row, trial = samples[_WEIGHT], samples[_ROW], samples[_TRIAL]
-    centre, inverse, functional = work[0], work[1], work[2]
+    centre, inverse, functional, peaks, norms = work[0], work[1], work[2], work[3], work[4]
+    exponents, parents, orders = terms
     # Centring on the heaviest sample keeps light ones from being lost in its rounding.
-    heaviest, narrowest = 0, np.inf
+    heaviest, narrowest, unit = 0, np.inf, 1.0
     for i in range(size):
         trial[i], heaviest = 0.0, i if w[i] > w[heaviest] else heaviest
     for axis in range(len(orders)):
         centre[axis], spread = offsets[heaviest, axis], 0.0
         for i in range(size):
             spread = max(spread, abs(offsets[i, axis] - centre[axis]))
-        inverse[axis] = 1 / spread if spread > 1e-13 * abs(centre[axis]) + 1e-300 else 0.0
-        narrowest = min(narrowest, spread)
+        is_flat = spread <= 1e-13 * abs(centre[axis]) + position_error + 1e-300
+        inverse[axis] = 1.0 if is_flat else 1 / spread
+        narrowest, unit = min(narrowest, 1 / inverse[axis]), unit * inverse[axis] ** orders[axis]
     negligible = ROUNDING + position_error / narrowest
-    degree = 0
+    degree, is_narrow = 0, False
     for j in range(len(exponents)):
-        new, value = samples[_BASIS + j], 1.0
+        new, value, length, least = samples[_BASIS + j], 1.0, 1.0, 0.0
         for i in range(size):
             new[i] = 1.0
         for axis in range(len(orders)):
@@ -66,34 +90,74 @@ def _multivariate_weights(
                     new[i] *= (offset - centre[axis]) * inverse[axis]
                 differentiated = power > exponents[j, axis] - orders[axis]
                 value *= inverse[axis] * (power if differentiated else -centre[axis])
+                length, least = length / inverse[axis], resolution[axis]
             value *= exponents[j, axis] >= orders[axis]
-        for step in range(2 * j):
-            k = step if step < j else step - j
-            old, overlap = samples[_BASIS + k], 0.0
+        norm = largest = 0.0
+        for sweep in range(MOST_SWEEPS):
+            removed = norm = largest = 0.0
+            for k in range(j):
+                old, overlap = samples[_BASIS + k], 0.0
+                for i in range(size):
+                    overlap += w[i] * new[i] * old[i]
+                for i in range(size):
+                    new[i] -= overlap * old[i]
+                value, removed = value - overlap * functional[k], removed + abs(overlap)
             for i in range(size):
-                overlap += w[i] * new[i] * old[i]
-            for i in range(size):
-                new[i] -= overlap * old[i]
-            value -= overlap * functional[k]
-        norm = largest = noise = 0.0
-        for i in range(size):
-            norm, largest = norm + w[i] * new[i] * new[i], max(largest, abs(new[i]))
-        if j and not (largest > negligible and norm > 0):
-            break
-        scale = 1.0 / np.sqrt(norm)
+                norm, largest = norm + w[i] * new[i] * new[i], max(largest, abs(new[i]))
+            if largest <= negligible:
+                break
+            if sweep == 1 and norm < negligible**2 * w[heaviest]:
+                # Heavy samples on a line leave only rounding, which would drown the light ones.
+                for i in range(size):
+                    new[i] *= abs(new[i]) > negligible
+            elif is_settled(removed, norm, value / unit) and (sweep or norm > 1e-8 * w[heaviest]):
+                break
+        peaks[j], norms[j], parent = largest * length, np.sqrt(norm) * length, parents[j]
+        error, scale = negligible * unit, 1.0 / np.sqrt(norm)
+        is_narrow |= norms[j] < NARROW * least * norms[parent]
+        tied = is_narrow and peaks[j] < least * peaks[parent]
+        if tied and largest > negligible:
+            error = least * peaks[parent] / length
+        if j and (tied or not (largest > negligible and norm > 0)):
+            if not abs(value) <= _LEEWAY * error:
+                break
+            peaks[j], norms[j], scale = peaks[parent], norms[parent], 0.0
         functional[j] = value * scale
         for i in range(size):
             new[i] *= scale
             trial[i] += w[i] * new[i] * functional[j]
-            noise += trial[i] * trial[i]
         # The powers of the last coordinate alone end each degree.
         if not j or exponents[j, -1] == degree + 1:
-            if j and noise > limit:
-                break
             degree += j > 0
             for i in range(size):
                 row[i] = trial[i]
     return degree
+
+
+@inner
+def _interpolate_in_window(
+    window: WindowSamples,
+    size: int,
+    mask: SampleMask,
+    row: int,
+    samples: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Put the weights of the interpolant in row `_TRIAL` of `samples`, and spoil row `_WEIGHT`."""
+    weights, out = samples[_WEIGHT], samples[_TRIAL]
+    if project_on_line(window.offsets, size, ROUNDING + mask.position_error[row], out):
+        for i in range(size):
+            weights[i] = element(mask.weights, window.places[i])
+        interpolate_on_line(out, weights, size, out)
+    else:
+        interpolate_by_entropy(window.offsets, weights, size, out, work)
+
+
+class Corners(NamedTuple):
+    """The interpolants of some targets, as arrays of shape (targets, variables + 1)."""
+
+    samples: np.ndarray
+    weights: np.ndarray
 
 
 @inner
@@ -129,32 +193,38 @@ def refit_multivariate(
     stencil: Stencil,
     mask: SampleMask,
     rules: Rules,
-    exponents: np.ndarray,
-    orders: np.ndarray,
+    terms: Terms,
     scales: np.ndarray,
+    resolution: np.ndarray,
+    corners: Corners,
+    adaptive: bool,
     measure: int,
     length: int,
     window: WindowSamples,
     values: Places,
     out: Places,
-) -> None:
+) -> np.ndarray:
     """Fit some targets one window at a time, for all the series that share the mask.
 
+    Returns which of them were left out because they need `corners`.
+
     failed : 1-D, the targets, each as `row * stencil.columns + column`.
-    exponents : (terms, variables), the polynomial's monomials.
-    orders : (variables,), of the derivative.
     scales : (rows of targets,), the factors from a derivative per reach to one per unit.
+    resolution : (rows of targets, variables), see `_multivariate_weights`.
+    corners : for each of `failed`, or for none.
+    adaptive : a window need not enclose its target, so cannot give the interpolant itself.
     measure : `ESTIMATE` or one of those beside it; for `ROWS` each result is `length` numbers.
     window : scratch.
     values, out : where the panel's samples are read, and the targets' results are written.
     """
-    room = len(window.places)
+    exponents, _, orders = terms
+    room, waiting = len(window.places) + len(orders) + 1, np.zeros(len(failed), np.bool_)
     samples, sources = np.empty((_BASIS + len(exponents), room)), np.empty(room, np.int64)
-    work = np.empty((3, len(exponents) + len(orders)))
+    work = np.empty((5 + len(orders), len(exponents) + len(orders)))
     weights, shares = samples[_WEIGHT], samples[_ROW]
-    for target in failed:
+    for k, target in enumerate(failed):
         row, x = divmod(target, stencil.columns)
-        size = list_valid_samples(stencil, mask.valid, row, x, room, window)
+        size = list_valid_samples(stencil, mask.valid, row, x, len(window.places), window)
         own, used = stencil.own[row] + x, 0
         owned = element(mask.valid, own) > 0
         for i in range(size):
@@ -164,6 +234,7 @@ def refit_multivariate(
             owned |= coincides
             weight = window.kernel[i] * element(mask.weights, place)
             if weight > 0:
+                window.places[used] = place
                 for axis in range(len(orders)):
                     window.offsets[used, axis] = window.offsets[i, axis]
             if weight > 0 or not used:  # Until one has weight, keep them all for the median.
@@ -173,17 +244,26 @@ def refit_multivariate(
                 weights[at], used = weight, used + (weight > 0)
         degree = 0
         if used:
-            limit = np.inf if owned else rules.noise_limit
+            error = mask.position_error[row]
             degree = _multivariate_weights(
-                window.offsets,
-                used,
-                exponents,
-                orders,
-                limit,
-                mask.position_error[row],
-                samples,
-                work,
+                window.offsets, used, terms, resolution[row], error, samples, work
             )
+        if used and rules.degree and not owned and rules.noise_limit <= NOISE_LIMIT:
+            share = share_of_fit(shares, used, rules.noise_limit) if degree == rules.degree else 0.0
+            if share < 1 and not adaptive:
+                _interpolate_in_window(window, used, mask, row, samples, work)
+                blend(shares, samples[_TRIAL], used, share)
+            elif share < 1 and not len(corners.samples):
+                waiting[k] = True
+                continue
+            elif share < 1:
+                for i in range(used):
+                    samples[_TRIAL, i] = 0.0
+                for i in range(len(orders) + 1):
+                    sources[used] = corners.samples[k, i] + values.columns[x]
+                    shares[used], samples[_TRIAL, used] = 0.0, corners.weights[k, i]
+                    used += 1
+                blend(shares, samples[_TRIAL], used, share)
         if measure == SQUARES:  # Periodic images of a sample have one entry of L between them.
             _shell_sort(sources, shares, used)
             for i in range(1, used):
@@ -217,3 +297,27 @@ def refit_multivariate(
                     total = min(max(total, low), high)
             if measure != ROWS:
                 out.flat[to] = total
+    return waiting
+
+
+@compiled
+def list_windows(
+    targets: np.ndarray,
+    stencil: Stencil,
+    mask: SampleMask,
+    window: WindowSamples,
+    values: Places,
+    sources: np.ndarray,
+    kernel: np.ndarray,
+) -> None:
+    """List the valid samples of some `targets`, which are numbered as for `refit_multivariate`.
+
+    sources, kernel : (targets, room), all 0; receive each sample's offset from the base of
+        `values`, and its kernel weight.
+    """
+    for k, target in enumerate(targets):
+        row, x = divmod(target, stencil.columns)
+        for i in range(list_valid_samples(stencil, mask.valid, row, x, len(window.places), window)):
+            line, column = divmod(window.places[i], stencil.width)
+            sources[k, i] = values.rows[line] + values.columns[column]
+            kernel[k, i] = window.kernel[i]

@@ -158,10 +158,14 @@ class RadiusQuery:
         reach, uniform = self.targets.reach[chosen], self.targets.uniform[chosen]
         columns = [self.points[chosen], *([compass(self.targets.table[chosen])] if sphere else [])]
         fields = np.column_stack([np.empty((len(chosen), POINT)), *columns])
-        limit = np.where(uniform | self.kernel.closed, reach + tolerance, reach - tolerance)
+        slack = np.full(len(reach), tolerance)
+        if sphere:  # Towards the antipode, an arc magnifies the rounding of its chord.
+            half = np.minimum(reach / self.tree.stretch[0], np.pi - 1e-7) / 2
+            slack += 4e-15 * np.tan(half) * self.tree.stretch[0]
+        limit = np.where(uniform | self.kernel.closed, reach + slack, reach - slack)
         fields[:, LIMIT], fields[:, EXISTS] = np.maximum(limit, tolerance), exists
         fields[:, INVERSE] = inverse_reach(reach, tolerance)
-        fields[:, EDGE], fields[:, NEAR] = reach - tolerance, tolerance
+        fields[:, EDGE], fields[:, NEAR] = reach - slack, tolerance
         fields[:, UNIFORM] = uniform | (reach <= 2 * tolerance)
         return np.ascontiguousarray(fields.reshape(-1, LANES, fields.shape[1]).transpose(0, 2, 1))
 

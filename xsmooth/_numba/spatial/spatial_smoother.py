@@ -49,7 +49,7 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
     def inference_batch_size(cls, values: np.ndarray, geometry: SpatialGeometry) -> int:
         return math.prod(values.shape[: -geometry.ndim])
 
-    def apply(self, robustness: np.ndarray | None, out: np.ndarray) -> None:
+    def apply(self, robustness: np.ndarray | None, out: np.ndarray, last: bool = True) -> None:
         geometry, fit = self.geometry, self.fit
         axis = None if fit.iterations else separable_axis(geometry, fit)
         if axis is not None:
@@ -59,10 +59,10 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
             smoother.apply(None, np.moveaxis(out, axis - geometry.ndim, -geometry.ndim))
             out[rest.invalid] = np.nan
         elif out.flags.c_contiguous:
-            self._sweep(self.values, robustness, ESTIMATE, out)
+            self._sweep(self.values, robustness, ESTIMATE, out, last)
         else:
             out[...] = self._sweep(
-                self.values, robustness, ESTIMATE, np.empty(out.shape, out.dtype)
+                self.values, robustness, ESTIMATE, np.empty(out.shape, out.dtype), last
             )
 
     def leverage(self) -> np.ndarray:
@@ -89,10 +89,15 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
         self, values: np.ndarray, robustness: np.ndarray | None, measure: int, *per_target: int
     ) -> np.ndarray:
         out = np.full((len(values), math.prod(self.geometry.target_shape), *per_target), np.nan)
-        return self._sweep(values, robustness, measure, out) if out.size else out
+        return self._sweep(values, robustness, measure, out, True) if out.size else out
 
     def _sweep(
-        self, values: np.ndarray, robustness: np.ndarray | None, measure: int, out: np.ndarray
+        self,
+        values: np.ndarray,
+        robustness: np.ndarray | None,
+        measure: int,
+        out: np.ndarray,
+        last: bool,
     ) -> np.ndarray:
         """One pass over the windows, into a contiguous array."""
         geometry = self.geometry
@@ -115,7 +120,13 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
         flat = np.require(as_floats(values), None, "C").reshape(len(weight_rows), -1).view()
         flat.flags.writeable = False  # One compiled version serves all inputs.
         results = out.reshape(len(flat), -1)
-        batch = MapBatch(flat, table, weight_rows, robustness is not None, results, measure)
+        votes = None
+        if last and robustness is not None and not robustness.all():
+            votes = _multiply(self.weights, geometry.area, np.where(robustness == 0, 1.0, -1.0))
+            assert votes is not None
+            votes = np.ascontiguousarray(votes).reshape(flat.shape)
+            votes.flags.writeable = False
+        batch = MapBatch(flat, table, weight_rows, robustness is not None, results, measure, votes)
         threads = self.threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
         fit_map_batch(batch, radii, radius_rows, replace(geometry, area=None), self.fit, threads)
         return out

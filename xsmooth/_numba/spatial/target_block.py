@@ -1,20 +1,34 @@
 """Fit one block of targets, for any series."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.options import Fit
+from ..._model.options import RESOLUTION, Fit
 from ..._model.space import monomials
 from ..axis.windows import Rules
+from ..batching import stop_if_interrupted
 from ..linalg.ldl import Equations
 from ..linalg.sparse import STRIP
+from ..medians import SORTED_SAMPLES, find_medians, write_median_rows, write_medians
 from ..simd import LANES, vectors
 from .coverage import SampleMask, WindowSamples, mark_wanted, set_leverage_limits
+from .delaunay import Triangulation
 from .lattice import ABSENT, Lattice
-from .multivariate_qr import ESTIMATE, LEVERAGE, ROWS, SQUARES, Places, refit_multivariate
+from .multivariate_qr import (
+    ESTIMATE,
+    LEVERAGE,
+    ROWS,
+    SQUARES,
+    Corners,
+    Places,
+    Terms,
+    list_windows,
+    refit_multivariate,
+)
 from .panels import mark_valid, read_panel, write_estimates
 from .radius_query import RadiusQuery, inverse_reach
 from .stencil import SUM, WeightTables, lay_stencil, sum_windows, tabulate
@@ -35,6 +49,9 @@ class MapBatch:
     #: (series, targets), or (series, targets * samples) for `ROWS`.
     out: np.ndarray
     measure: int = ESTIMATE
+    #: In the last robust pass, like `values`: each sample's weight, less twice that if it is kept.
+    #: A window's sum of these is positive if it was mostly rejected.
+    votes: np.ndarray | None = None
 
 
 class Polynomial(NamedTuple):
@@ -45,12 +62,21 @@ class Polynomial(NamedTuple):
     size: int
     #: (size, size): the moment that each product of two terms is.
     gram: np.ndarray
+    #: (size,): the term that gives each when multiplied by its last variable.
+    parents: np.ndarray
 
     @classmethod
     def of(cls, dimensions: int, degree: int) -> "Polynomial":
         exponents, terms = monomials(dimensions, 2 * degree), monomials(dimensions, degree)
         products = terms[:, None, None] + terms[:, None]
-        return cls(exponents, len(terms), (products == exponents).all(axis=3).argmax(axis=2))
+        gram, parents = (
+            (products == exponents).all(axis=3).argmax(axis=2),
+            np.zeros(len(terms), int),
+        )
+        for axis in range(dimensions if degree else 0):
+            lower = np.flatnonzero(gram[1 + axis] < len(terms))
+            parents[gram[1 + axis, lower]] = lower
+        return cls(exponents, len(terms), gram, parents)
 
 
 def _locate(
@@ -80,10 +106,13 @@ class TargetBlock:
         targets: np.ndarray,
         polynomial: Polynomial,
         fit: Fit,
+        triangulate: Callable[[int], Triangulation],
     ) -> None:
+        """`triangulate` gives the triangulation of the samples that have weight in a series."""
         space = lattice.space
         self.lattice, self.polynomial = lattice, polynomial
-        self.rules = Rules.of(fit)
+        self.rules, self.adaptive = Rules.of(fit), fit.window.adaptive
+        self.triangulate, self.targets = triangulate, query.targets.table[part]
         inverse = inverse_reach(query.targets.reach[part], space.tolerance)
         self.tolerance = space.tolerance * inverse
         uneven = (one.tolerance / one.scale for one in space.coordinates if not one.step)
@@ -105,6 +134,10 @@ class TargetBlock:
         self.orders = np.array(orders)[: len(pairs.offsets)]
         lengths = math.prod((one.scale * one.unit) ** one.order for one in space.coordinates)
         self.scales = inverse**fit.deriv / lengths if fit.deriv else np.ones(len(inverse))
+        extents = np.array([one.extent / one.scale for one in space.coordinates])
+        if space.sphere:  # East and north are not along the coordinates.
+            extents[:2] = extents[:2].max()
+        self.resolution = RESOLUTION * bool(fit.deriv) * np.minimum(inverse[:, None] * extents, 1)
         self.moment_tables: WeightTables | SymmetricStencil = (
             find_symmetric_stencil(
                 lattice, self.stencil, rows, lattice.own_rows[targets], fit.window.kernel,
@@ -119,8 +152,15 @@ class TargetBlock:
 
         stencil = self.stencil
         self.count = len(stencil.own) * stencil.columns // LANES
-        self.equations = Equations(polynomial.gram, self.count)
+        self.equations = Equations(
+            polynomial.gram, self.count, polynomial.parents if fit.deriv else None
+        )
         self.equations.noise[:] = 0
+        if fit.deriv:
+            steps = (
+                polynomial.exponents[: polynomial.size] - polynomial.exponents[polynomial.parents]
+            )
+            self.equations.resolution[:] = steps @ self.resolution.max(axis=0)
         size = (len(rows) + 1) * stencil.width // LANES
         # One large allocation gets huge pages, which spares most page faults.
         self.values, self.weights, self.valid, self.products = np.split(vectors(4 * size), 4)
@@ -155,11 +195,68 @@ class TargetBlock:
         if not by_qr:
             self._apply(transfers, batch.measure, snap, references)
         if len(failed):
-            exponents = self.polynomial.exponents[: self.polynomial.size]
-            refit_multivariate(
-                failed, self.stencil, mask, self.rules, exponents, self.orders, self.scales,
-                batch.measure, length, self.window, values, out,
+            self._refit(failed, batch, series, alike, mask, values, out)
+        if batch.votes is not None:
+            self._take_medians(batch, batch.votes.reshape(-1), mask, values, out)
+
+    def _refit(
+        self,
+        failed: np.ndarray,
+        batch: MapBatch,
+        series: np.ndarray,
+        alike: bool,
+        mask: SampleMask,
+        values: Places,
+        out: Places,
+    ) -> None:
+        polynomial, length = self.polynomial, batch.values.shape[1] if batch.measure == ROWS else 1
+        terms = Terms(polynomial.exponents[: polynomial.size], polynomial.parents, self.orders)
+
+        def refit(targets: np.ndarray, corners: Corners) -> np.ndarray:
+            stop_if_interrupted()
+            return refit_multivariate(
+                targets, self.stencil, mask, self.rules, terms, self.scales, self.resolution,
+                corners, self.adaptive, batch.measure, length, self.window, values, out,
             )  # fmt: skip
+
+        waiting = failed[refit(failed, Corners(np.empty((0, 0), np.int64), np.empty((0, 0))))]
+        rows, lanes = np.divmod(waiting, self.stencil.columns)
+        owners = series[lanes * (batch.robust and not alike)]  # Else all have the same samples.
+        for owner in np.unique(owners):
+            corners = self.triangulate(owner).interpolate(self.targets[rows[owners == owner]])
+            refit(waiting[owners == owner], Corners(*corners))
+
+    def _take_medians(
+        self, batch: MapBatch, votes: np.ndarray, mask: SampleMask, values: Places, out: Places
+    ) -> None:
+        """Replace the estimates of the windows that were mostly rejected."""
+        stencil, sums, room = self.stencil, self.equations.moments, len(self.window.places)
+        tables = self.term_tables._replace(
+            plan=self.term_tables.plan[self.term_tables.plan[:, SUM] == 0]
+        )
+        wanted, step = self.equations.limit[: self.count] > 0, max(SORTED_SAMPLES // room, 1)
+        for base, to in zip(values.bases.tolist(), out.bases.tolist(), strict=True):
+            read_panel(votes, base, values.rows, values.columns, True, self.valid, self.products)
+            self._sum(tables, self.products, sums)
+            doubtful = np.flatnonzero(wanted & (sums[0, : self.count] > 0))
+            for first in range(0, len(doubtful), step):
+                some = doubtful[first : first + step]
+                sources, kernel = np.zeros((len(some), room), int), np.zeros((len(some), room))
+                list_windows(some, stencil, mask, self.window, values, sources, kernel)
+                sources += base
+                cast = np.where(kernel > 0, votes[sources], 0)
+                found = find_medians(sources, values.flat[sources], kernel * abs(cast), cast > 0)
+                rows, columns = np.divmod(some[found.window], stencil.columns)
+                places, deriv = to + out.rows[rows] + out.columns[columns], self.rules.deriv
+                if batch.measure == ROWS:
+                    length = batch.values.shape[1]
+                    ends, table = (
+                        (found.lower % length, found.upper % length),
+                        out.flat.reshape(-1, length),
+                    )
+                    write_median_rows(*ends, deriv, table, places // length)
+                else:
+                    write_medians(values.flat, found, deriv, out.flat, places)
 
     def _places(self, array: np.ndarray, series: np.ndarray, alike: bool) -> Places:
         return _locate(array, series, alike, self.sources, self.lattice.columns, self.stencil.width)

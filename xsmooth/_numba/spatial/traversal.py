@@ -1,5 +1,6 @@
 """Sort a batch's series by what they share, find their windows, and fit them block by block."""
 
+import functools
 from collections.abc import Hashable, Iterable
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, refuse_if_large
 from ..batching import run_jobs
 from ..simd import LANES, VECTOR_BYTES
+from .delaunay import Triangulation
 from .lattice import ABSENT, Lattice, find_lattice, scattered
 from .multivariate_qr import ESTIMATE, ROWS
 from .neighbors import enclosed_by_series, find_radii, tree_for_neighbors
@@ -102,8 +104,15 @@ def _fit_shared_windows(
     )
     by_qr = batch.measure == ROWS or (repeats and batch.measure != ESTIMATE)
 
+    @functools.lru_cache(LANES)
+    def triangulate(series: int) -> Triangulation:
+        kept = valid & np.isfinite(space.sample_table()).all(axis=1)
+        if batch.weights is not None:
+            kept &= batch.weights[batch.weight_rows[series]] > 0
+        return Triangulation(space, np.flatnonzero(kept))
+
     def work(part: slice) -> None:
-        block = TargetBlock(lattice, query, part, targets[part], polynomial, fit)
+        block = TargetBlock(lattice, query, part, targets[part], polynomial, fit, triangulate)
         for series, same in jobs:
             block.fit(batch, series, same, by_qr)
 

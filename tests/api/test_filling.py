@@ -1,0 +1,83 @@
+"""Filled values reproduce planes, have no steps, and are never wild."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+TWO_STRETCHES = np.r_[0:10, 30:40].astype(float)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("window", [{"neighbors": 7}, {"neighbors": 2}, {"bandwidth": 21.5}])
+@pytest.mark.parametrize("copies", [1, 9])
+def test_a_line_is_filled_with_itself(stored, window, degree, copies):
+    line = xr.DataArray(TWO_STRETCHES, {"x": TWO_STRETCHES}).expand_dims(copy=copies)
+    at = np.arange(9, 30.1, 0.5)
+    filled = stored(line, 9).smooth.local_poly("x", degree=degree, at=at, **window)
+    np.testing.assert_allclose(filled, np.tile(at, (copies, 1)), atol=1e-9)
+
+
+def test_a_filled_curve_has_no_steps(series, rng):
+    noisy = series(rng.normal(size=20), TWO_STRETCHES, 10)
+
+    def largest_step(count):
+        filled = noisy.smooth.local_poly("x", neighbors=7, at=np.linspace(5, 35, count))
+        return abs(np.diff(filled)).max()
+
+    assert largest_step(60_001) < 0.2 * largest_step(6001)
+
+
+@pytest.fixture
+def holed():
+    """A plane with a large hole and scattered gaps, and the whole plane."""
+    y, x = (xr.DataArray(np.arange(24.0), dims=dim) for dim in "yx")
+    plane = (3 * y - 2 * x).assign_coords(y=y, x=x)
+    clear = np.random.default_rng(1).random(plane.shape) > 0.2
+    clear[[0, -1]] = clear[:, [0, -1]] = True
+    return plane.where(clear & (np.hypot(y - 11, x - 12) > 6.5)), plane
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize("window", [{"neighbors": 12}, {"bandwidth": 7.6}, {"bandwidth": 2.5}])
+def test_a_plane_is_filled_with_itself(stored, holed, window, degree):
+    gappy, plane = holed
+    filled = stored(gappy, 12).smooth.local_poly(
+        ["y", "x"], degree=degree, fill_gaps=True, **window
+    )
+    assert filled.count() > (gappy.count() if "bandwidth" in window else plane.size - 1)
+    np.testing.assert_allclose(filled, plane.where(filled.notnull()), atol=1e-8)
+
+
+@pytest.mark.parametrize("window", [{"neighbors": 12}, {"bandwidth": 9.0, "degree": 3}])
+def test_a_filled_surface_has_no_steps(holed, rng, window):
+    noisy = holed[0] + rng.normal(size=(24, 24))
+
+    def largest_step(count):
+        at = {"y": [10.3], "x": np.linspace(4, 20, count)}
+        return float(abs(noisy.smooth.local_poly(["y", "x"], at=at, **window).diff("x")).max())
+
+    assert largest_step(32_000) < 0.3 * largest_step(4000)
+
+
+@pytest.mark.parametrize("dims", [["x"], ["y", "x"]])
+@pytest.mark.parametrize("window", [{"neighbors": 9}, {"bandwidth": 8.0, "degree": 3}])
+def test_kernels_and_bands_are_those_of_the_filled_values(holed, rng, dims, window):
+    noisy = holed[0] + rng.normal(size=(24, 24))
+    noisy = noisy if "y" in dims else noisy.isel(y=10, drop=True)
+    at = {dim: np.arange(6.5, 18) if dim == "x" else [10.0] for dim in dims}
+    fit = noisy.smooth.fit(dims, at=at, noise="white", **window)
+    rows = noisy.smooth.equivalent_kernel(dims, at=at, **window)
+    np.testing.assert_allclose((rows * noisy).sum(dims, min_count=1), fit.estimate.squeeze(), 1e-9)
+    noise = np.sqrt((rows**2).sum(dims, min_count=1))
+    np.testing.assert_allclose(noise * fit.sigma, fit.stderr.squeeze())
+    assert noise.max() < 1.38
+
+
+def test_harmonics_do_not_fill_a_season_that_is_never_seen(stored, rng):
+    time = xr.date_range("2001", "2008", freq="16D")
+    day = xr.DataArray(time.day_of_year, {"time": time})
+    ndvi = 0.3 + 0.55 * np.exp(-(((day - 210) / 40) ** 2)) + rng.normal(0, 0.02, len(time))
+    summers = stored(ndvi.where((day >= 140) & (day <= 280)), 80)
+    fit = summers.smooth.local_regression("time", "2 years", harmonics=3, fill_gaps=True).compute()
+    assert 0.15 < fit.estimate.min() < fit.estimate.max() < 1
+    assert fit.estimate.count() >= summers.count()
