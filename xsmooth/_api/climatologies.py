@@ -9,7 +9,7 @@ import xarray as xr
 
 from .._estimators.climatology import Request, departures, normals
 from .._xarray.keywords import flag, one_of, parse_options
-from .types import Bounds, Coordinate, Data, KernelLike, Length, Quantiles
+from .types import Bounds, Circular, Coordinate, Data, KernelLike, Length, Quantiles, Weights
 
 
 def climatology(
@@ -24,9 +24,9 @@ def climatology(
     neighbors: int | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     iterations: int = 0,
-    circular: float | bool | None = None,
+    circular: Circular | None = None,
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
@@ -104,9 +104,9 @@ def anomalies(
     neighbors: int | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     iterations: int = 0,
-    circular: float | bool | None = None,
+    circular: Circular | None = None,
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,

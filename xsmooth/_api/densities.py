@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, overload
 
 import xarray as xr
 
 from .._estimators.kde import densities
 from .types import (
+    Circular,
     Data,
     Dim,
     KernelLike,
+    Weights,
 )
 
 
@@ -24,9 +26,9 @@ def kde(
     variables: None = None,
     at: Any = None,
     kernel: KernelLike = "gaussian",
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     bounds: Any = None,
-    circular: float | bool | Mapping[Any, float | bool] | None = None,
+    circular: Circular | None = None,
     keep_attrs: bool | None = None,
 ) -> Data: ...
 @overload
@@ -38,9 +40,9 @@ def kde(
     variables: Sequence[Hashable],
     at: Any = None,
     kernel: KernelLike = "gaussian",
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     bounds: Any = None,
-    circular: float | bool | Mapping[Any, float | bool] | None = None,
+    circular: Circular | None = None,
     keep_attrs: bool | None = None,
 ) -> xr.DataArray: ...
 def kde(
@@ -51,9 +53,9 @@ def kde(
     variables: Sequence[Hashable] | None = None,
     at: Any = None,
     kernel: KernelLike = "gaussian",
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     bounds: Any = None,
-    circular: float | bool | Mapping[Any, float | bool] | None = None,
+    circular: Circular | None = None,
     keep_attrs: bool | None = None,
 ) -> Any:
     """Estimate the probability density of the values along `dim`, in every other cell.

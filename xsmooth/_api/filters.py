@@ -8,7 +8,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from .._estimators import filters
-from .types import Coordinate, Data, Length
+from .types import Circular, Coordinate, Data, Length
 
 Ends = Literal["missing", "reflect"]
 
@@ -22,7 +22,7 @@ def lowpass(
     max_gap: Length | None = None,
     ends: Ends = "missing",
     period: Length | bool | None = None,
-    circular: float | bool | None = None,
+    circular: Circular | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -195,7 +195,7 @@ def convolve(
     max_gap: Length | None = None,
     ends: Ends = "missing",
     period: Length | bool | None = None,
-    circular: float | bool | None = None,
+    circular: Circular | None = None,
     use_coordinate: Coordinate = True,
     keep_attrs: bool | None = None,
 ) -> Data:

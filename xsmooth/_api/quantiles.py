@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any, Literal
 
-import xarray as xr
-
 from .._estimators.quantile import running_quantiles
 from .._xarray.keywords import parse_options
-from .types import Align, Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles
+from .types import Align, Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles, Weights
 
 
 def quantile(
@@ -21,7 +19,7 @@ def quantile(
     neighbors: int | None = None,
     kernel: KernelLike = "epanechnikov",
     align: Align = "center",
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     period: Length | bool | None = None,
     circular: Literal[False] | None = None,
     at: Any = None,

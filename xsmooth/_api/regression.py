@@ -17,6 +17,7 @@ from .types import (
     KernelLike,
     Length,
     Terms,
+    Weights,
     dataset_per_variable,
 )
 
@@ -34,7 +35,7 @@ def local_regression(
     kernel: KernelLike = "epanechnikov",
     deriv: int = 0,
     datetime_unit: str | None = None,
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     iterations: int = 0,
     period: Length | bool | None = None,
     circular: Literal[False] | None = None,

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import xarray as xr
-
 from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
     Align,
     Bandwidth,
     Bounds,
+    Circular,
     Coordinates,
     Data,
     Deriv,
@@ -20,6 +19,7 @@ from .types import (
     Length,
     Neighbors,
     Periods,
+    Weights,
 )
 
 
@@ -34,10 +34,10 @@ def local_poly(
     align: Align = "center",
     deriv: Deriv = 0,
     datetime_unit: str | None = None,
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     iterations: int = 0,
     period: Periods | None = None,
-    circular: float | bool | None = None,
+    circular: Circular | None = None,
     at: Any = None,
     fill_gaps: bool = False,
     max_gap: Length | None = None,

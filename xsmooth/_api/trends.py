@@ -9,7 +9,7 @@ import xarray as xr
 
 from .._estimators.trend import fit_trend
 from .._xarray.keywords import parse_options
-from .types import AnyData, BandNoise, Coordinate, Harmonics, Terms, dataset_per_variable
+from .types import AnyData, BandNoise, Coordinate, Harmonics, Terms, Weights, dataset_per_variable
 
 
 @dataset_per_variable
@@ -22,7 +22,7 @@ def trend(
     noise: BandNoise = "auto",
     harmonics: Harmonics = "auto",
     terms: Terms | None = None,
-    weights: xr.DataArray | None = None,
+    weights: Weights | None = None,
     circular: Literal[False] | None = None,
     use_coordinate: Coordinate = True,
 ) -> xr.Dataset | xr.DataTree:

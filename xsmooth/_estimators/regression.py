@@ -43,7 +43,7 @@ def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
     bounds = find_bounds(problem)
     found = problem.run(estimator, list(columns.values()))
     found["estimate"] = as_estimate(problem, clip(found["estimate"], bounds), per={})
-    found["trend"] = as_estimate(problem, found["trend"])
+    found["trend"] = as_estimate(problem, found["trend"], long_name="{} without the terms")
     return as_dataset(problem, found).assign_coords(term=list(columns))
 
 
