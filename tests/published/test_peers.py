@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
@@ -93,3 +94,20 @@ def test_r_stl(rng, length, period, seasonal, iterations):
         "x", period, seasonal=seasonal, iterations=iterations
     )
     assert_allclose(np.r_[found.seasonal, found.trend, found.residual], run_r(call, y=y), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("dates", "days", "steps"),
+    [
+        (pd.date_range("2000", periods=400, tz="Europe/Paris"), "30D", 30),
+        (pd.date_range("2000", periods=90) + pd.to_timedelta(np.arange(90) % 7, "min"), "30D", 30),
+        (pd.date_range("1900", periods=90, freq="YS"), "3653D", 10),
+    ],
+)
+def test_rolling_by_days_on_nearly_even_stamps(rng, dates, days, steps):
+    series = pd.Series(rng.normal(size=len(dates)), dates)
+    smooth = xr.DataArray(series.values, {"time": dates}).smooth
+    counted = smooth.running_mean("time", days, align="trailing", min_periods=1)
+    assert np.allclose(counted, series.rolling(steps, min_periods=1).mean())
+    measured = smooth.nadaraya_watson("time", days, kernel="uniform", align="trailing")
+    assert np.allclose(measured, series.rolling(days).mean())

@@ -101,7 +101,7 @@ def test_a_window_of_one_sample_warns(projected):
         (["time", "lat"], {"bandwidth": 2}, "different units"),
         (["time", "lat"], {"neighbors": 9}, "different units"),
         (["time", *GLOBE], {"bandwidth": "300km"}, "a time takes its own bandwidth"),
-        ("lon", {"bandwidth": "300km"}, "no latitude and longitude"),
+        ("lon", {"bandwidth": "300km"}, "add the latitude"),
         (GLOBE, {"bandwidth": {"lat": 2}}, r"not for \['lon'\]"),
         (GLOBE, {"bandwidth": {"lat": 2, "lon": 2, "time": "1D"}}, "add it to dim"),
         (GLOBE, {"bandwidth": {"lat": "200km", "lon": "300km"}}, "is round"),

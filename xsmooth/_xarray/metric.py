@@ -134,6 +134,15 @@ def find_metric(obj: Node, options: Options, hint: str) -> Metric:
                 f"bandwidth={given[loose[0]]!r} is a length, but use_coordinate=False counts "
                 "cells; give a number of cells, or leave use_coordinate out"
             )
+        if (
+            bandwidth is not None
+            and len(loose) == 1
+            and Scale.of(coordinates[loose[0]]).is_geographic
+        ):
+            raise ValueError(
+                f"bandwidth={given[loose[0]]!r} is a length, but a degree of {loose[0]!r} shrinks "
+                "towards the poles; give degrees, or add the latitude's dimension to dim"
+            )
         if loose and bandwidth is not None:
             raise ValueError(
                 f"bandwidth={given[loose[0]]!r} is a length, but {loose} have no units of length, "
