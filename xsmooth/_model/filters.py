@@ -67,13 +67,24 @@ class EvenGrid:
 
     step: float
     #: The positions that are finite, from the lowest to the highest.
-    order: np.ndarray
+    order: np.ndarray | slice
     #: The whole steps from each of those to the next; on a periodic axis, also back to the first.
     strides: np.ndarray
+    usual_stride: float = 1.0
+    is_periodic: bool = False
 
     @classmethod
+    @np.errstate(invalid="ignore")
     def find(cls, positions: np.ndarray, period: float) -> "EvenGrid | None":
         """The grid of two or more finite positions, if they have one."""
+        distances = np.diff(positions)
+        if not period and np.ptp(distances) < 1e-6 * abs(distances[0]):  # Spares many passes.
+            order = slice(None, None, 1 if distances[0] > 0 else -1)
+            return cls(float(abs(distances.mean())), order, np.broadcast_to(1.0, len(distances)))
+        return cls._fit(positions, period)
+
+    @classmethod
+    def _fit(cls, positions: np.ndarray, period: float) -> "EvenGrid | None":
         wrapped = positions % period if period else positions
         order = np.argsort(wrapped, kind="stable")[: np.count_nonzero(np.isfinite(wrapped))]
         ascending = wrapped[order]
@@ -92,15 +103,9 @@ class EvenGrid:
         drift = np.r_[0, np.where(joined, distances / step - strides, 0).cumsum()]
         runs = np.r_[0, np.flatnonzero(~joined) + 1]
         spread = np.maximum.reduceat(drift, runs) - np.minimum.reduceat(drift, runs)
-        return cls(step, order, np.round(distances / step)) if spread.max() <= 2 * _JITTER else None
-
-    @property
-    def is_periodic(self) -> bool:
-        return len(self.strides) == len(self.order)
-
-    @property
-    def usual_stride(self) -> float:
-        return float(np.median(self.strides))
+        if spread.max() > 2 * _JITTER:
+            return None
+        return cls(step, order, np.round(distances / step), float(median), bool(period))
 
     @property
     def length(self) -> int:
@@ -112,7 +117,7 @@ class EvenGrid:
 
         A gap that is too long to bridge is an end however long it is, so it is shortened.
         """
-        ends = np.r_[0, np.minimum(self.strides, longest_gap + 1).cumsum()]
-        steps = np.full(size, np.nan)
-        steps[self.order] = ends[: len(self.order)]
+        ends, steps = np.zeros(len(self.strides) + 1), np.full(size, np.nan)
+        np.minimum(self.strides, longest_gap + 1, out=ends[1:]).cumsum(out=ends[1:])
+        steps[self.order] = ends[:-1] if self.is_periodic else ends
         return steps, float(ends[-1] * self.is_periodic)

@@ -32,15 +32,26 @@ def filter_series(
     # An axis that descends was turned round, which reverses the taps once more.
     taps = design.taps if line.unit < 0 else design.taps[::-1]
     convolution = plan_convolution(taps, design.identity, out.dtype)
-    steps = (line.positions - line.positions[0]).astype(np.int64)
+    steps = line.positions.astype(np.int64)
+    steps -= steps[0]
+    rows, outputs = (
+        _as_slice(one) if line.ordered and line.copies == 1 else one
+        for one in (line.rows, line.outputs)
+    )
 
     def work(batch: Batch, values: np.ndarray, *_: object) -> None:
-        samples = View.of(as_floats(values)).pick(rows=line.rows)
-        results = View.of(out[batch], writeable=True).pick(rows=line.outputs)
+        samples = View.of(as_floats(values)).pick(rows=rows)
+        results = View.of(out[batch], writeable=True).pick(rows=outputs)
         _Worker(design, convolution, out.dtype).run(samples, steps, line.originals, results)
 
     threads = threads if values.size >= _THREADED_SAMPLES else 1
     for_each_batch(work, values, None, line, series_per_thread(values, line, threads), threads)
+
+
+def _as_slice(ascending: np.ndarray) -> np.ndarray | slice:
+    """Distinct indices as a slice if they are consecutive, which spares a copy."""
+    first, last = ascending[0], ascending[-1] + 1
+    return slice(first, last) if last - first == len(ascending) else ascending
 
 
 @dataclass
@@ -78,11 +89,11 @@ class _Worker:
         folds = self.lanes * -(-steps[-1] // (self.lanes * max(8 * halo, _SHORTEST_PIECE)))
         length = steps[-1] // folds + 1
         padded = np.full((count, folds * length + 2 * halo), np.nan, self.dtype)
-        padded[:, halo + steps] = samples.read()
+        padded[:, halo:][:, _as_slice(steps)] = samples.read()
         stretches = sliding_window_view(padded, length + 2 * halo, axis=1)[:, ::length]
         found, rows = np.empty((count, folds, length), self.dtype), np.arange(length + 2 * halo)
         self._run_piece(View.of(stretches), rows, rows[halo:-halo], View.of(found, writeable=True))
-        out.write(found.reshape(count, -1).take(targets, axis=1))
+        out.write(np.ascontiguousarray(found.reshape(count, -1)[:, _as_slice(targets)]))
 
     def _run_piece(self, samples: View, steps: np.ndarray, targets: np.ndarray, out: View) -> None:
         """The `steps` count from 0, and the `targets` are a run of them."""
@@ -90,7 +101,7 @@ class _Worker:
         absent = np.ones(length, bool)
         absent[steps] = False
         samples = samples.pick(rows=np.cumsum(~absent) - 1)
-        wanted = targets if last - first > len(targets) else slice(first, last)
+        wanted = _as_slice(targets)
         fitting = _PANEL_BYTES // (VECTOR_BYTES * length)
         size = self.lanes * max(fitting, 1 if samples.along_rows else _BATCHES_ACROSS)
         for start in range(0, len(samples.series), size):
