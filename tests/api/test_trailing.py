@@ -146,6 +146,13 @@ def test_appending_data_completes_no_earlier_running_mean(kind, order, rng):
         xr.testing.assert_allclose(whole[:29], expected[:29])
 
 
+def test_a_long_record_keeps_its_first_slopes(series):
+    line = series(2.0 * np.arange(900), size=300)
+    options = {"kernel": "exponential", "deriv": 1, "align": "trailing"}
+    for length in 5, 900:
+        np.testing.assert_allclose(line[:length].smooth.local_poly("x", 40, **options)[1:], 2)
+
+
 def test_a_running_mean_follows_a_change_of_rate(rng):
     minutes = np.r_[np.arange(0, 3000, 60), np.arange(3000, 3600)].astype("m8[m]")
     data = xr.DataArray(rng.normal(size=650), {"time": np.datetime64("2020", "ns") + minutes})

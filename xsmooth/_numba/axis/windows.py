@@ -197,6 +197,8 @@ def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Wind
         extents = np.repeat(
             np.maximum(ends[1] - ends[0], geometry.extent), np.diff(batch.target_bounds)
         )
+        if geometry.side:  # The axis grows as data is appended, so the bandwidth stands in for it.
+            extents = 1 / np.maximum(windows.inverse * fit.window.kernel.support, 1e-300)
         windows.resolution[:] = RESOLUTION * extents / np.maximum(extents * windows.inverse, 1)
         windows.resolution[windows.inverse == 0] = 0
     if fit.fill and fit.guard and fit.degree and fit.window.adaptive and not geometry.side:
