@@ -10,6 +10,7 @@ import xarray as xr
 
 from ._api import inference
 from ._api.types import (
+    BandNoise,
     Bandwidth,
     Bounds,
     Circular,
@@ -18,12 +19,14 @@ from ._api.types import (
     Criterion,
     Deriv,
     Dim,
+    Harmonics,
     Interval,
     KernelLike,
     Length,
     Neighbors,
     Noise,
     Periods,
+    Terms,
     Weights,
 )
 from ._estimators.checks import check_real_array
@@ -50,7 +53,9 @@ def fit(
     label: str | None = None,
     level: float = 0.95,
     interval: Interval = "pointwise",
-    noise: Noise = "ar1",
+    noise: BandNoise = "auto",
+    harmonics: Harmonics = "auto",
+    terms: Terms | None = None,
     neighbors: int | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
@@ -79,6 +84,8 @@ def fit(
         Where to draw; by default the current axes.
     color, label : optional
         The curve's colour, and its entry in a legend.
+    harmonics, terms
+        As in `xsmooth.fit`.
     level, interval, noise, neighbors, degree, kernel, deriv, datetime_unit, weights, iterations
         As in `xsmooth.fit`.
     period, circular, at, fill_gaps, max_gap, extrapolate, min_periods

@@ -113,7 +113,7 @@ def test_plot_of_kernels(series, ax):
 )
 def test_plots_along_periods_and_intervals(rng, ax, index, bandwidth):
     data = xr.DataArray(rng.normal(size=60), {"t": index})
-    data.smooth.plot.fit("t", bandwidth, ax=ax)
+    data.smooth.plot.fit("t", bandwidth, harmonics=0, ax=ax)
     data.smooth.plot.kernel("t", bandwidth, at=data.t, ax=ax)
     ax.figure.draw_without_rendering()
     np.testing.assert_allclose(ax.lines[1].get_ydata(), data.smooth.local_poly("t", bandwidth))

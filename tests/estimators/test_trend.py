@@ -58,7 +58,7 @@ def test_a_cycle_changes_neither_the_slope_nor_its_error(rng, calendar):
         one.smooth.trend("time", datetime_unit="decade") for one in (anomalies, anomalies + cycle)
     )
     xr.testing.assert_allclose(found, plain, rtol=1e-6)
-    assert plain.slope.attrs["units"] == "K decade-1"
+    assert plain.slope.attrs["units"] == "K dekayear-1"
     assert float(plain.slope.mean()) == pytest.approx(0.2, abs=0.05)
     backwards = anomalies.isel(time=slice(None, None, -1))
     xr.testing.assert_allclose(backwards.smooth.trend("time", datetime_unit="decade"), plain)

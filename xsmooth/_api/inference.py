@@ -13,6 +13,7 @@ from .._estimators.fit import fit_with_band
 from .._xarray.keywords import parse_options
 from .types import (
     AnyData,
+    BandNoise,
     Bandwidth,
     Bounds,
     Circular,
@@ -21,12 +22,14 @@ from .types import (
     Data,
     Deriv,
     Dim,
+    Harmonics,
     Interval,
     KernelLike,
     Length,
     Neighbors,
     Noise,
     Periods,
+    Terms,
     Weights,
     dataset_per_variable,
 )
@@ -124,7 +127,9 @@ def fit(
     *,
     level: float = 0.95,
     interval: Interval = "pointwise",
-    noise: Noise = "ar1",
+    noise: BandNoise = "auto",
+    harmonics: Harmonics = "auto",
+    terms: Terms | None = None,
     neighbors: Neighbors | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",
@@ -160,8 +165,17 @@ def fit(
         The confidence level, between 0 and 1.
     interval : "pointwise" or "simultaneous", default "pointwise"
         Whether the band covers each point of a series' curve, or all of it at once.
-    noise : "ar1" or "white", default "ar1"
-        "ar1" estimates each series' serial correlation; "white" assumes none, as R's ``loess``.
+    noise : "auto", "ar1" or "white", default "auto"
+        "auto" allows for whatever slow noise the residuals show, and for a variance that changes
+        along the axis or with the season. "ar1" allows only for what their lag-1 correlation
+        implies. "white" assumes no correlation, as R's ``loess``.
+    harmonics : int or "auto", default "auto"
+        The pairs of annual waves to take from the data first; 0 leaves the cycle in. With
+        ``noise="auto"``, "auto" takes out the annual and the daily cycle where the window would
+        smooth it away: by default, from a bandwidth of half its period on.
+    terms : Dataset, DataArray or dict of them, optional
+        Further regressors in each window. The estimate is then the polynomial alone, which
+        `local_regression` calls ``trend``, and the residuals are those of the whole fit.
     deriv : int or dict, default 0
         The estimate, band and bias are this derivative's; all else is the value's.
     weights : DataArray, optional
@@ -183,6 +197,7 @@ def fit(
     See Also
     --------
     local_poly : The estimate alone.
+    trend : One straight line for each series.
     equivalent_kernel : The weights behind an estimate.
     xsmooth.plot.fit : Draw the curve and its band.
 
@@ -204,7 +219,7 @@ def fit(
     >>> bool(slope.lower < 0.05 < slope.upper), bool(slope.pvalue < 0.001)
     (True, True)
     """
-    return fit_with_band(obj, parse_options(locals()), level, interval, noise)
+    return fit_with_band(obj, parse_options(locals()), level, interval, noise, harmonics, terms)
 
 
 def equivalent_kernel(

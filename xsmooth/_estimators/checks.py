@@ -23,7 +23,7 @@ def check_real_array(array: Any, function: str) -> None:
 def check_noise(problem: Problem, correlated: bool) -> None:
     if correlated and isinstance(problem.domain, SpatialDomain):
         raise ValueError(
-            "noise='ar1' is correlation along one line, which has no meaning across several "
+            "noise='auto' and 'ar1' are correlation along one line, with no meaning across several "
             "dimensions. Pass noise='white' if the errors of neighbouring cells are independent; "
             "if they are not, bands come out too narrow and chosen bandwidths too small"
         )

@@ -1,6 +1,5 @@
 """A fit with its band and diagnostics."""
 
-import numbers
 from functools import partial
 from typing import Any
 
@@ -12,16 +11,15 @@ from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
 from .._xarray.bounds import clip, find_bounds
-from .._xarray.keywords import Options, one_of
-from .._xarray.notices import warn
+from .._xarray.keywords import Options
+from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
 from .._xarray.units import Per
 from .bandwidth import settle_bandwidth
 from .checks import check_noise, check_real_array
+from .uncertainty import check_length, for_axis, read_band, read_terms, warn_of_flags
 
-#: The samples or targets of one series. Inference holds tens of arrays of that length at once.
-LONGEST_SERIES = 25_000_000
 _LONG_NAMES = {
     "stderr": "standard error of {}",
     "lower": "lower edge of the band of {}",
@@ -39,28 +37,27 @@ _LONG_NAMES = {
 }
 
 
-def fit_with_band(obj: Any, options: Options, level: Any, interval: Any, noise: Any) -> Any:
-    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
-        error = ValueError if isinstance(level, numbers.Real) else TypeError
-        raise error(f"level={level!r} must be a number between 0 and 1, such as 0.95")
-    band = Band(
-        float(level),
-        one_of(interval, "interval", ("pointwise", "simultaneous")) == "simultaneous",
-        one_of(noise, "noise", ("ar1", "white")),
-    )
+def fit_with_band(
+    obj: Any, options: Options, level: Any, interval: Any, noise: Any, harmonics: Any, terms: Any
+) -> Any:
+    band = read_band(level, interval, noise, harmonics)
+    if terms is not None:
+        check_one_line(options, "fit with terms")
     attrs = {"level": band.level, "interval": interval, "noise": noise}
-    return collect_datasets(obj, options, lambda one: _fit(one, band).assign_attrs(attrs))
+    return collect_datasets(obj, options, lambda one: _fit(one, band, terms).assign_attrs(attrs))
 
 
-def _fit(problem: Problem, band: Band) -> xr.Dataset:
+def _fit(problem: Problem, band: Band, terms: Any) -> xr.Dataset:
     check_real_array(problem.array, "fit")
     check_noise(problem, band.correlated)
     problem = settle_bandwidth(problem, band.correlated)
     refuse_taken_names(problem, "fit", ("estimate", *_LONG_NAMES))
-    if (size := max(problem.samples, problem.targets)) > LONGEST_SERIES:
+    check_length(problem, "fit")
+    columns = [] if terms is None else read_terms(terms, problem, "cannot be a sum of terms")
+    if columns and problem.options.at is not None:
         raise ValueError(
-            f"fit takes up to {LONGEST_SERIES:,} samples or targets along "
-            f"{problem.options.dim!r}, not {size:,}; coarsen the data, or fit it in pieces"
+            "terms are unknown at the targets of at; reindex the data and the terms to include "
+            "those targets, and pass fill_gaps=True instead"
         )
     if problem.domain.has_bandwidth_per_target:
         raise ValueError(
@@ -77,7 +74,8 @@ def _fit(problem: Problem, band: Band) -> xr.Dataset:
     if not problem.fit.iterations:
         del outputs["robustness_weight"]
     bounds = find_bounds(problem, problem.fit.deriv)
-    found = problem.run(Estimator("fit", partial(_fit_block, band), outputs, "series"))
+    estimator = Estimator("fit", partial(_fit_block, for_axis(band, problem)), outputs, "series")
+    found = problem.run(estimator, columns)
     found |= {name: clip(found[name], bounds) for name in ("estimate", "lower", "upper")}
     variables = {name: _label(problem, name, variable) for name, variable in found.items()}
     return as_dataset(problem, variables, at_samples=PER_SAMPLE)
@@ -87,23 +85,9 @@ def _fit_block(band: Band, block: Block) -> dict[str, np.ndarray]:
     from .._stats.diagnostics import diagnose  # Numba loads on first use.
 
     values, weights, geometry, fit, threads = block.arguments
-    found = diagnose(values, weights, geometry, fit, band, threads)
-    _warn_of_flags(found["at_limit"], found["too_short"])
+    found = diagnose(values, weights, geometry, fit, band, threads, block.extras)
+    warn_of_flags(found, has_window=True)
     return found
-
-
-def _warn_of_flags(at_limit: np.ndarray, too_short: np.ndarray) -> None:
-    if too_short.any():
-        warn(
-            "a series is too short for its window to judge the noise by, so its band is missing or "
-            "unreliable; the result's too_short says which. Widen the window or lower the degree"
-        )
-    if (at_limit & ~too_short).any():
-        warn(
-            "phi is at its cap for a series, so its band is unreliable; the result's at_limit says "
-            "which. Either the residuals hold signal, such as a seasonal cycle (remove it first), "
-            "or the window is too short to show how far the noise is correlated (widen it)"
-        )
 
 
 def _label(problem: Problem, name: str, found: xr.Variable) -> xr.Variable:

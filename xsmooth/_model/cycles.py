@@ -33,17 +33,25 @@ class Cycles:
     #: The number of annual pairs, if the user fixed it.
     pairs: int | None = None
 
+    def shown(self, times: np.ndarray) -> dict[float, np.ndarray]:
+        """For the year and the day, whether each row of `times` is long and dense enough for it."""
+        steps = _median_steps(times)
+        span = np.fmax.reduce(times, axis=1) - np.fmin.reduce(times, axis=1)
+        return {
+            period: (period >= _FEWEST_SAMPLES * steps) & (span >= _FEWEST_CYCLES * period)
+            for period in (self.year, self.day)
+        }
+
     def waves(self, times: np.ndarray) -> Waves:
         """The sines and cosines to fit at `times`, of shape (1 or series, samples)."""
         found = [(np.empty((len(times), 0, times.shape[1])), 0.0)]
         if self.year:
-            fixed, steps = self.pairs is not None, _median_steps(times)
-            span = np.fmax.reduce(times, axis=1) - np.fmin.reduce(times, axis=1)
+            fixed, steps, shown = self.pairs is not None, _median_steps(times), self.shown(times)
             automatic = [(self.year, _ANNUAL_PAIRS), (self.day, _DAILY_PAIRS)]
             for period, pairs in automatic if self.pairs is None else [(self.year, self.pairs)]:
                 for k in range(1, pairs + 1):
                     resolved = (period / k >= _FEWEST_SAMPLES * steps) | fixed
-                    if fixed or (resolved & (span >= _FEWEST_CYCLES * period)).any():
+                    if fixed or (resolved & shown[period]).any():
                         turn = np.exp(2j * np.pi * k * (times / period % 1)) * resolved[:, None]
                         found.append((np.stack([turn.imag, turn.real], axis=1), period))
         periods = np.array([period for pair, period in found for _ in range(pair.shape[1])])

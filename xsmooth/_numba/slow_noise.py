@@ -14,10 +14,14 @@ CAP = 0.99
 # The cosines that measure the level: at least this many where the noise looks like AR(1), and
 # down to this many where it does not, since then only the slowest speak for the window.
 _MANY_COSINES, _FEW_COSINES = 16, 7
+# In a short series each of those needs so many samples, down to the fewest.
+_SAMPLES_FOR_MANY, _SAMPLES_FOR_FEW, _FEWEST_COSINES = 14, 80, 4
 # The test of AR(1) takes this many times more, and tips over between these normal scores.
-_TEST_WIDTH, _DOUBTED, _REJECTED = 3, 1.0, 2.5
+_TEST_WIDTH, _DOUBTED, _REJECTED = 3, 0.5, 2.0
 # Noise that fails it is taken to go on rising to the window's own frequencies, by this power.
-_REDDENING = 0.16
+_REDDENING = 0.12
+# If the cosines show a steeper rise, that is continued to this share of the slowest's frequency.
+_REACH = 0.85
 
 
 def cosines_needed(first: np.ndarray | int) -> np.ndarray:
@@ -65,28 +69,83 @@ def correlated_squares(shares: np.ndarray, bounds: np.ndarray, lags: np.ndarray)
 
 
 @inner
-def _left_by_fit(a: float, count: int, cutoff: float) -> tuple[float, float]:
-    """The variance and lag-1 correlation of unit AR(1) noise, less its frequencies to `cutoff`."""
-    below = 2 * np.arctan((1 + a) / (1 - a) * np.tan(cutoff / 2))
-    lagged = ((1 + a * a) * below - (1 - a * a) * cutoff) / (2 * a) if a else np.sin(cutoff)
-    return 1 - below / np.pi, (a * np.pi - lagged) / (np.pi - below) * (count - 1) / count
+def _fill_spectrum(a: float, count: int, cosines: np.ndarray, out: np.ndarray) -> None:
+    """The variance of unit AR(1) noise along each normalised cosine, given their cos(omega)."""
+    ends = a**count
+    for j in range(len(out)):
+        base = 1 / (1 - 2 * a * cosines[j] + a * a)
+        edge = a / count * (2 if j else 1) * (1 + ends if j % 2 else 1 - ends) * (1 + cosines[j])
+        out[j] = base * (1 - a * a - edge * (1 - a) ** 2 * base)
 
 
 @inner
-def _match_lag(seen: float, count: int, cutoff: float) -> float:
+def _expect(
+    a: float, count: int, rest: float, cosines: np.ndarray, gains: np.ndarray, spectrum: np.ndarray
+) -> tuple[float, float]:
+    """The sum of squares and the lag-1 correlation of the residuals of unit AR(1) noise.
+
+    Quicker cosines than those listed keep the share `rest`. `spectrum` is filled on the way.
+    """
+    _fill_spectrum(a, count, cosines, spectrum)
+    # All cosines together hold these, so only what the fit changes needs summing.
+    squares, lagged = rest * count, rest * (1 + (count - 1) * a)
+    for j in range(len(cosines)):
+        change = (gains[j] - rest) * spectrum[j]
+        squares, lagged = squares + change, lagged + change * cosines[j]
+    return squares, lagged / squares
+
+
+@inner
+def _match_lag(
+    seen: float, count: int, rest: float, cosines: np.ndarray, gains: np.ndarray, space: np.ndarray
+) -> float:
     """The lag-1 correlation of noise whose residuals would show the one `seen`."""
     low, high = 0.0, max(CAP, 1 - 10 / count)
-    under, over = _left_by_fit(low, count, cutoff)[1], _left_by_fit(high, count, cutoff)[1]
-    if not under < seen < over:
-        return high if seen >= over else low
-    for _ in range(8):
+    under = _expect(low, count, rest, cosines, gains, space)[1]
+    if not seen > under:
+        return low
+    over = _expect(high, count, rest, cosines, gains, space)[1]
+    if seen >= over:
+        return high
+    for _ in range(6):
         middle = 1 - np.sqrt((1 - low) * (1 - high))
-        expected = _left_by_fit(middle, count, cutoff)[1]
+        expected = _expect(middle, count, rest, cosines, gains, space)[1]
         if expected < seen:
             low, under = middle, expected
         else:
             high, over = middle, expected
     return low + (high - low) * (seen - under) / (over - under)
+
+
+@inner
+def _measure_excess(
+    ratios: np.ndarray, gains: np.ndarray, start: int, count: int
+) -> tuple[float, float]:
+    """The slow noise's power over that of AR(1) noise, and its degrees of freedom.
+
+    ratios, gains : for the cosines from `start` on; under AR(1) noise the one averages the other.
+    """
+    all_power, all_weight = _sum(ratios), _sum(gains)
+    score = (all_power / all_weight - 1) * np.sqrt(all_weight / 2)
+    doubt = min(max((score - _DOUBTED) / (_REJECTED - _DOUBTED), 0.0), 1.0)
+    many = max(start, min(_MANY_COSINES, count / _SAMPLES_FOR_MANY), _FEWEST_COSINES)
+    few = max(start / 2, min(_FEW_COSINES, count / _SAMPLES_FOR_FEW), _FEWEST_COSINES)
+    width = many + doubt * (few - many)
+    power, weight, spread, centre, all_centre = 0.0, 0.0, 0.0, 0.0, 0.0
+    for k in range(len(ratios)):
+        share = min(max(width - k, 0.0), 1.0)
+        power, weight = power + share * ratios[k], weight + share * gains[k]
+        spread, centre = spread + (share * gains[k]) ** 2, centre + share * gains[k] * (start + k)
+        all_centre += gains[k] * (start + k)
+    rise = (centre / weight / max(start - 1, 1)) ** (_REDDENING * doubt)
+    others = all_weight - weight
+    if others > 1:
+        # The fall from these cosines to the others, less two standard errors.
+        fall = np.log(power / weight * others / (all_power - power))
+        fall -= 2 * np.sqrt(2 / weight + 2 / others)
+        slope = min(fall / np.log((all_centre - centre) / others * weight / centre), 2.0)
+        rise = max(rise, min(centre / weight / start / _REACH, 1.5) ** (slope * doubt))
+    return power / weight * rise, weight**2 / spread
 
 
 @allocating
@@ -97,49 +156,41 @@ def judge_series(
     first: np.ndarray,
     powers: np.ndarray,
     gains: np.ndarray,
+    is_known: np.ndarray,
+    lags: np.ndarray,
 ) -> np.ndarray:
     """Each series' lag-1 correlation, variance, excess over AR(1) and that one's freedom.
 
     residuals : (samples,). bounds : (series + 1,); where each series starts.
-    removed : (series,), how many of the slowest cosines the fit has as good as taken out.
+    removed : (series,), the samples' worth of white noise that the fit takes out.
     first : (series,), the slowest cosine that measures the noise.
     powers : (series, cosines), the squared sum of the residuals times cos(pi j (i + 1/2) / n).
     gains : (series or 1, cosines), the share of white noise's power there that the fit leaves.
+    is_known, lags : (series,), where the lag-1 correlation has been found already, and what it is.
     """
     out = np.full((4, len(powers)), np.nan)
+    table, space, tabulated = np.empty(powers.shape[1]), np.empty(powers.shape[1]), 0
     for s in range(len(powers)):
-        r, gain = residuals[bounds[s] : bounds[s + 1]], gains[s % len(gains)]
+        r = residuals[bounds[s] : bounds[s + 1]]
         count, squares = len(r), dot(r, r)
-        if not count - removed[s] > 1 - 1e-9:
+        if not count - removed[s] > 1e-9:
             continue
-        cutoff = np.pi * removed[s] / count
-        a = _match_lag(dot(r[1:], r[:-1]) / squares, count, cutoff)
-        variance = squares / count / _left_by_fit(a, count, cutoff)[0]
-        top = min(count, powers.shape[1])
-        start = max(min(first[s], top - _FEW_COSINES), 1)
-        many = max(start, _MANY_COSINES)
-        top = min(top, start + _TEST_WIDTH * many)
-        ratios, ends = np.empty(max(top - start, 0)), a**count
+        for j in range(len(table) if count != tabulated else 0):
+            table[j] = np.cos(np.pi * j / count)
+        tabulated, start = count, max(min(first[s], count - _FEWEST_COSINES), 1)
+        top = min(count, len(table), start + _TEST_WIDTH * max(start, _MANY_COSINES))
+        cosines, gain, spectrum = table[:top], gains[s % len(gains), :top], space[:top]
+        rest = min(max((count - removed[s] - _sum(gain)) / (count - top), 0.5), 1.5)
+        rest = rest if count > 2 * top else 1.0
+        seen = (dot(r[1:], r[:-1]) + (r[0] ** 2 + r[-1] ** 2) / 2) / squares
+        a = lags[s] if is_known[s] else _match_lag(seen, count, rest, cosines, gain, spectrum)
+        variance = squares / _expect(a, count, rest, cosines, gain, spectrum)[0]
         for j in range(start, top):
-            cosine = np.cos(np.pi * j / count)
-            base = 1 / (1 - 2 * a * cosine + a * a)
-            edge = 2 * a / count * (1 + ends if j % 2 else 1 - ends) * (1 + cosine)
-            expected = base * (1 - a * a - edge * (1 - a) ** 2 * base)
-            ratios[j - start] = powers[s, j] / (expected * variance * count / 2)
-        seen = _sum(gain[start:top])
-        score = (_sum(ratios) / seen - 1) * np.sqrt(seen / 2)
-        doubt = min(max((score - _DOUBTED) / (_REJECTED - _DOUBTED), 0.0), 1.0)
-        width = many + doubt * (max(start / 2, _FEW_COSINES) - many)
-        power = weight = spread = centre = 0.0
-        for j in range(start, top):
-            share = min(max(start + width - j, 0.0), 1.0)
-            power += share * ratios[j - start]
-            weight, spread = weight + share * gain[j], spread + (share * gain[j]) ** 2
-            centre += share * gain[j] * j
-        rise = (centre / weight / max(start - 1, 1)) ** (_REDDENING * doubt)
+            spectrum[j] = powers[s, j] / (spectrum[j] * variance * count / 2)
+        excess, freedom = _measure_excess(spectrum[start:], gain[start:], start, count)
         out[0, s], out[1, s], out[2, s], out[3, s] = a, variance, 1.0, count - removed[s]
-        if squares > 0 and weight > 0:
-            out[2, s], out[3, s] = power / weight * rise, min(weight**2 / spread, out[3, s])
+        if excess > 0:
+            out[2, s], out[3, s] = excess, min(freedom, out[3, s])
     return out
 
 
@@ -167,4 +218,78 @@ def correlation_per_step(steps: np.ndarray, bounds: np.ndarray, lags: np.ndarray
             if not change > -1e-3 * rate:
                 break
         out[s] = np.exp(rate)
+    return out
+
+
+@allocating
+def correlated_products(rows: np.ndarray, ranks: np.ndarray, clock: np.ndarray) -> np.ndarray:
+    """l' R l and l' R m, for each row l and the next one m, of shape (2, rows).
+
+    rows, ranks : (rows, terms); the weights, and their samples in ascending order.
+    clock : (samples,). The correlation of two samples is exp(-their distance on it).
+    """
+    out = np.full((2, len(rows)), np.nan)
+    length = rows.shape[1]
+    for first in range(len(rows)):
+        for second in range(first, min(first + 2, len(rows))):
+            i = j = 0
+            u = v = total = 0.0
+            now = clock[min(ranks[first, 0], ranks[second, 0])]
+            while i < length or j < length:
+                is_first = j == length or (i < length and ranks[first, i] <= ranks[second, j])
+                then, now = now, clock[ranks[first, i] if is_first else ranks[second, j]]
+                if now > then:
+                    link = np.exp(then - now)
+                    u, v = u * link, v * link
+                if is_first:
+                    total, u, i = total + rows[first, i] * v, u + rows[first, i], i + 1
+                else:
+                    total, v, j = total + rows[second, j] * u, v + rows[second, j], j + 1
+            out[second - first, first] = total
+    return out
+
+
+@allocating
+def spread_bins(bins: np.ndarray, bounds: np.ndarray, interpolate: bool) -> np.ndarray:
+    """A value for each sample from those of the runs of `sum_bins`, which are (series, runs)."""
+    out, runs = np.empty(bounds[-1]), bins.shape[1]
+    for s in range(len(bins)):
+        count = bounds[s + 1] - bounds[s]
+        for i in range(count):
+            place = min(max((i + 0.5) * runs / count - 0.5, 0.0), runs - 1.0)
+            low = int(place if interpolate else place + 0.5)
+            rise = (bins[s, min(low + 1, runs - 1)] - bins[s, low]) * interpolate
+            out[bounds[s] + i] = bins[s, low] + (place - low) * rise
+    return out
+
+
+@allocating
+def sum_seasons(
+    residuals: np.ndarray, bounds: np.ndarray, turns: np.ndarray, seasons: int
+) -> np.ndarray:
+    """The squares and counts by season, in even and odd cycles: (2, series, seasons, 2).
+
+    turns : (samples,), each sample's time in cycles. Season k is centred on k / seasons.
+    """
+    out = np.zeros((2, len(bounds) - 1, seasons, 2))
+    for s in range(len(bounds) - 1):
+        for i in range(bounds[s], bounds[s + 1]):
+            place = int((turns[i] / 2 - np.floor(turns[i] / 2)) * 2 * seasons + 0.5)
+            place = 0 if place == 2 * seasons else place
+            odd = int(place >= seasons)
+            out[0, s, place - odd * seasons, odd] += residuals[i] ** 2
+            out[1, s, place - odd * seasons, odd] += 1
+    return out
+
+
+@allocating
+def spread_seasons(levels: np.ndarray, bounds: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Each sample's value, between those of its series' seasons in `levels`, (series, seasons)."""
+    out, seasons = np.empty(len(turns)), levels.shape[1]
+    for s in range(len(levels)):
+        for i in range(bounds[s], bounds[s + 1]):
+            place = (turns[i] - np.floor(turns[i])) * seasons
+            low = min(int(place), seasons - 1)
+            high = 0 if low + 1 == seasons else low + 1
+            out[i] = levels[s, low] + (place - low) * (levels[s, high] - levels[s, low])
     return out

@@ -119,7 +119,7 @@ def _solve(values: np.ndarray, weights: np.ndarray, design: Design, out: Solutio
                 for k in range(j):
                     triangle[k, j] = _project_out(basis[k, :count], column) if triangle[k, k] else 0
                 if design.is_wave[j]:
-                    enough = count >= _SAMPLES_PER_COLUMN * (j + 1) or not design.spans.any()
+                    enough = count >= _SAMPLES_PER_COLUMN * (j + 1) or not design.spans[0, j]
                     fits = enough and span >= design.spans[s % len(design.spans), j]
                     least = _FAINTEST_WAVE * triangle[0, 0] ** 2 if fits else np.inf
                 left = dot(column, column)

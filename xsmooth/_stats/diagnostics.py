@@ -1,5 +1,6 @@
 """A fit with its band and diagnostics, for a block of whole series in any geometry."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,8 @@ from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET
 from .._model.options import Fit, result_dtype
 from . import bands, noise
 from .samples import Samples, fill_by_batch
+from .seasonal_cycle import remove_cycle
+from .window_noise import from_cosines
 
 
 def diagnose(
@@ -19,6 +22,7 @@ def diagnose(
     fit: Fit,
     band: Band,
     threads: int = 1,
+    terms: Sequence[np.ndarray] = (),
 ) -> dict[str, np.ndarray]:
     """The arrays named in `PER_TARGET`, `PER_SAMPLE`, `PER_SERIES` and `FLAGS`.
 
@@ -36,11 +40,14 @@ def diagnose(
         together = np.full((len(names), *shape), np.nan, result_dtype(values.dtype))
         out |= {name: together[index, ...] for index, name in enumerate(names)}
     out |= {name: np.zeros(series, bool) for name in FLAGS}
-    fill_by_batch(partial(_diagnose_batch, fit, band), out, values, weights, geometry, threads)
+    fill_by_batch(
+        partial(_diagnose_batch, fit, band), out, values, weights, geometry, threads, terms
+    )
     return out
 
 
 def _diagnose_batch(fit: Fit, band: Band, samples: Samples) -> dict[str, np.ndarray]:
+    samples = remove_cycle(samples, fit, band.cycles)
     estimate = samples.smooth(fit)
     missing = np.isnan(estimate)
     at_samples = fit == fit.at_samples() and np.array_equal(missing, np.isnan(samples.values))
@@ -54,7 +61,9 @@ def _diagnose_batch(fit: Fit, band: Band, samples: Samples) -> dict[str, np.ndar
     found["bias"] = np.where(missing, np.nan, -shift)
 
     rounding = samples.rounding_level(residuals)
-    if noise.needs_rows(samples, fit, band):
+    if band.noise == "auto" or samples.terms:
+        model = from_cosines(samples, linear, band, residuals.effective, rounding, ~missing)
+    elif noise.needs_rows(samples, fit, band):
         model = noise.from_rows(samples, linear, band, residuals.effective, rounding, ~missing)
     else:
         model = noise.from_influence(samples, linear, residuals.effective, at_samples)

@@ -78,10 +78,28 @@ def _fit_robustly(
     out: np.ndarray,
 ) -> None:
     """Where a pass rejects so much that the estimate is undetermined, the plain fit stands."""
+    last = robustness_with_terms(values, weights, geometry, fit, terms)
+    fit_terms(values, weights, None, terms, terms_at, geometry, fit, 1, out)
+    if last is not None:
+        robust = np.full_like(out, np.nan)
+        fit_terms(
+            values, weights, last.reshape(values.shape), terms, terms_at, geometry, fit, 1, robust
+        )
+        np.copyto(out, robust, where=~np.isnan(robust[0]) | np.isnan(out[0]))
+
+
+def robustness_with_terms(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AxisGeometry,
+    fit: Fit,
+    terms: Sequence[np.ndarray],
+) -> np.ndarray | None:
+    """The weights of the last robust pass, of shape (series, samples); None if all are 1."""
     length = values.shape[-1]
 
     def refit(robustness: np.ndarray | None) -> np.ndarray:
-        result = np.full((len(out), *values.shape), np.nan)
+        result = np.full((2 + len(terms), *values.shape), np.nan)
         robustness = None if robustness is None else robustness.reshape(values.shape)
         own = geometry.at_samples(values.shape), fit.at_samples()
         fit_terms(values, weights, robustness, terms, terms, *own, 1, result)
@@ -94,11 +112,17 @@ def _fit_robustly(
         fitted = plain if robustness is None else refit(robustness)
         return np.where(np.isnan(fitted), plain, fitted)
 
-    last = robustness_weights(valid, refit_or_keep, fit.iterations)
-    fit_terms(values, weights, None, terms, terms_at, geometry, fit, 1, out)
-    if last is not None:
-        robust = np.full_like(out, np.nan)
-        fit_terms(
-            values, weights, last.reshape(values.shape), terms, terms_at, geometry, fit, 1, robust
-        )
-        np.copyto(out, robust, where=~np.isnan(robust[0]) | np.isnan(out[0]))
+    return robustness_weights(valid, refit_or_keep, fit.iterations)
+
+
+def leverage_with_terms(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AxisGeometry,
+    fit: Fit,
+    terms: Sequence[np.ndarray],
+) -> np.ndarray:
+    """The diagonal of L for a fit at the samples; NaN where the moments cannot settle it."""
+    out = np.full((2 + len(terms), *values.shape), np.nan)
+    fit_terms(values, weights, None, terms, terms, geometry, fit, 1, out, own_rows=True)
+    return out[0] * fit.window.kernel(np.zeros(1)) * (1 if weights is None else weights)

@@ -1,17 +1,18 @@
 """A batch of whole series as plain matrices, which is all that inference sees of any geometry."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 
 from .._model.options import Fit
-from .._numba.batching import AnyGeometry, Batch, for_each_batch
+from .._numba.batching import AnyGeometry, Batch, for_each_batch, take_batch
 from .._numba.smoother import Smoother
 from . import bands
+from .regression import regress, robustness_with_terms
 from .smoothing import blank_invalid, last_robustness, smooth, smoother_for
 
 
@@ -36,10 +37,17 @@ class Samples(Generic[AnyGeometry]):
     #: The shape of one series before it was flattened.
     shape: tuple[int, ...]
     threads: int
+    #: Further regressors along an axis, of the values' shape. `smooth` then gives the polynomial.
+    terms: tuple[np.ndarray, ...] = ()
 
     @classmethod
     def of(
-        cls, values: np.ndarray, weights: np.ndarray | None, geometry: AnyGeometry, threads: int
+        cls,
+        values: np.ndarray,
+        weights: np.ndarray | None,
+        geometry: AnyGeometry,
+        threads: int,
+        terms: Sequence[np.ndarray] = (),
     ) -> Self:
         series, shape = values.shape[: -geometry.ndim], values.shape[-geometry.ndim :]
 
@@ -53,7 +61,10 @@ class Samples(Generic[AnyGeometry]):
             own = weights.shape[: len(series)]
             weights = np.broadcast_to(weights.astype(float), (*own, *shape))
             weights = join_series(weights.reshape(*own, values.shape[1]))
-        return cls(values, weights, geometry.map_series(join_series), shape, threads)
+        columns = tuple(join_series(np.asarray(term, float)) for term in terms)
+        for column in columns:
+            values[~np.isfinite(column)] = np.nan
+        return cls(values, weights, geometry.map_series(join_series), shape, threads, columns)
 
     def pick(self, series: np.ndarray) -> Self:
         def take(array: np.ndarray) -> np.ndarray:
@@ -61,11 +72,12 @@ class Samples(Generic[AnyGeometry]):
 
         weights = None if self.weights is None else take(self.weights)
         geometry = self.geometry.map_series(take)
-        return replace(self, values=self.values[series], weights=weights, geometry=geometry)
+        values, terms = self.values[series], tuple(map(take, self.terms))
+        return replace(self, values=values, weights=weights, geometry=geometry, terms=terms)
 
     def distinct(self) -> tuple[Self, np.ndarray]:
         """One series for each different matrix L, and for each series which of them it shares."""
-        arrays = [np.packbits(np.isnan(self.values), axis=-1), self.weights]
+        arrays = [np.packbits(np.isnan(self.values), axis=-1), self.weights, *self.terms]
         arrays += self.geometry.series_arrays().values()
         varying = [array for array in arrays if array is not None and array.strides[0]]
         seen: dict[tuple[bytes, ...], int] = {}
@@ -96,17 +108,30 @@ class Samples(Generic[AnyGeometry]):
         return smoother_for(self.geometry)(*self._arguments(fit))
 
     def smooth(self, fit: Fit) -> np.ndarray:
+        if self.terms:
+            return self._regress(fit)["trend"]
         return smooth(*self._arguments(fit)).reshape(len(self.values), -1)
+
+    def _regress(self, fit: Fit) -> dict[str, np.ndarray]:
+        arguments: Any = self._arguments(fit)
+        return regress(*arguments, self.terms, None)
 
     def robustness(self, fit: Fit) -> np.ndarray:
         """The bisquare weights of the last pass, without the user's."""
-        last = last_robustness(*self._arguments(fit))
+        arguments: Any = self._arguments(fit)
+        last = (
+            robustness_with_terms(*arguments[:4], self.terms)
+            if self.terms
+            else last_robustness(*arguments)
+        )
         weights = 1.0 if last is None else last.reshape(self.values.shape)
         return np.where(np.isnan(self.values), np.nan, weights)
 
     def residuals(self, fit: Fit, fitted: np.ndarray | None = None) -> Residuals:
         """`fitted` saves work if the fit at the samples is known already."""
         own, fit = self.at_samples, fit.at_samples()
+        if self.terms:
+            fitted = own._regress(fit)["estimate"]
         plain = self.values - (own.smooth(fit) if fitted is None else fitted)
         if fit.circular:  # The shorter way round.
             plain -= fit.circular * np.round(plain / fit.circular)
@@ -126,6 +151,7 @@ def fill_by_batch(
     weights: np.ndarray | None,
     geometry: AnyGeometry,
     threads: int,
+    terms: Sequence[np.ndarray] = (),
 ) -> None:
     """Put what `find` says of each batch into `out`, whose arrays start with the series' axes.
 
@@ -137,7 +163,8 @@ def fill_by_batch(
     def work(
         batch: Batch, values: np.ndarray, weights: np.ndarray | None, geometry: AnyGeometry
     ) -> None:
-        samples = Samples.of(values, weights, geometry, threads if is_one_batch else 1)
+        cut = [take_batch(term, batch) for term in terms]
+        samples = Samples.of(values, weights, geometry, threads if is_one_batch else 1, cut)
         if np.isnan(samples.values).all():
             return
         with np.errstate(all="ignore"):  # Empty and noiseless series divide by zero.

@@ -1,14 +1,23 @@
 """One polynomial for each whole series, fitted beside seasonal waves and further terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .._model.cycles import Waves
-from .._numba.whole_series import Design, Solution
+from .._model.axis import AxisGeometry
+from .._model.cycles import Cycles, Waves, sample_times
+from .._model.options import Fit
+from .._numba.axis.influence import lay_out_series
+from .._numba.whole_series import Design, Solution, solve_series
+from .robustness import robustness_weights
+from .samples import Samples
 
 # Where a wave's mean over the samples passes this, they miss a part of the cycle.
 _LOPSIDED = 0.15
+# A window smooths a cycle away if it spends at most so many degrees of freedom on each turn. By
+# default that is from a bandwidth of half the period on, where it keeps under a third of the cycle.
+_DOF_PER_CYCLE = 1.55
 
 
 def form_design(
@@ -25,7 +34,10 @@ def form_design(
     columns += [u**power for power in range(1, degree + 1)]
     stack = np.stack(np.broadcast_arrays(*columns), axis=1)
     known = np.isfinite(stack).all(axis=1)
-    is_wave, spans = np.zeros(len(columns), bool), np.zeros((1, len(columns)))
+    is_wave, spans = (
+        np.zeros(len(columns), bool),
+        np.zeros((len(np.atleast_2d(waves.spans)), len(columns))),
+    )
     is_wave[1 + len(terms) : len(columns) - degree] = True
     spans[:, is_wave] = waves.spans
     order = np.argsort(times, kind="stable")
@@ -43,3 +55,69 @@ def cycle_level(design: Design, solution: Solution) -> np.ndarray:
     means = np.where(np.isnan(amplitudes), 0, solution.means[:, design.is_wave])
     lopsided = (np.abs(means) > _LOPSIDED).any(axis=1)
     return np.where(lopsided, np.nansum(means * amplitudes, axis=1), 0)
+
+
+def remove_cycle(samples: Samples[AxisGeometry], fit: Fit, cycles: Cycles) -> Samples[AxisGeometry]:
+    """The samples less one cycle for each series, which is fitted beside a parabola and the terms.
+
+    Unless the harmonics were fixed, a cycle that the window would follow is left in.
+    """
+    if not cycles.year or cycles.pairs == 0:
+        return samples
+    values, weights = samples.values, samples.weights
+    times = sample_times(samples.geometry, values.shape[1])
+    longest = _DOF_PER_CYCLE * _length_per_dof(samples, fit)[:, None]
+    longest = np.full((1, 1), np.inf) if cycles.pairs else longest
+    if not (
+        cycles.pairs
+        or any(
+            np.any(shown & (period <= longest.T)) for period, shown in cycles.shown(times).items()
+        )
+    ):
+        return samples
+    waves = cycles.waves(times)
+    spans = np.where(waves.periods <= longest, waves.spans, np.inf)
+    if np.isinf(spans).all():
+        return samples
+    waves = waves._replace(spans=spans[:1] if (spans == spans[:1]).all() else spans)
+    design = form_design(times, waves, 2, [_shared(term) for term in samples.terms])[0]
+    weights = None if weights is None else _shared(weights)
+
+    def solve(robustness: np.ndarray | None) -> Solution:
+        if robustness is None:
+            return solve_series(values, weights, design)
+        return solve_series(values, robustness * (1 if weights is None else weights), design)
+
+    def combine(solution: Solution, used: np.ndarray | bool = True) -> np.ndarray:
+        coefficients = np.nan_to_num(solution.coefficients) * used
+        return np.einsum("...c,...cn->...n", coefficients, design.columns)
+
+    robustness = None
+    if fit.iterations:
+        robustness = robustness_weights(values, lambda last: combine(solve(last)), fit.iterations)
+    solution = solve(robustness)
+    cycle = combine(solution, design.is_wave) - cycle_level(design, solution)[:, None]
+    return replace(samples, values=values - cycle)
+
+
+def _shared(array: np.ndarray) -> np.ndarray:
+    return array if array.strides[0] else array[:1]
+
+
+def _length_per_dof(samples: Samples[AxisGeometry], fit: Fit) -> np.ndarray:
+    """For each series, or one for all, the stretch of axis that the fit spends one dof on."""
+    axis = samples.geometry
+    reach = np.array([axis.reach(fit)])
+    if fit.window.adaptive or np.ndim(axis.bandwidth):
+        own = samples.at_samples
+        ragged = lay_out_series(own.values, own.weights, own.geometry, fit.at_samples())
+        owner, size = ragged.outputs // own.geometry.size, len(own.values)
+        inverse = np.bincount(owner, ragged.windows.inverse, size)
+        reach = np.bincount(owner, minlength=size) / inverse
+    # Away from the ends, this is the central weight of the equivalent kernel.
+    u = np.linspace(-1, 1, 201)[:-1] + 1 / 200
+    powers = np.polynomial.legendre.legvander(u, fit.degree)
+    gram = powers.T * fit.window.kernel(np.abs(u)) @ powers / 100
+    (centre,) = np.polynomial.legendre.legvander([0.0], fit.degree)
+    peak = centre @ np.linalg.pinv(gram) @ centre
+    return reach * abs(axis.unit) / peak

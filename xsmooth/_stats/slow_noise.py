@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .._numba.slow_noise import CAP, judge_series, sum_bins
+from .._numba.slow_noise import CAP, judge_series, spread_seasons, sum_bins, sum_seasons
 
 # The variance along the axis is measured in at most so many stretches, of at least so many samples.
 _MOST_STRETCHES, _SHORTEST_STRETCH = 32, 24
+# The variance through a cycle is measured in so many seasons.
+_SEASONS = 24
 # A profile of the variance counts only by as much as it exceeds this many times its own error.
 _SCEPTICISM = 2.0
 # No stretch or season is taken to have less than this share of the mean variance.
@@ -30,8 +32,9 @@ class Colour(NamedTuple):
     #: The degrees of freedom of `excess`.
     freedom: np.ndarray
 
-    def at_limit(self, count: np.ndarray) -> np.ndarray:
-        return self.lag >= np.maximum(CAP, 1 - 10 / count)
+
+def is_capped(phi: np.ndarray, count: np.ndarray) -> np.ndarray:
+    return phi >= np.maximum(CAP, 1 - 10 / count) - 1e-6
 
 
 def cosine_powers(values: np.ndarray, bounds: np.ndarray, bins: int) -> np.ndarray:
@@ -46,11 +49,15 @@ def judge_colour(
     first: np.ndarray,
     gains: np.ndarray,
     bins: int,
+    lags: np.ndarray | None = None,
 ) -> Colour:
-    """See `judge_series`."""
+    """See `judge_series`. `lags` has the lag-1 correlations that are known already, else NaN."""
+    lags = np.full(len(removed), np.nan) if lags is None else lags
     powers = np.ascontiguousarray(cosine_powers(residuals, bounds, bins)[:, : gains.shape[1]])
-    gains = np.ascontiguousarray(gains)
-    return Colour(*judge_series(residuals, bounds, removed, first.astype(np.int64), powers, gains))
+    gains, first = np.ascontiguousarray(gains), first.astype(np.int64)
+    return Colour(
+        *judge_series(residuals, bounds, removed, first, powers, gains, lags == lags, lags)
+    )
 
 
 def count_stretches(length: int) -> int:
@@ -64,6 +71,12 @@ def variance_by_stretch(residuals: np.ndarray, bounds: np.ndarray, stretches: in
     squares = sum_bins(residuals, bounds, halves, True)
     shape = len(squares), stretches, 2
     return variance_profile(squares.reshape(shape), np.diff(edges).reshape(shape), "edge")
+
+
+def variance_by_season(residuals: np.ndarray, bounds: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Each sample's variance at its phase, over its series' own. `turns` is its time in cycles."""
+    squares, counts = sum_seasons(residuals, bounds, turns, _SEASONS)
+    return spread_seasons(variance_profile(squares, counts, "wrap"), bounds, turns)
 
 
 def variance_profile(squares: np.ndarray, counts: np.ndarray, ends: str) -> np.ndarray:

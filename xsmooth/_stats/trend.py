@@ -15,7 +15,7 @@ from .._numba.views import View
 from .._numba.whole_series import Design, Solution, solve_series
 from . import bands
 from .seasonal_cycle import cycle_level, form_design
-from .slow_noise import cosine_powers, count_stretches, judge_colour, variance_by_stretch
+from .slow_noise import cosine_powers, count_stretches, is_capped, judge_colour, variance_by_stretch
 
 # Samples in a batch, and the fewest series: those that share the cache lines of a cube's rows.
 _BATCH_SAMPLES, _FEWEST_SERIES = 1 << 19, 16
@@ -100,14 +100,14 @@ class _Lines:
         squares = sum_bins(residuals, bounds, 1, True)[:, 0]
         if self.band.noise == "white":
             return squares / left, left, np.zeros(len(left), bool)
-        slow = np.full(len(left), float(_SLOW))
-        colour = judge_colour(residuals, bounds, slow, slow, self.gains, self.bins)
+        first, removed = np.full(len(left), _SLOW), (count - left).astype(float)
+        colour = judge_colour(residuals, bounds, removed, first, self.gains, self.bins)
         noisy = squares > bands.ROUNDING**2 * solution.squares
-        lag, at_limit = np.where(noisy, colour.lag, 0), colour.at_limit(count) & noisy
+        lag, at_limit = np.where(noisy, colour.lag, 0), is_capped(colour.lag, count) & noisy
         variance = colour.variance * correlated_squares(solution.shares, bounds, lag)
         freedom = bands.ar1_freedom(left, lag)
         if self.band.noise == "ar1":
-            return variance * (count - _SLOW) / left, freedom, at_limit
+            return variance, freedom, at_limit
         freedom = np.minimum(colour.freedom, freedom)
         if (stretches := count_stretches(self.design.times.shape[1])) > 1:
             profile = variance_by_stretch(residuals, bounds, stretches)
@@ -129,4 +129,5 @@ def _gains(design: Design, bins: int) -> np.ndarray:
     bounds = np.r_[0, np.repeat(count, basis.shape[1]).cumsum()]
     powers = cosine_powers(basis[np.broadcast_to(known[:, None], basis.shape)], bounds, bins)
     taken = powers.reshape(*basis.shape[:2], bins).sum(axis=1) * 2 / np.maximum(count, 1)[:, None]
+    taken[:, 0] = 1
     return (1 - taken[:, : cosines_needed(_SLOW)]).clip(0)

@@ -37,6 +37,7 @@ class _Views(NamedTuple):
     terms: list[View]
     terms_at: list[View]
     results: list[View]
+    own_rows: bool
 
 
 def fit_terms(
@@ -49,10 +50,12 @@ def fit_terms(
     fit: Fit,
     threads: int,
     out: np.ndarray,
+    own_rows: bool = False,
 ) -> None:
     """Put the estimate, the trend and each term's coefficient along the first axis of `out`.
 
-    `terms` are given at the samples and `terms_at` at the targets; both broadcast.
+    `terms` are given at the samples and `terms_at` at the targets; both broadcast. With
+    `own_rows` the estimate is x' M^-1 x, for the target's row x and the moments M, or else NaN.
     """
 
     def work(batch: WindowBatch) -> None:
@@ -63,6 +66,7 @@ def fit_terms(
             terms=[batch.samples(term) for term in terms],
             terms_at=[batch.targets(np.broadcast_to(term, out.shape[1:])) for term in terms_at],
             results=[batch.targets(one) for one in out],
+            own_rows=own_rows,
         )
         # Whatever derivative the trend is, the estimate is a value.
         rules = batch.rules._replace(noise_limit=Rules.of(fit.at_samples()).noise_limit)
@@ -78,7 +82,7 @@ def fit_terms(
 
 
 def _fit_targets(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: slice) -> None:
-    data, mass, robust, terms, terms_at, results = views
+    data, mass, robust, terms, terms_at, results, own_rows = views
 
     def read(series: np.ndarray, designs: Designs) -> Designs:
         """Spare lanes repeat the last series, and get no value."""
@@ -102,7 +106,7 @@ def _fit_targets(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: 
     alike = not any(np.ptp(one.series) for one in filter(None, (mass, robust, *terms, *terms_at)))
     counts, per_row = data.pick(rows=rows).count_finite()
     regular = alike & (counts == np.count_nonzero(per_row)) & (counts > 0)
-    regular &= regular.sum() >= _FEWEST_SHARING
+    regular &= regular.sum() >= _FEWEST_SHARING and not own_rows
     sharing, others = np.flatnonzero(regular), np.flatnonzero(~regular & (counts > 0))
     if len(sharing):
         design = read(sharing[:1], Designs(sums, rules, len(terms), 1))
@@ -114,7 +118,8 @@ def _fit_targets(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: 
         designs = Designs(sums, rules, len(terms), width)
         for first in range(0, len(others), width):
             series = others[first : first + width]
-            for result, found in zip(results, _fit_each(read(series, designs)), strict=True):
+            solve = _solve_own_rows if own_rows else _fit_each
+            for result, found in zip(results, solve(read(series, designs)), strict=True):
                 _write(found, result.pick(series, targets))
 
 
@@ -142,3 +147,9 @@ def _fit_each(designs: Designs) -> np.ndarray:
         values = np.nan_to_num(designs.values[rows, series[:, None]], posinf=0)
         found[:, targets, series] = np.einsum("wos,ws->ow", shares, values)
     return found
+
+
+def _solve_own_rows(designs: Designs) -> np.ndarray:
+    designs.right[0], designs.right[1 : designs.powers] = 1, 0
+    designs.right[designs.powers :] = designs.scaled(designs.own_terms)
+    return designs.solve()[0]

@@ -1,0 +1,188 @@
+"""The uncertainty of a local fit along an axis under `noise="auto"`, or with further terms."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft
+
+from .._model.axis import AxisGeometry
+from .._model.cycles import Cycles, sample_times
+from .._model.inference_options import Band
+from .._model.options import Fit
+from .._numba.axis.influence import lay_out_series
+from .._numba.slow_noise import correlation_per_step, cosines_needed, spread_bins
+from . import bands
+from .knots import TermRows, estimate_variances
+from .noise import RowModel, Uncertainty, from_rows
+from .regression import leverage_with_terms
+from .samples import Samples
+from .seasonal_cycle import remove_cycle
+from .slow_noise import (
+    cosine_powers,
+    count_stretches,
+    is_capped,
+    judge_colour,
+    variance_by_season,
+    variance_by_stretch,
+)
+from .time_order import TimeOrder, median_steps, time_order, without_period
+
+# The slowest cosine that measures the noise, over the fit's degrees of freedom. Slower ones would
+# mistake more of the signal for noise; quicker ones say less about the window's own frequencies.
+_FIRST_COSINE = 1.0
+# The fit's response to all cosines is read off this many sums of them, each of every third.
+_PROBES = 3
+# With fewer samples for each degree of freedom, cosines describe the fit too roughly to give phi.
+_NARROW = 20
+
+
+def from_cosines(
+    samples: Samples[AxisGeometry],
+    fit: Fit,
+    band: Band,
+    residuals: np.ndarray,
+    rounding: np.ndarray,
+    wanted: np.ndarray,
+) -> Uncertainty:
+    """`wanted` marks the targets that have an estimate."""
+    few, kinds = samples.distinct()
+    own = few.at_samples.smoother(fit.at_samples())
+    squares, leverage = own.squares(), own.leverage()
+    if samples.geometry.repeats_samples(fit):
+        leverage = RowModel(few, fit).white(few.values)[1]
+    # L takes the variance of this many samples from white noise.
+    slow = bands.total(leverage)
+    removed = np.fmax(2 * slow - bands.total(squares), slow)
+    if samples.terms:
+        leverage, squares = _influence_with_terms(few, fit, band)
+        removed *= bands.total(leverage) / slow
+    dof, count = bands.total(leverage)[kinds], bands.count_valid(residuals)
+
+    order, timeline = time_order(samples), without_period(samples.geometry)
+    sizes = np.diff(order.bounds)
+    root = 1.0 if samples.weights is None else np.sqrt(samples.weights.take(order.places))
+    scale, decay = np.ones(len(order.places)) / root, np.full(len(order.places), 1e3)
+    excess: np.ndarray | float = 1.0
+    if band.correlated:
+        r = np.nan_to_num(residuals.take(order.places) * root, copy=False)
+        first = np.maximum(np.round(_FIRST_COSINE * slow), 2)
+        bins = fft.next_fast_len(samples.values.shape[1], real=True)
+        gains = _gains(few, fit, band.cycles, first, bins)[kinds]
+        lags, per_step = np.full(len(sizes), np.nan), median_steps(timeline) / order.typical
+        narrow = np.flatnonzero(count < _NARROW * slow[kinds])
+        if len(narrow) and not samples.terms:
+            exact, nowhere = np.full(len(sizes), np.nan), np.zeros_like(wanted[narrow])
+            parts = residuals[narrow], rounding[narrow], nowhere
+            exact[narrow] = from_rows(samples.pick(narrow), fit, band, *parts).noise.phi
+            lags = _mean_links(exact ** (1 / per_step), order)
+        colour = judge_colour(r, order.bounds, removed[kinds], first[kinds], gains, bins, lags)
+        noisy = bands.sum_of_squares(residuals, samples.weights) > rounding
+        lag = np.where(noisy, np.nan_to_num(colour.lag), 0)
+        phi = correlation_per_step(order.steps, order.bounds, lag)
+        decay = np.repeat(-np.log(np.maximum(phi, 1e-300)), sizes) * order.steps
+        freedom, enough = bands.ar1_freedom(count - dof, lag), count - dof > 1 - 1e-9
+        if band.noise == "auto":
+            profile, unevenness = _variance_profile(r, order, timeline, band.cycles, samples)
+            scale *= np.sqrt(profile)
+            excess = np.where(noisy, colour.excess, 1)[:, None]
+            freedom = np.minimum(freedom, np.maximum(colour.freedom / unevenness, 2))
+        noise = bands.Noise(
+            sigma=np.where(enough, np.sqrt(colour.variance), np.nan),
+            phi=phi**per_step,
+            dof=dof,
+            freedom=freedom,
+            at_limit=is_capped(phi, sizes) & noisy,
+            too_short=count - dof < bands.FEWEST_RESIDUALS,
+        )
+    else:
+        noise = bands.white_noise(residuals, samples.weights, leverage[kinds], squares[kinds])
+
+    white = None
+    if band.noise == "auto" and not band.simultaneous:
+        plain = fit == fit.at_samples() and samples.geometry.estimates_every_sample
+        white = (own if plain else few.smoother(fit)).variance()[kinds]
+    ranks = _ranks(order, samples)
+    variances, correlations = estimate_variances(samples, fit, wanted, ranks, scale, decay, white)
+    return Uncertainty(noise, leverage[kinds], variances * excess, correlations)
+
+
+def _mean_links(phi: np.ndarray, order: TimeOrder) -> np.ndarray:
+    """The mean correlation of each series' neighbours, given that over its typical step."""
+    sizes = np.diff(order.bounds)
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return (np.bincount(owner, phi[owner] ** order.steps, len(sizes)) - phi) / (sizes - 1)
+
+
+def _ranks(order: TimeOrder, samples: Samples) -> np.ndarray:
+    ranks = np.empty(samples.values.size, np.int64)
+    ranks[order.places] = np.arange(len(order.places))
+    return ranks
+
+
+def _influence_with_terms(
+    samples: Samples[AxisGeometry], fit: Fit, band: Band
+) -> tuple[np.ndarray, np.ndarray]:
+    """The leverage and, if the noise is white, the sums of L^2."""
+    own, fit = samples.at_samples, fit.at_samples()
+    leverage, squares = np.full((2, *own.values.shape), np.nan)
+    if band.correlated and not own.geometry.repeats_samples(fit):
+        leverage = leverage_with_terms(own.values, own.weights, own.geometry, fit, own.terms)
+    ragged = lay_out_series(own.values, own.weights, own.geometry, fit)
+    targets = np.flatnonzero(np.isnan(leverage.take(ragged.outputs)))
+    if len(targets):
+        order = time_order(own)
+        ranks, places, ones = (
+            _ranks(order, own),
+            ragged.outputs[targets],
+            np.ones(len(order.places)),
+        )
+        forms = TermRows(own, ragged, targets, ranks, whole=True).forms(
+            ones, 1e3 * ones, ranks[places]
+        )
+        leverage.reshape(-1)[places], squares.reshape(-1)[places] = forms.diagonal, forms.square
+    return leverage, squares
+
+
+def _gains(
+    samples: Samples[AxisGeometry], fit: Fit, cycles: Cycles, first: np.ndarray, bins: int
+) -> np.ndarray:
+    """The share of white noise in each cosine that stays in the residuals: (series, cosines)."""
+    places, bounds = time_order(samples)[:2]
+    tops = np.minimum(cosines_needed(first), np.diff(bounds))
+    cosines = np.arange(min(int(cosines_needed(first.max())), bins))
+    # With these signs the cosines do not pile up at the ends, where the fit is different.
+    signs = 1.0 - 2 * (np.random.default_rng(0).random(len(cosines)) < 0.5)
+    before, after = np.zeros((2, len(first), len(cosines)))
+    for probe in range(_PROBES):
+        amplitudes = signs * (cosines % _PROBES == probe) * (cosines < tops[:, None])
+        waves = spread_bins(fft.idct(amplitudes, n=bins), bounds, False)
+        values = np.full(samples.values.shape, np.nan)
+        values.reshape(-1)[places] = waves
+        root = 1.0 if samples.weights is None else np.sqrt(samples.weights)
+        left = (
+            remove_cycle(replace(samples, values=values / root), fit, cycles).residuals(fit).plain
+        )
+        left = np.nan_to_num((left * root).take(places), copy=False)
+        before += cosine_powers(waves, bounds, bins)[:, : len(cosines)]
+        after += cosine_powers(left, bounds, bins)[:, : len(cosines)]
+    return np.where(before > 0, after / before, 0)
+
+
+def _variance_profile(
+    residuals: np.ndarray, order: TimeOrder, axis: AxisGeometry, cycles: Cycles, samples: Samples
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's variance over its series' mean; the mean square of the part that is slow."""
+    sizes, profile = np.diff(order.bounds), np.ones(len(residuals))
+    length, owner = samples.values.shape[1], np.repeat(np.arange(len(sizes)), sizes)
+    if cycles.year:
+        times = sample_times(axis, length)
+        own = np.broadcast_to(times, samples.values.shape).take(order.places)
+        for period, repeats in cycles.shown(times).items():
+            if repeats.any():
+                level = variance_by_season(residuals / np.sqrt(profile), order.bounds, own / period)
+                profile *= level if repeats.all() else np.where(repeats[owner], level, 1)
+    stretches = count_stretches(length)
+    slow = variance_by_stretch(residuals / np.sqrt(profile), order.bounds, stretches)
+    profile *= spread_bins(slow, order.bounds, True)
+    profile /= (np.bincount(owner, profile, len(sizes)) / sizes)[owner]
+    return profile, (slow**2).mean(axis=1)
