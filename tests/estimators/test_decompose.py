@@ -79,6 +79,12 @@ def test_absent_repeated_shuffled_and_jittered_stamps(months, rng):
     np.testing.assert_allclose(found.trend, expected.trend[kept])
 
 
+def test_a_stuck_sensor_does_not_make_outliers_of_the_rest(months):
+    months[90:] = 285
+    found = months.smooth.decompose("time", seasonal=7, iterations=3)
+    assert abs(found.residual[:60]).median() < 0.7  # The noise has 0.67.
+
+
 def test_labels(months):
     data = months.astype("f4").assign_attrs(units="K", standard_name="air_temperature")
     found = xr.Dataset({"tas": data}).smooth.decompose("time")["tas"]

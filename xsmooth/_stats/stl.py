@@ -22,6 +22,8 @@ _INNER_PASSES = 2
 # The original fits a constant where a window's weighted spread is below this share of the axis,
 # and rounds robustness weights to 1 or 0 this near to either end of their scale.
 _LEAST_SPREAD, _ROUNDED = 1e-3, 1e-3
+# A residual below this share of the largest value is rounding.
+_EXACT = 1e-12
 # A batch is long enough to repay planning its fits, and fills the lanes of a vector.
 _BATCH_SAMPLES, _FEWEST_SERIES = 1 << 19, 8
 
@@ -85,6 +87,7 @@ def _split_any(values: np.ndarray, asked: Decomposition) -> list[np.ndarray]:
 def _split(values: np.ndarray, asked: Decomposition, complete: bool) -> list[np.ndarray]:
     length, period = len(values), asked.period
     trend, seasonal, weights = np.zeros(values.shape), np.empty(values.shape), None
+    scale: np.ndarray | float = np.inf
     for remaining in range(asked.iterations, -1, -1):
         for _ in range(_INNER_PASSES):
             cycles = _smooth_subseries(values - trend, weights, asked, complete)
@@ -94,7 +97,7 @@ def _split(values: np.ndarray, asked: Decomposition, complete: bool) -> list[np.
             if not complete:
                 bridge_gaps(trend)
         if remaining:
-            weights = _robustness(values, np.abs(values - trend - seasonal), complete)
+            weights, scale = _robustness(values, np.abs(values - trend - seasonal), scale)
     return [trend, seasonal]
 
 
@@ -176,12 +179,20 @@ def _loess(
             np.copyto(out[end], inner[end], where=np.isnan(out[end]))
 
 
-def _robustness(values: np.ndarray, residuals: np.ndarray, complete: bool) -> np.ndarray:
-    """Bisquare weights, from the size of each residual."""
-    scale = 6 * (np.median if complete else np.nanmedian)(residuals, axis=0)
+def _robustness(
+    values: np.ndarray, residuals: np.ndarray, last: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bisquare weights from the size of each residual, and each series' scale, given its `last`."""
+    # What is fitted to rounding, as under a stuck sensor, says nothing of the noise.
+    exact = residuals <= _EXACT * np.fmax.reduce(np.abs(values), axis=0)
+    ordered = np.where(exact, np.nan, residuals).T.copy()
+    ordered.sort()
+    count = np.count_nonzero(ordered == ordered, axis=1)
+    middle = np.take_along_axis(ordered, np.c_[(count - 1) // 2, count // 2], 1)
+    scale = 3 * middle.sum(axis=1)
+    # Once nothing but the outliers is left, they must not set their own scale.
+    scale = np.where(exact.sum(axis=0) > count, np.fmin(scale, last), scale)
     ratio = residuals / scale
     weights = np.where(ratio <= 1 - _ROUNDED, (1 - ratio**2) ** 2, 0)
-    # Where most samples are fitted to rounding, the residuals have no scale to judge them by.
-    exact = scale <= 1e-12 * np.fmax.reduce(np.abs(values), axis=0)
     np.putmask(weights, (ratio <= _ROUNDED) | exact, 1)
-    return weights
+    return weights, scale
