@@ -1,7 +1,7 @@
 """Plots of one series: its fit, the choice of its bandwidth, and its equivalent kernels."""
 
 import textwrap
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,7 +123,7 @@ def fit(
         ax.axhline(0, color="0.6", linewidth=0.8)
     else:
         if turn := circular_period(
-            series, circular.get(series.name) if isinstance(circular, dict) else circular
+            series, circular.get(series.name) if isinstance(circular, Mapping) else circular
         ):
             wraps = np.flatnonzero(np.abs(np.diff(estimate)) > turn / 2) + 1
             x = np.insert(x, wraps, x[wraps])
