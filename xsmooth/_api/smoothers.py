@@ -97,7 +97,7 @@ def local_poly(
     max_gap : number or duration, optional
         Fill only gaps whose valid ends are at most this far apart.
     extrapolate : bool, default False
-        Fill without samples on both sides, and at the full degree however noisy that is.
+        Fill without samples on both sides, and with the fit itself however noisy that is.
     min_periods : int, default 1
         Give NaN where fewer valid samples than this have weight.
     bounds : (low, high) or dict of them by variable, optional

@@ -1,12 +1,13 @@
 """Find the windows along an axis that the robust passes mostly rejected."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..._model.kernels import Kernel
 from ..medians import SORTED_SAMPLES, Medians, find_medians
-from ..simd import compiled, load, store
+from ..simd import compiled, element, load, store
 from .windows import Windows
 
 # The kernel is bounded by its values at the ends of this many equal steps.
@@ -28,16 +29,13 @@ def rejected_windows(
     rejected = robustness == 0
     if not rejected.any():
         return
-    distances = np.arange(_STEPS + 2).clip(max=_STEPS) / _STEPS
-    table = kernel(distances)
-    floor = np.minimum.accumulate(table)
-    core = float(distances[np.argmax(floor * distances)])
+    votes, floor, core = _bound_kernel(kernel) if kernel.function else _bound_named_kernel(kernel)
     doubtful = np.zeros((len(values), len(windows.start)), bool)
     mass = np.isfinite(values) * 1.0
     if weights is not None:
         mass = np.where(weights > 0, mass * weights, 0)
     sums = np.zeros((2, len(positions) + 1))
-    _screen(positions, mass, rejected, windows, table, floor, core, *sums, doubtful)
+    _screen(positions, mass, rejected.view(np.uint8), windows, votes, floor, core, *sums, doubtful)
     places, width = np.flatnonzero(doubtful), windows.widest()
     step = max(SORTED_SAMPLES // max(width, 1), 1)
     for first in range(0, len(places), step):
@@ -54,13 +52,25 @@ def rejected_windows(
         yield found._replace(window=some[found.window])
 
 
+def _bound_kernel(kernel: Kernel) -> tuple[np.ndarray, np.ndarray, float]:
+    """The `votes`, `floor` and `core` of `_screen`."""
+    distances = np.arange(_STEPS + 2).clip(max=_STEPS) / _STEPS
+    table = kernel(distances)
+    floor, ends = np.minimum.accumulate(table), (table[1:], table[:-1])
+    votes = np.column_stack([-np.minimum(*ends), np.maximum(*ends)])
+    return votes, floor, float(distances[np.argmax(floor * distances)])
+
+
+_bound_named_kernel = functools.cache(_bound_kernel)
+
+
 @compiled
 def _screen(
     x: np.ndarray,
     weights: np.ndarray,
     rejected: np.ndarray,
     windows: Windows,
-    table: np.ndarray,
+    votes: np.ndarray,
     floor: np.ndarray,
     core: float,
     lost: np.ndarray,
@@ -70,8 +80,9 @@ def _screen(
     """Mark the windows in which bounds on the kernel do not show that most weight is kept.
 
     x : (samples,), the positions.
-    weights, rejected : (series, samples); weights are 0 at invalid samples.
-    table, floor : (`_STEPS` + 2,), the kernel at each step, and its least value up to there.
+    weights, rejected : (series, samples); 0 at invalid samples, and uint8.
+    votes : (`_STEPS` + 1, 2), for each step: minus the kernel's least value, and its greatest.
+    floor : (`_STEPS` + 2,), its least value up to each step.
     core : the share of a window, about its target, whose weight bounds the whole most tightly.
     lost, kept : (samples + 1,), starting with 0: space for the weight before each sample.
     doubtful : (series, targets) bool, all False.
@@ -80,7 +91,10 @@ def _screen(
         mass, out = weights[s], rejected[s]
         gone = left = 0.0
         for i in range(len(x)):
-            gone, left = gone + load(mass, i) * out[i], left + load(mass, i) * (not out[i])
+            gone, left = (
+                gone + load(mass, i) * load(out, i),
+                left + load(mass, i) * (1 - load(out, i)),
+            )
             store(lost, i + 1, gone)
             store(kept, i + 1, left)
         rounding = 1e-12 * (gone + left)
@@ -100,6 +114,5 @@ def _screen(
             balance = 0.0
             for i in range(start, stop):
                 k = int(min(abs(load(x, i) - target) * inverse, _STEPS))
-                ends = load(table, k), load(table, k + 1)
-                balance += load(mass, i) * (max(ends) if out[i] else -min(ends))
+                balance += load(mass, i) * element(votes, 2 * k + load(out, i))
             doubtful[s, j] = balance > 0

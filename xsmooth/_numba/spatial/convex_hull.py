@@ -24,13 +24,15 @@ def inside_hull(points: np.ndarray, targets: np.ndarray, tolerance: float) -> np
     low, high, slack = points.min(axis=0), points.max(axis=0), tolerance + ROUNDING * spread
     inside = ((targets >= low - slack) & (targets <= high + slack)).all(axis=1)
     extended = high - low > slack
-    if np.count_nonzero(extended) > 1:
+    if np.count_nonzero(extended) > 1 and len(targets):
         facets = ConvexHull(points[:, extended] / (high - low)[extended]).equations
         facets[:, :-1] /= (high - low)[extended]
         facets /= np.linalg.norm(facets[:, :-1], axis=1, keepdims=True)
-        # No target is beyond a facet that is further from the centre than they all are.
-        facets = facets[-facets[:, -1] < np.linalg.norm(targets, axis=1).max(initial=0)]
-        _test_facets(facets, np.ascontiguousarray(targets[:, extended]), slack, inside)
+        # Only the facets that cut the targets' bounding box can have one beyond them.
+        normals, some = facets[:, :-1], targets[:, extended]
+        highest = np.maximum(normals * some.min(axis=0), normals * some.max(axis=0)).sum(axis=1)
+        facets = facets[highest + facets[:, -1] > 0]
+        _test_facets(facets, np.ascontiguousarray(some), slack, inside)
     return inside
 
 

@@ -33,7 +33,11 @@ class Triangulation:
         self._extent = float(np.ptp(points, axis=0).max()) or 1.0
         heights = np.random.default_rng(0).random(len(table))[tree.samples]
         heights *= _HEIGHT * min(spacing, self._extent)
-        self._lifted = KDTree(np.column_stack([points, heights]), balanced_tree=False)
+        # Along its principal axes, a patch of the sphere fits tightly in the tree's boxes.
+        self._turn = (
+            np.linalg.eigh(np.cov(points.T, bias=True))[1] if space.sphere else np.eye(len(plane))
+        )
+        self._lifted = KDTree(np.column_stack([points @ self._turn, heights]), balanced_tree=False)
 
     def interpolate(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows of coordinates: the samples at the corners, and their weights.
@@ -45,6 +49,7 @@ class Triangulation:
         axes = np.tile(np.eye(size, points.shape[1], self._tree.space.sphere), (count, 1, 1))
         if self._tree.space.sphere:
             axes[:, :2, :3] = compass(targets).reshape(-1, 2, 3)
+        origins[:, :-1], axes[..., :-1] = origins[:, :-1] @ self._turn, axes[..., :-1] @ self._turn
         far = _FAR * self._extent * np.vstack([np.eye(size), -np.ones(size)])
         corners, costs = np.full((count, size + 1), ABSENT), np.tile((far**2).sum(1), (count, 1))
         # Each corner's column is 1 and its offsets, so the inverse gives barycentric coordinates.
