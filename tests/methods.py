@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+import xarray as xr
+
 import xsmooth
 
 #: Half-widths of windows, in steps.
@@ -20,6 +23,8 @@ class Window(NamedTuple):
     middle: Any
     #: The shortest period that the data can hold, spelt like `reach`.
     shortest: Any
+    #: A second variable along the last of the smoothed dimensions.
+    index: Any
 
 
 class Method(NamedTuple):
@@ -38,12 +43,17 @@ class Method(NamedTuple):
         dims = dim if isinstance(dim, list) else [dim]
         middle = {name: obj[name].values[[obj.sizes[name] // 2]] for name in dims}
         reach, shortest = (f"{one}D" if dim == "time" else one for one in (steps, 2))
-        window = Window(reach, 2 * steps - 1, middle, shortest)
+        index = xr.DataArray(np.sin(np.arange(obj.sizes[dims[-1]])), dims=dims[-1])
+        window = Window(reach, 2 * steps - 1, middle, shortest, index)
         return getattr(xsmooth, self.name)(obj, dim, **self.keywords(window) | options)
 
 
 def bandwidth(**others: Any) -> Callable[[Window], dict[str, Any]]:
     return lambda window: {"bandwidth": window.reach, **others}
+
+
+def paired(window: Window) -> dict[str, Any]:
+    return {"bandwidth": window.reach, "other": window.index}
 
 
 def counted(keyword: str, **others: Any) -> Callable[[Window], dict[str, Any]]:
@@ -69,7 +79,13 @@ METHODS = [
         },
     ),
     Method("convolve", lambda window: {"taps": range(window.count)}),
-    Method("quantile", bandwidth(q=0.5)),
+    Method("quantile", bandwidth(q=0.5), several_dims=True),
+    Method("std", bandwidth(), several_dims=True),
+    Method("var", bandwidth(ddof=1), several_dims=True),
+    Method("cov", paired, several_dims=True),
+    Method("corr", paired, several_dims=True),
+    Method("outliers", bandwidth(threshold=1)),
+    Method("despike", bandwidth(threshold=1)),
     Method("local_regression", bandwidth(), keeps_shape=False),
     Method("climatology", bandwidth(), needs_dates=True, keeps_shape=False),
     Method("decompose", lambda window: {"period": window.reach}, keeps_shape=False),

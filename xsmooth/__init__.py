@@ -10,6 +10,7 @@ from ._api.quantiles import quantile
 from ._api.regression import local_regression
 from ._api.significance import fdr
 from ._api.smoothers import local_poly
+from ._api.spread import corr, cov, despike, outliers, std, var
 from ._api.trends import trend
 from .accessor import SmoothAccessor
 
@@ -19,7 +20,10 @@ __all__ = [
     "bandpass",
     "climatology",
     "convolve",
+    "corr",
+    "cov",
     "decompose",
+    "despike",
     "equivalent_kernel",
     "fdr",
     "fit",
@@ -32,9 +36,12 @@ __all__ = [
     "lowess",
     "lowpass",
     "nadaraya_watson",
+    "outliers",
     "quantile",
     "running_mean",
     "savgol",
     "select_bandwidth",
+    "std",
     "trend",
+    "var",
 ]

@@ -18,6 +18,7 @@ from ._api import (
     quantiles,
     regression,
     smoothers,
+    spread,
     trends,
 )
 from ._api.types import AnyData, Arguments, Data, DatasetPerVariable, Dim, KernelLike
@@ -127,6 +128,12 @@ class SmoothAccessor(Generic[Data]):
     local_regression = _method(regression.local_regression)
     kde: _EstimatesDensity = cast(Any, _method(densities.kde))
     quantile = _method(quantiles.quantile)
+    std = _method(spread.std)
+    var = _method(spread.var)
+    cov = _method(spread.cov)
+    corr = _method(spread.corr)
+    outliers = _method(spread.outliers)
+    despike = _method(spread.despike)
     climatology = _method(climatologies.climatology)
     anomalies = _method(climatologies.anomalies)
     decompose = _method(components.decompose)

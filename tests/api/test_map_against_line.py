@@ -1,6 +1,9 @@
 """A map of one row is a line, so every method that takes both must give the same on both."""
 
+import inspect
+
 import numpy as np
+import xsmooth
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -13,13 +16,6 @@ from reference import KERNELS
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 LENGTH = 40
-#: The keywords that a method's name settles.
-SETTLED = {
-    "nadaraya_watson": {"degree"},
-    "gaussian": {"degree", "kernel"},
-    "knn": {"degree", "kernel"},
-    "lowess": {"kernel"},
-}
 
 
 @st.composite
@@ -43,7 +39,8 @@ def keywords(draw, name):
         "kernel": draw(st.sampled_from(list(KERNELS))),
         "iterations": draw(st.sampled_from([0, 1, 4])),
     }
-    options = {key: value for key, value in options.items() if key not in SETTLED.get(name, ())}
+    taken = inspect.signature(getattr(xsmooth, name)).parameters
+    options = {key: value for key, value in options.items() if key in taken}
     if options.get("degree"):
         options["deriv"] = draw(st.integers(0, options["degree"]))
     if name == "select_bandwidth":

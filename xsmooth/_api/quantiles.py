@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import Any, Literal
 
 from .._estimators.quantile import running_quantiles
 from .._xarray.keywords import parse_options
-from .types import Align, Bandwidth, Coordinate, Data, KernelLike, Length, Quantiles, Weights
+from .types import (
+    Align,
+    Bandwidth,
+    Coordinates,
+    Data,
+    Dim,
+    KernelLike,
+    Length,
+    Neighbors,
+    Periods,
+    Quantiles,
+    Weights,
+)
 
 
 def quantile(
     obj: Data,
-    dim: Hashable,
+    dim: Dim,
     bandwidth: Bandwidth | None = None,
     *,
     q: Quantiles,
-    neighbors: int | None = None,
+    neighbors: Neighbors | None = None,
     kernel: KernelLike = "epanechnikov",
     align: Align = "center",
     weights: Weights | None = None,
-    period: Length | bool | None = None,
+    period: Periods | None = None,
     circular: Literal[False] | None = None,
     at: Any = None,
     fill_gaps: bool = False,
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
-    use_coordinate: Coordinate = True,
+    use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
     """Take kernel-weighted quantiles of the window around every point.
@@ -39,8 +50,9 @@ def quantile(
     ----------
     obj : DataArray, Dataset or DataTree
         The data. Variables without `dim`, text, CF bounds and flags pass through untouched.
-    dim : hashable
-        The dimension to run along.
+    dim : hashable or list of them
+        The dimension to run along, or several for windows across them. On the sphere, cells
+        count by their areas.
     bandwidth : number, duration or DataArray
         The half-width of the window, or sigma of the Gaussian kernel.
     q : number or list of them

@@ -10,9 +10,7 @@ import xarray as xr
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
-from .._xarray.axis_domain import AxisDomain
 from .._xarray.keywords import Options
-from .._xarray.metric import check_one_line, refuse_maps
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 
@@ -55,10 +53,8 @@ class Levels:
 
 def running_quantiles(obj: Data, options: Options, q: Any) -> Data:
     levels = Levels.of(q)
-    check_one_line(options, "quantile")
 
     def estimate(problem: Problem) -> xr.Variable:
-        refuse_maps(not isinstance(problem.domain, AxisDomain), problem.options, "quantile")
         function = partial(_quantile_block, levels.values)
         found = problem.run(Estimator("quantile", function, {"values": levels.output(problem)}))
         return as_estimate(problem, levels.squeeze(found["values"]), long_name=levels.long_name)
@@ -67,6 +63,6 @@ def running_quantiles(obj: Data, options: Options, q: Any) -> Data:
 
 
 def _quantile_block(q: tuple[float, ...], block: Block) -> dict[str, np.ndarray]:
-    from .._numba.quantile.running import quantiles  # Numba loads on first use.
+    from .._stats.window_statistics import window_quantiles  # Numba loads on first use.
 
-    return {"values": quantiles(*block.arguments, q=q)}
+    return {"values": window_quantiles(*block.arguments, q)}

@@ -1,6 +1,7 @@
 """The description of a fit that is made at the call and travels down."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -69,6 +70,14 @@ class Fit:
 
     def with_kernel(self, kernel: Kernel) -> "Fit":
         return replace(self, window=replace(self.window, kernel=kernel))
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A running second moment."""
+
+    name: Literal["std", "var", "cov", "corr"]
+    ddof: int = 0
 
 
 def result_dtype(dtype: np.dtype) -> np.dtype:

@@ -15,8 +15,17 @@ _TIE = 1e-12
 
 
 @inline
-def _halfway(lower: float, upper: float) -> float:
+def halfway(lower: float, upper: float) -> float:
     return where(lower == upper, lower, lower * 0.5 + upper * 0.5)
+
+
+@inline
+def thresholds(total: Any, q: float) -> tuple[Any, Any]:
+    """The cumulative weights at which a level is reached, and passed."""
+    if q <= _TIE or q == 1:  # The ends count, however light they are.
+        end = total * 0.0 + (np.inf if q == 1 else 1e-300)
+        return end, end
+    return total * (q - _TIE), total * (q + _TIE)
 
 
 @compiled
@@ -67,7 +76,7 @@ def slide_weighted(
                         total += load(kernel, term) * weight
                         below += load(kernel, term) * (weight * (load(ranks, row) < place))
                     occupied = total > 0.0
-                    reached, passed = total * (q - _TIE), total * (q + _TIE)
+                    reached, passed = thresholds(total, q)
                     while place and bits(occupied & (below >= reached)):
                         place -= 1
                         row = load(samples, place)
@@ -75,8 +84,6 @@ def slide_weighted(
                             below -= load(kernel, load(term_of, row)) * load(mass, row)
                     if not place:
                         below = splat(kernel, 0.0)
-                    if q <= _TIE or q == 1:  # The ends count, however light they are.
-                        reached = passed = splat(kernel, np.inf if q == 1 else 1e-300)
                     lower = upper = splat(kernel, np.nan)
                     begun = place
                     while place < room and bits(occupied & (below <= passed)):
@@ -89,7 +96,7 @@ def slide_weighted(
                             below += share
                         place += 1
                     pivots[k, s] = (begun + place) // 2
-                    store_run(out[k, s], first, _halfway(lower, upper))
+                    store_run(out[k, s], first, halfway(lower, upper))
             for term in range(count):
                 store(listed, load(rows, term), 0)
 
@@ -163,5 +170,5 @@ def slide_unweighted(
                         value = load(ordered, place)
                         if wanted + 1 <= total * (q + _TIE) and wanted + 1 < total:
                             place, word, below = _select(members, word, below, wanted + 1)
-                            value = _halfway(value, load(ordered, place))
+                            value = halfway(value, load(ordered, place))
                     store(to, j, value)

@@ -1,0 +1,238 @@
+"""Running moments against pandas and the plain formula; outliers against a plain Hampel filter."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def plain(rows, x, y, name, ddof=0):
+    """A moment from each target's weights, which `equivalent_kernel` gives."""
+    found = np.full(len(rows), np.nan)
+    for target, row in enumerate(rows):
+        if not (used := row > 0).any():
+            continue
+        w = row[used].astype(np.longdouble)
+        a, b = (one[used].astype(np.longdouble) - one[used][0] for one in (x, y))
+        a, b = (one - w @ one / w.sum() for one in (a, b))
+        spare, scale = 1 - ddof * w @ w, np.sqrt((w @ a**2) * (w @ b**2))
+        if name == "corr":
+            found[target] = w @ (a * b) / scale if scale else np.nan
+        elif spare > 1e-9:
+            found[target] = w @ (a * b) / spare
+    return np.sqrt(found) if name == "std" else found
+
+
+def check(data, other, dim, name, ddof, chunks=None, **options):
+    paired = name in ("cov", "corr")
+    own = ({"other": other} if paired else {}) | ({} if name == "corr" else {"ddof": ddof})
+    found = getattr((data.chunk(chunks) if chunks else data).smooth, name)(dim, **options, **own)
+    both = data.where(other.notnull()) if paired else data
+    at = {one: data[one].values for one in np.atleast_1d(dim)}
+    fill = options.pop("fill_gaps", False)
+    rows = both.smooth.equivalent_kernel(dim, at=at, degree=0, extrapolate=fill, **options)
+    x, y = (one.values.ravel() for one in (both, other if paired else both))
+    expected = plain(rows.values.reshape(len(x), -1), x, y, name, ddof * (name != "corr"))
+    mean = both.smooth.nadaraya_watson(dim, fill_gaps=fill, **options).values.ravel()
+    expected[np.isnan(mean)] = np.nan
+    floor = 1e-9 * np.nanmedian(np.abs(expected)) if paired and np.isfinite(expected).any() else 0
+    assert_allclose(found.values.ravel(), expected, rtol=1e-8, atol=floor)
+
+
+@given(
+    seed=st.integers(0, 999),
+    name=st.sampled_from(["std", "var", "cov", "corr"]),
+    kernel=st.sampled_from(["uniform", "epanechnikov", "gaussian"]),
+    window=st.sampled_from(
+        [{"bandwidth": 4.0}, {"neighbors": 7}, {"bandwidth": 3.0, "period": 70}]
+    ),
+    missing=st.sampled_from([0, 0.3]),
+    weighted=st.booleans(),
+    ddof=st.integers(0, 1),
+    chunk=st.sampled_from([None, 1, 13]),
+)
+def test_moments_follow_the_formula(seed, name, kernel, window, missing, weighted, ddof, chunk):
+    rng = np.random.default_rng(seed)
+    x = {"x": np.cumsum(rng.uniform(0.5, 1.5, 60))}
+    first, second = rng.normal(size=(2, 60)) + np.where(np.arange(60) > 35, 1e7, 0)
+    first[10:28] = first[10]
+    first, second = (
+        xr.DataArray(np.where(rng.random(60) < missing, np.nan, one), x) for one in (first, second)
+    )
+    weights = xr.DataArray(rng.uniform(0.1, 5, 60), x) if weighted else None
+    check(first, second, "x", name, ddof, chunk, kernel=kernel, weights=weights, **window)
+
+
+@pytest.mark.parametrize("name", ["std", "cov", "corr"])
+@pytest.mark.parametrize("options", [{"bandwidth": "900km"}, {"neighbors": 9}], ids=str)
+@pytest.mark.parametrize("chunks", [None, 5])
+def test_moments_on_the_sphere(rng, name, options, chunks):
+    coords = {"lat": np.arange(30.0, 66, 3), "lon": np.arange(0.0, 42, 3)}
+    first, second = (xr.DataArray(one, coords) for one in rng.normal(size=(2, 12, 14)))
+    first = (first + 1e9 * (first.lon > 20)).where(rng.random(first.shape) > 0.1)
+    check(first, second, ["lat", "lon"], name, 1, chunks, **options)
+
+
+def test_filled_moments(rng):
+    data = xr.DataArray(
+        np.where(rng.random(50) < 0.3, np.nan, rng.normal(size=50)), {"x": range(50)}
+    )
+    check(data, data, "x", "std", 1, bandwidth=5, kernel="uniform", fill_gaps=True)
+
+
+@pytest.mark.parametrize("name", ["std", "cov", "corr"])
+def test_pandas_rolling_on_uneven_stamps(rng, name):
+    time = pd.Timestamp("2001") + pd.to_timedelta(rng.uniform(1, 50, 300).cumsum().round(), "h")
+    first, second = (pd.Series(one, time.rename("time")) for one in rng.normal(size=(2, 300)))
+    others = [second] * (name != "std")
+    options = {"ddof": 1} if name != "corr" else {}
+    options |= {"other": xr.DataArray(second)} if others else {}
+    found = getattr(xr.DataArray(first).smooth, name)(
+        "time", "10D", kernel="uniform", align="trailing", **options
+    )
+    assert_allclose(found, getattr(first.rolling("10D"), name)(*others), atol=1e-10)
+
+
+@pytest.mark.parametrize("kernel", ["uniform", "epanechnikov"])
+@pytest.mark.parametrize(("dtype", "level"), [("f4", 1e5), ("f8", 1e8)])
+def test_unit_noise_far_from_zero(rng, kernel, dtype, level):
+    data = xr.DataArray((level + rng.normal(size=(400, 20))).astype(dtype), dims=["t", "s"])
+    found = data.smooth.std("t", 30, kernel=kernel)
+    assert found.dtype == dtype
+    assert_allclose(found, (data.astype(float) - level).smooth.std("t", 30, kernel=kernel), 1e-6)
+    assert abs(found.mean() - 1) < 0.05
+
+
+@pytest.mark.parametrize("kernel", ["uniform", "tricube"])
+@pytest.mark.parametrize("huge", [1e30, 1e140])
+def test_a_huge_value_spoils_only_its_windows(rng, kernel, huge):
+    clean = xr.DataArray(rng.normal(size=(300, 9)), dims=["t", "s"])
+    found, expected = (
+        one.smooth.std("t", 10, kernel=kernel) for one in (clean.where(clean.t != 100, huge), clean)
+    )
+    far = abs(np.arange(300) - 100) > 10
+    assert_allclose(found[far], expected[far], 1e-9)
+    assert (found[100] > huge / 10).all()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "level", "path"),
+    [
+        ("uniform", 1e9, "sliding_moments"),
+        ("tricube", 0, None),
+        ("tricube", 1e9, "central_products"),
+    ],
+)
+def test_each_way_of_summing_runs(rng, monkeypatch, kernel, level, path):
+    from xsmooth._stats import running_moments
+
+    ran = set()
+    for name in ("sliding_moments", "central_products"):
+
+        def spy(*arguments, name=name, function=vars(running_moments)[name]):
+            ran.add(name)
+            function(*arguments)
+
+        monkeypatch.setattr(running_moments, name, spy)
+    data = xr.DataArray(rng.normal(size=80) + level * (np.arange(80) > 50), {"x": range(80)})
+    check(data, data, "x", "var", 0, bandwidth=8, kernel=kernel)
+    assert ran == {path} - {None}
+
+
+def test_an_index_against_a_cube_and_the_labels(rng):
+    time = xr.date_range("2001", periods=90, calendar="noleap", use_cftime=True)
+    index = xr.DataArray(rng.normal(size=90), {"time": time}, name="nino", attrs={"units": "K"})
+    rain = (index * xr.DataArray([2, -1], dims="x")).assign_attrs(units="mm")
+    ds = xr.Dataset({"rain": rain})
+    assert_allclose(ds.smooth.corr("time", "9D", other=index).rain, np.tile([1, -1], (90, 1)))
+    covariance = ds.smooth.cov("time", "9D", other=index).rain
+    assert covariance.units == "mm K"
+    assert covariance.long_name == "running covariance of rain and nino"
+    assert_allclose(ds.smooth.cov("time", "9D", other=ds).rain, rain.smooth.var("time", "9D"))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda d: d.smooth.corr("x", 3, other=d.assign_coords(x=d.x + 1)), ValueError, "aligned"),
+        (lambda d: d.smooth.corr("x", 3, other=d.values), TypeError, "other must be a DataArray"),
+        (lambda d: d.smooth.cov("x", 3, other=xr.Dataset({"b": d})), ValueError, "no variable"),
+        (lambda d: d.smooth.std("x", 3, ddof=-1), ValueError, "ddof=-1"),
+        (lambda d: (1j * d).smooth.var("x", 3), TypeError, "real numbers"),
+        (lambda d: d.rename("wind_from_direction").smooth.std("x", 3), ValueError, "angles"),
+        (lambda d: d.smooth.despike("x", 3, threshold=0), ValueError, "threshold=0"),
+    ],
+)
+def test_refusals(call, error, message):
+    with pytest.raises(error, match=message):
+        call(xr.DataArray(np.arange(20.0), {"x": range(20)}, name="a"))
+
+
+@given(
+    seed=st.integers(0, 999),
+    reach=st.integers(2, 9),
+    threshold=st.sampled_from([1.0, 3.5]),
+    align=st.sampled_from(["center", "trailing"]),
+    chunk=st.sampled_from([None, 11]),
+)
+def test_outliers_are_hampels(seed, reach, threshold, align, chunk):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(0, 60, 80))
+    values = np.where(rng.random((3, 80)) < 0.2, np.nan, rng.standard_t(2, (3, 80)))
+    expected = np.zeros(values.shape, bool)
+    for series, i in np.argwhere(values == values):
+        ahead = reach if align == "center" else 0
+        window = values[series, (x >= x[i] - reach) & (x <= x[i] + ahead)]
+        median = np.nanmedian(window)
+        limit = threshold * 1.4826 * np.nanmedian(np.abs(window - median))
+        expected[series, i] = abs(values[series, i] - median) > limit
+    data = xr.DataArray(values, {"x": x}, ["s", "x"])
+    data = data.chunk(chunk) if chunk else data
+    assert_array_equal(data.smooth.outliers("x", reach, threshold=threshold, align=align), expected)
+    kept = data.smooth.despike("x", reach, threshold=threshold, align=align)
+    assert_array_equal(kept, np.where(expected, np.nan, values))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda counts: counts.astype("i2"),
+        lambda counts: counts / 10,
+        lambda counts: (273.15 + counts / 10).astype("f4"),
+        lambda counts: (counts - 32) / 1.8,
+        lambda counts: counts * 1.37e-9,
+    ],
+    ids=["integers", "tenths", "kelvin", "from Fahrenheit", "packed"],
+)
+def test_rounded_readings_keep_their_last_digit(convert):
+    counts = np.repeat([200, 201, 202, 201], 40)
+    counts[[10, 55, 100, 130]] += [1, -1, 1, 1]
+    counts[[20, 140]] += [30, -8]
+    found = xr.DataArray(convert(counts), dims="x").smooth.outliers("x", 7)
+    assert np.flatnonzero(found).tolist() == [20, 140]
+
+
+@pytest.mark.parametrize(
+    ("level", "spike"), [(20.0, 25.0), (0.0, 0.5), (20.0, 9999.0), (1e-9, 5e-9)]
+)
+def test_a_stuck_sensor_still_has_spikes(level, spike):
+    data = xr.DataArray(np.where(np.arange(90) % 30 == 15, spike, level), dims="x")
+    assert np.flatnonzero(data.smooth.outliers("x", 7)).tolist() == [15, 45, 75]
+
+
+def test_appending_changes_no_earlier_outlier(rng):
+    data = xr.DataArray((rng.standard_t(2, 200) / 3).round() / 1.8, dims="x")
+    whole = data.smooth.outliers("x", 9, align="trailing")
+    assert whole.any()
+    for length in (15, 40, 120):
+        assert_array_equal(data[:length].smooth.outliers("x", 9, align="trailing"), whole[:length])
+
+
+def test_real_spikes_go(data_folder):
+    co2 = xr.open_dataset(data_folder / "series/ooi_pco2_out_of_order.nc").pco2_seawater
+    assert co2.max() > 70_000
+    assert co2.smooth.outliers("time", "12h").mean() < 0.03
+    assert co2.smooth.despike("time", "12h").max() < 5000

@@ -1,0 +1,63 @@
+"""The windows along an axis as `Tiles`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._model.axis import AxisGeometry
+from ..._model.options import Fit
+from ..simd import LANES, compiled, load, store, vectors
+from ..tiles import Tiles
+from .proxies import ProxyTree, plan_tree
+from .terms import SAMPLES_ONLY, Terms, batches, list_terms, most_terms, new_terms
+from .window_batches import WindowBatch, for_each_window_batch
+from .windows import Windows
+
+# Terms listed at a time: their weights then take 2 MB, and stay in cache for all the series.
+_TERMS = 1 << 15
+
+
+def list_axis_tiles(
+    work: Callable[[Tiles], None],
+    values: np.ndarray,
+    geometry: AxisGeometry,
+    fit: Fit,
+    marks: np.ndarray,
+) -> None:
+    """Call `work` on tiles that cover the marked targets.
+
+    values, marks : (series, samples) and (series, targets); the values are NaN where invalid.
+    """
+    places = np.empty(marks.shape)  # Only its layout is used.
+
+    def list_batch(batch: WindowBatch) -> None:
+        samples, targets = batch.samples(values), batch.targets(places)
+        if batch.series is None:
+            chosen = np.flatnonzero(marks.any(axis=0)[targets.rows])
+        else:
+            chosen = np.flatnonzero(marks.take(targets.rows))
+        windows, kernel = Windows(*(field[chosen] for field in batch.windows)), fit.window.kernel
+        tree = plan_tree(batch.positions, fit, 0, 0, cost_per_rank=np.inf)
+        # Targets far apart share no terms.
+        size = max(_TERMS // (windows.widest() + 1), LANES)
+        for first, some in batches(windows, kernel, size) if len(chosen) else ():
+            most = most_terms(some)
+            outputs = targets.rows[chosen[first : first + len(some.start)]]
+            starts, room = np.zeros(len(most) + 1, np.int64), int(most.sum())
+            space = starts, np.empty(room, np.int64), vectors(room)
+            tiles = Tiles(samples.series, targets.series, outputs, *space)
+            _list(some, tree, new_terms(some, tree, kernel), samples.rows, tiles)
+            work(tiles)
+
+    for_each_window_batch(list_batch, values, None, geometry, fit, threads=1)
+
+
+@compiled
+def _list(windows: Windows, tree: ProxyTree, terms: Terms, rows: np.ndarray, tiles: Tiles) -> None:
+    """Fill the terms of `tiles`. rows : (positions,), the offset of each position's sample."""
+    for tile in range(len(tiles.starts) - 1):
+        first, count = tiles.starts[tile], list_terms(windows, tile, tree, SAMPLES_ONLY, terms)
+        for term in range(count):
+            store(tiles.samples, first + term, load(rows, load(terms.rows, term)))
+            store(tiles.kernel, first + term, load(terms.weights, term))
+        tiles.starts[tile + 1] = first + count

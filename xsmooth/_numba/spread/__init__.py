@@ -1,0 +1,1 @@
+"""Running variances and covariances, and the deviations of Hampel's test."""
