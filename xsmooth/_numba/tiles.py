@@ -21,9 +21,17 @@ class Tiles(NamedTuple):
     targets: np.ndarray
     #: (tiles + 1,): tile `i` has the terms from `starts[i]` to `starts[i + 1]`.
     starts: np.ndarray
-    #: (terms,), and (terms, LANES): a sample, and its kernel weight for each target of the tile.
+    #: (terms,): the sample of each.
     samples: np.ndarray
+    #: (rows, LANES): a term's kernel weight for each target of its tile. Tiles may share rows.
     kernel: np.ndarray
+    #: (tiles,): the row of each tile's first term.
+    tables: np.ndarray
+
+
+@inline
+def kernel_of(tiles: Tiles, tile: int, term: int) -> Any:
+    return load(tiles.kernel, load(tiles.tables, tile) + term - load(tiles.starts, tile))
 
 
 @inline

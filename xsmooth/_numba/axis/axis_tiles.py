@@ -44,7 +44,7 @@ def list_axis_tiles(
             most = most_terms(some)
             outputs = targets.rows[chosen[first : first + len(some.start)]]
             starts, room = np.zeros(len(most) + 1, np.int64), int(most.sum())
-            space = starts, np.empty(room, np.int64), vectors(room)
+            space = starts, np.empty(room, np.int64), vectors(room), starts
             tiles = Tiles(samples.series, targets.series, outputs, *space)
             _list(some, tree, new_terms(some, tree, kernel), samples.rows, tiles)
             work(tiles)

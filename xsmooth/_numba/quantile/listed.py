@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import bits, compiled, element, load, popcount, splat, store, vectors, where
-from ..tiles import Tiles, write_targets
+from ..tiles import Tiles, kernel_of, write_targets
 from .order_statistics import halfway, thresholds
 
 # Samples that are ranked at a time, for some series, so that their order stays in cache.
@@ -18,14 +18,10 @@ def tile_quantiles(
     values, weights : (series, samples), contiguous; invalid samples are inf and weigh 0.
     out : (levels, series, targets), contiguous.
     """
-    listed = tiles.samples[: tiles.starts[-1]]
-    low = int(listed.min(initial=values.size))
-    used = np.zeros(int(listed.max(initial=low)) - low + 1, bool)
-    used[listed - low] = True
-    distinct = np.flatnonzero(used)
-    numbers = np.empty(len(used), np.int64)
-    numbers[distinct] = np.arange(len(distinct))
-    tiles, distinct = tiles._replace(samples=numbers[listed - low]), distinct + low
+    numbers, distinct = np.empty((2, tiles.starts[-1]), np.int64)
+    slots = np.empty(values.shape[1], np.int64)
+    distinct = distinct[: _number_samples(tiles.samples, slots, numbers, distinct)]
+    tiles = tiles._replace(samples=numbers)
 
     longest, step = int(np.diff(tiles.starts).max()), max(_RANKED // max(len(distinct), 1), 1)
     ranks, members = np.empty(len(distinct), np.int64), np.zeros(len(distinct) // 64 + 1, np.int64)
@@ -36,6 +32,27 @@ def tile_quantiles(
         own = values.take(places)
         part = tiles._replace(outputs=tiles.outputs[some])
         _visit(part, own, weights.take(places), own.argsort(), levels, *space, vectors(1), out)
+
+
+@compiled
+def _number_samples(
+    samples: np.ndarray, slots: np.ndarray, numbers: np.ndarray, distinct: np.ndarray
+) -> int:
+    """Number the samples of the terms from 0, and return how many different ones there are.
+
+    slots : (samples of a series,), workspace that may hold anything.
+    numbers, distinct : (terms,), which receive each term's number and each number's sample.
+    """
+    count = 0
+    for term in range(len(numbers)):
+        sample = load(samples, term)
+        slot = load(slots, sample)
+        if not (0 <= slot < count and load(distinct, slot) == sample):
+            slot, count = count, count + 1
+            store(slots, sample, slot)
+            store(distinct, slot, sample)
+        store(numbers, term, slot)
+    return count
 
 
 @compiled
@@ -68,7 +85,7 @@ def _visit(
         for tile in range(len(tiles.starts) - 1):
             for term in range(tiles.starts[tile], tiles.starts[tile + 1]):
                 sample = load(tiles.samples, term)
-                rank, share = load(ranks, sample), load(tiles.kernel, term)
+                rank, share = load(ranks, sample), kernel_of(tiles, tile, term)
                 word = load(members, rank >> 6)
                 if word >> (rank & 63) & 1:  # Another periodic image of the same sample.
                     share += load(shares, rank)

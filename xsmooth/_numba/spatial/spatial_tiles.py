@@ -4,16 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._model.kernels import KERNELS
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, refuse_if_large
 from ..batching import run_jobs
-from ..simd import VECTOR_BYTES
+from ..simd import LANES, VECTOR_BYTES
 from ..tiles import Tiles
-from .lattice import scattered
+from .lattice import find_lattice, scattered
+from .shifted_tiles import shift_along_rows
 from .traversal import _indices_by_key, _query_windows
 
 # Terms and targets listed at a time, so that their weights stay in cache for all the series.
 _TERMS, _TARGETS = 1 << 14, 1 << 10
+# With more than this share of the targets marked, listing whole rows of a grid is cheaper.
+_DENSE = 0.05
 
 
 def list_spatial_tiles(
@@ -28,7 +32,8 @@ def list_spatial_tiles(
 
     values, marks : (series, samples) and (series, targets); the values are NaN where invalid.
     """
-    valid, lattice = values == values, scattered(space)
+    kernel = fit.window.kernel
+    valid = values == values
     radii = np.broadcast_to(space.radius, (len(values), *space.target_shape))
     keys = (
         (
@@ -39,19 +44,31 @@ def list_spatial_tiles(
     )
 
     def list_shared(series: np.ndarray) -> None:
-        radius = np.where(marks[series].any(axis=0), radii[series[0]].reshape(-1), np.nan)
+        radius, wanted = radii[series[0]].reshape(-1), marks[series].any(axis=0)
+        lattice = scattered(space)
+        if not fit.window.adaptive and (radius == radius[0]).all() and radius[0] > 0:
+            if wanted.mean() > _DENSE:  # A kernel that is no product keeps each window whole.
+                lattice = find_lattice(space, KERNELS["uniform"], radius[0] * kernel.support)
+        radius = np.where(wanted, radius, np.nan) if lattice.columns is None else radius[:1]
         query, targets = _query_windows(lattice, valid[series].any(axis=0), radius, fit, threads)
         if query is None:
             return
         widest = int(query.counts.max())
-        refuse_if_large(3 * widest * VECTOR_BYTES, f"a window of about {widest:,} samples")
+        refuse_if_large((3 if lattice.columns is None else 8 * LANES) * widest * VECTOR_BYTES, f"a window of about {widest:,} samples")
         starts = series * values.shape[1], series * marks.shape[1]
 
         def list_block(part: slice) -> None:
             pairs = query.pairs(part, with_offsets=False)
-            work(Tiles(*starts, targets[part], pairs.starts, pairs.samples, pairs.weights))
+            if lattice.columns is None:
+                terms = pairs.starts, pairs.samples, pairs.weights, pairs.starts
+                work(Tiles(*starts, targets[part], *terms))
+                return
+            for tile, rows in enumerate(np.split(targets[part], range(LANES, len(targets[part]), LANES))):
+                own = slice(pairs.starts[tile], pairs.starts[tile + 1])
+                for listed in shift_along_rows(lattice, rows, pairs.samples[own], pairs.weights[own]):
+                    work(Tiles(*starts, *listed))
 
-        run_jobs(list_block, query.blocks(_TERMS, _TARGETS), threads)
+        run_jobs(list_block, query.blocks(_TERMS, _TARGETS if lattice.columns is None else 8 * LANES), threads)
 
     for series in _indices_by_key(keys):
         list_shared(series)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import compiled, element, load, splat, where
-from ..tiles import Tiles, any_marked, write_targets
+from ..tiles import Tiles, kernel_of, any_marked, write_targets
 
 
 @compiled
@@ -32,7 +32,7 @@ def central_products(
             heaviest = x0 = y0 = zero
             for term in range(tiles.starts[tile], tiles.starts[tile + 1]):
                 at = base + load(tiles.samples, term)
-                weight = load(tiles.kernel, term) * element(weights, at)
+                weight = kernel_of(tiles, tile, term) * element(weights, at)
                 x0 = where(weight > heaviest, element(first, at), x0)
                 y0 = where(weight > heaviest, element(second, at), y0)
                 heaviest = where(weight > heaviest, weight, heaviest)
@@ -40,7 +40,7 @@ def central_products(
             inverse = 1.0 / heaviest
             for term in range(tiles.starts[tile], tiles.starts[tile + 1]):
                 at = base + load(tiles.samples, term)
-                weight = load(tiles.kernel, term) * element(weights, at) * inverse
+                weight = kernel_of(tiles, tile, term) * element(weights, at) * inverse
                 dx = where(weight > 0.0, element(first, at) - x0, 0.0)
                 dy = where(weight > 0.0, element(second, at) - y0, 0.0)
                 total, x, y = total + weight, x + weight * dx, y + weight * dy

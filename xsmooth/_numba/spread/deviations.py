@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import compiled, element, load, splat, store, where
-from ..tiles import Tiles, any_marked, read_targets, write_targets
+from ..tiles import Tiles, kernel_of, any_marked, read_targets, write_targets
 
 # Steps that agree this closely, beside their rounding, are the same step.
 _SAME_STEP = 1e-3
@@ -42,7 +42,7 @@ def compare_deviations(
             smallest_over = zero + np.inf
             for term in range(tiles.starts[tile], tiles.starts[tile + 1]):
                 deviation = abs(element(values, base + load(tiles.samples, term)) - median)
-                counts = load(tiles.kernel, term) > 0.0
+                counts = kernel_of(tiles, tile, term) > 0.0
                 low, high = counts & (deviation < limit), counts & (deviation >= limit)
                 vote = where(low | high, 1.0, 0.0)
                 under += where(low, vote, zero - vote)
