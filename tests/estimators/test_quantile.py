@@ -116,12 +116,12 @@ def test_bad_levels(q):
         xsmooth.quantile(xr.DataArray([1.0, 2], dims="x"), "x", 2, q=q)
 
 
-def test_a_quantile_runs_along_one_dimension():
+def test_a_running_median():
     data = xr.DataArray([[1.0, 2, 9]], dims=("y", "x"))
     median = data.smooth.quantile("x", 1, q=0.5, kernel="uniform")
     np.testing.assert_array_equal(median, [[1.5, 2, 5.5]])
-    with pytest.raises(ValueError, match="one dimension"):
-        data.smooth.quantile(["y", "x"], 2, q=0.5)
+    across = data.smooth.quantile(["y", "x"], 1, q=0.5, kernel="uniform")
+    np.testing.assert_array_equal(across, median)
 
 
 def test_values_with_no_order_are_refused():

@@ -76,14 +76,14 @@ def slide_weighted(
                         total += load(kernel, term) * weight
                         below += load(kernel, term) * (weight * (load(ranks, row) < place))
                     occupied = total > 0.0
-                    reached, passed = thresholds(total, q)
-                    while place and bits(occupied & (below >= reached)):
+                    while place and bits(occupied & (below >= total * (q - _TIE))):
                         place -= 1
                         row = load(samples, place)
                         if load(listed, row):
                             below -= load(kernel, load(term_of, row)) * load(mass, row)
                     if not place:
                         below = splat(kernel, 0.0)
+                    reached, passed = thresholds(total, q)
                     lower = upper = splat(kernel, np.nan)
                     begun = place
                     while place < room and bits(occupied & (below <= passed)):
