@@ -131,8 +131,9 @@ def test_each_way_of_summing_runs(rng, monkeypatch, kernel, level, path):
 
     ran = set()
     for name in ("sliding_moments", "central_products"):
+        original = getattr(running_moments, name)
 
-        def spy(*arguments, name=name, function=vars(running_moments)[name]):
+        def spy(*arguments, name=name, function=original):
             ran.add(name)
             function(*arguments)
 
@@ -236,3 +237,7 @@ def test_real_spikes_go(data_folder):
     assert co2.max() > 70_000
     assert co2.smooth.outliers("time", "12h").mean() < 0.03
     assert co2.smooth.despike("time", "12h").max() < 5000
+    cast = pd.read_csv(data_folder / "series/ctd_raw_cast.csv").set_index("timeS").to_xarray().t090C
+    assert cast.min() < -90
+    assert cast.smooth.outliers("timeS", 1).mean() < 0.03
+    assert cast.smooth.despike("timeS", 1).min() > 26

@@ -33,7 +33,7 @@ def list_axis_tiles(
     def list_batch(batch: WindowBatch) -> None:
         samples, targets = batch.samples(values), batch.targets(places)
         if batch.series is None:
-            chosen = np.flatnonzero(marks.any(axis=0)[targets.rows])
+            chosen = np.flatnonzero(np.take(marks.any(axis=0), targets.rows))
         else:
             chosen = np.flatnonzero(marks.take(targets.rows))
         windows, kernel = Windows(*(field[chosen] for field in batch.windows)), fit.window.kernel

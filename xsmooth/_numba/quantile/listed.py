@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import bits, compiled, element, load, popcount, splat, store, vectors, where
-from ..tiles import Tiles, kernel_of, write_targets
+from ..tiles import Tiles, write_targets
 from .order_statistics import halfway, thresholds
 
 # Samples that are ranked at a time, for some series, so that their order stays in cache.
@@ -24,14 +24,16 @@ def tile_quantiles(
     tiles = tiles._replace(samples=numbers)
 
     longest, step = int(np.diff(tiles.starts).max()), max(_RANKED // max(len(distinct), 1), 1)
-    ranks, members = np.empty(len(distinct), np.int64), np.zeros(len(distinct) // 64 + 1, np.int64)
-    space = ranks, members, vectors(len(distinct)), vectors(longest + 1), np.empty(longest + 1)
+    ranks, first_terms = np.empty((2, len(distinct)), np.int64)
+    members, next_terms = np.zeros(len(distinct) // 64 + 1, np.int64), np.empty(longest, np.int64)
+    space = ranks, members, first_terms, next_terms, vectors(longest + 1), np.empty(longest + 1)
     for first in range(0, len(tiles.sources), step):
         some = slice(first, first + step)
         places = tiles.sources[some, None] + distinct
-        own = values.take(places)
-        part = tiles._replace(outputs=tiles.outputs[some])
-        _visit(part, own, weights.take(places), own.argsort(), levels, *space, vectors(1), out)
+        order = values.take(places).argsort()
+        places = tiles.sources[some, None] + distinct.take(order)
+        part, ascending = tiles._replace(outputs=tiles.outputs[some]), values.take(places)
+        _visit(part, ascending, weights.take(places), order, levels, *space, vectors(1), out)
 
 
 @compiled
@@ -64,7 +66,8 @@ def _visit(
     levels: np.ndarray,
     ranks: np.ndarray,
     members: np.ndarray,
-    shares: np.ndarray,
+    first_terms: np.ndarray,
+    next_terms: np.ndarray,
     sums: np.ndarray,
     ordered: np.ndarray,
     spare: np.ndarray,
@@ -72,9 +75,10 @@ def _visit(
 ) -> None:
     """The loops of `tile_quantiles`, for tiles whose samples are numbered from 0.
 
-    values, weights, order : (series, samples); `order` sorts the values.
-    ranks, members, shares : workspace for each sample's rank, a bit for each rank (all clear), and
-        each rank's weight for the targets of a tile.
+    values, weights, order : (series, samples), by rank; `order` is the sample of each.
+    ranks, members : workspace for each sample's rank, and a bit for each rank (all clear).
+    first_terms, next_terms : workspace for each rank's term in a tile, and for each term the next
+        that is a periodic image of the same sample, or itself.
     sums, ordered : workspace for a tile's cumulative weights and ascending values.
     """
     zero, count = splat(spare, 0.0), values.shape[1]
@@ -83,14 +87,13 @@ def _visit(
         for rank in range(count):
             store(ranks, element(order, base + rank), rank)
         for tile in range(len(tiles.starts) - 1):
-            for term in range(tiles.starts[tile], tiles.starts[tile + 1]):
-                sample = load(tiles.samples, term)
-                rank, share = load(ranks, sample), kernel_of(tiles, tile, term)
-                word = load(members, rank >> 6)
-                if word >> (rank & 63) & 1:  # Another periodic image of the same sample.
-                    share += load(shares, rank)
-                store(members, rank >> 6, word | np.int64(1) << (rank & 63))
-                store(shares, rank, share)
+            start, table = tiles.starts[tile], tiles.tables[tile]
+            for term in range(tiles.starts[tile + 1] - start):
+                rank = load(ranks, load(tiles.samples, start + term))
+                word, bit = load(members, rank >> 6), np.int64(1) << (rank & 63)
+                store(next_terms, term, load(first_terms, rank) if word & bit else term)
+                store(members, rank >> 6, word | bit)
+                store(first_terms, rank, term)
             size, total = 0, zero
             store(sums, 0, zero)
             for place in range(len(members)):
@@ -99,9 +102,13 @@ def _visit(
                 while word:
                     rank = place * 64 + popcount(~word & (word - 1))
                     word &= word - 1
-                    sample = base + element(order, base + rank)
-                    total += load(shares, rank) * element(weights, sample)
-                    store(ordered, size, element(values, sample))
+                    term = load(first_terms, rank)
+                    share = load(tiles.kernel, table + term)
+                    while load(next_terms, term) != term:
+                        term = load(next_terms, term)
+                        share += load(tiles.kernel, table + term)
+                    total += share * element(weights, base + rank)
+                    store(ordered, size, element(values, base + rank))
                     size += 1
                     store(sums, size, total)
             total = where(total > 0.0, total, np.nan)

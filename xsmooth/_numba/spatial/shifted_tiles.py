@@ -8,7 +8,7 @@ from ..simd import LANES, compiled, load, store, vectors
 from .lattice import ABSENT, Lattice
 
 # Terms listed at a time, so that they stay in cache for all the series.
-_TERMS = 1 << 17
+_TERMS = 1 << 16
 
 
 def shift_along_rows(
@@ -37,14 +37,27 @@ def shift_along_rows(
     count = -(-len(lattice.output_columns) // LANES)
     step = -(-count // -(-count * max(len(keys), 1) // _TERMS))
     offsets = np.append(lattice.columns, np.full(LANES, ABSENT))
+    edges = np.count_nonzero(offsets == ABSENT) // LANES + 3  # Tiles with weights of their own.
     for first in range(0, count, step):
         along = np.arange(first * LANES, min(first + step, count) * LANES)
         size, last = len(along) // LANES, len(lattice.output_columns) - 1
         starts, tables = np.zeros((2, len(rows) * size + 1), np.int64)
-        listed, kernel = np.empty(size * len(keys), np.int64), vectors((size + 1) * len(keys))
+        listed, kernel = (
+            np.empty(size * len(keys), np.int64),
+            vectors((min(size, edges) + 1) * len(keys)),
+        )
         kernel[: len(keys)] = table.reshape(-1, LANES)
         template = bounds, sources, columns
-        _shift(*template, offsets[first * LANES :], size, (last + 1) // LANES - first, starts, listed, kernel, tables)
+        _shift(
+            *template,
+            offsets[first * LANES :],
+            size,
+            (last + 1) // LANES - first,
+            starts,
+            listed,
+            kernel,
+            tables,
+        )
         targets = lattice.outputs[rows, None] + lattice.output_columns[np.minimum(along, last)]
         for tile in range(size - 1, len(rows) * size, size) if along[-1] > last else ():
             own = kernel[tables[tile] : tables[tile] + starts[tile + 1] - starts[tile]]

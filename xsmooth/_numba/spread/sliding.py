@@ -21,7 +21,7 @@ from ..views import View, gather, scatter
 
 # Targets at a time, and rows in all the vectors of a panel: enough to read memory in long runs,
 # and few enough to stay in cache.
-_TARGETS, _PANEL_ROWS = 1024, 1 << 14
+_TARGETS, _PANEL_ROWS = 1024, 1 << 16
 # The sums of a run: see `_add`.
 _SUMS = 10
 
