@@ -1,4 +1,4 @@
-"""`decompose` on float32 cubes of 75 years of months, and of 30 years of days."""
+"""`decompose` and `detrend` on float32 cubes of 75 years of months, and of 30 years of days."""
 
 import numpy as np
 import xarray as xr
@@ -54,6 +54,30 @@ def decompose_gaps(scale: float) -> None:
 @row
 def decompose_days(scale: float) -> None:
     against_stl(seasonal_cube(10950, 365, round(256 * scale)), 365, 0, 2, gaps=False)
+
+
+def against_polyfit(scale: float, missing: float) -> None:
+    cube = seasonal_cube(10950, 365, round(512 * scale)).drop_vars("time")
+    cube = cube.where(np.random.default_rng(1).random(cube.shape) >= missing)
+    cube["time"] = xr.date_range("1990", periods=len(cube))
+
+    def by_polyfit() -> xr.DataArray:
+        return cube - xr.polyval(cube.time, cube.polyfit("time", 1).polyfit_coefficients)
+
+    timed = race(ours=lambda: xsmooth.detrend(cube, "time"), peer=by_polyfit, repeats=2)
+    check(xsmooth.detrend(cube, "time", harmonics=0), timed["peer"].result, 1e-5)
+    ours, peer = (seconds / cube.size for seconds, _ in timed.values())
+    at_least("against polyfit and polyval", peer / ours, 2, per_sample(ours=ours, xarray=peer))
+
+
+@row
+def detrend_complete(scale: float) -> None:
+    against_polyfit(scale, 0)
+
+
+@row
+def detrend_gaps(scale: float) -> None:
+    against_polyfit(scale, 0.25)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,7 @@ METHODS = [
     Method("despike", bandwidth(threshold=1)),
     Method("local_regression", bandwidth(), keeps_shape=False),
     Method("climatology", bandwidth(), needs_dates=True, keeps_shape=False),
+    Method("detrend", bandwidth()),
     Method("decompose", lambda window: {"period": window.reach}, keeps_shape=False),
     Method("anomalies", bandwidth(), needs_dates=True),
     # Its window lies along the values, not along the dimension.

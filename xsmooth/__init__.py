@@ -1,7 +1,7 @@
 """Kernel smoothing and local regression for xarray. Importing it registers `.smooth`."""
 
 from ._api.climatologies import anomalies, climatology
-from ._api.components import decompose
+from ._api.components import decompose, detrend
 from ._api.densities import kde
 from ._api.filters import bandpass, convolve, highpass, lowpass
 from ._api.inference import equivalent_kernel, fit, select_bandwidth
@@ -23,6 +23,7 @@ __all__ = [
     "corr",
     "cov",
     "decompose",
+    "detrend",
     "despike",
     "equivalent_kernel",
     "fdr",

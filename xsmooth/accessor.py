@@ -136,6 +136,7 @@ class SmoothAccessor(Generic[Data]):
     despike = _method(spread.despike)
     climatology = _method(climatologies.climatology)
     anomalies = _method(climatologies.anomalies)
+    detrend = _method(components.detrend)
     decompose = _method(components.decompose)
     select_bandwidth = _method(inference.select_bandwidth)
     fit = _method(inference.fit)

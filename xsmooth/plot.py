@@ -10,7 +10,6 @@ import xarray as xr
 
 from ._api import inference
 from ._api.types import (
-    BandNoise,
     Bandwidth,
     Bounds,
     Circular,
@@ -53,7 +52,7 @@ def fit(
     label: str | None = None,
     level: float = 0.95,
     interval: Interval = "pointwise",
-    noise: BandNoise = "auto",
+    noise: Noise = "auto",
     harmonics: Harmonics = "auto",
     terms: Terms | None = None,
     neighbors: int | None = None,
@@ -148,7 +147,7 @@ def selection(
     ax: "Axes | None" = None,
     candidates: Iterable[Length] | None = None,
     criterion: Criterion = "gcv",
-    noise: Noise = "ar1",
+    noise: Noise = "auto",
     neighbors: Neighbors | None = None,
     degree: int = 1,
     kernel: KernelLike = "epanechnikov",

@@ -3,12 +3,13 @@
 import inspect
 
 import numpy as np
-import xsmooth
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+
+import xsmooth
 
 from methods import METHODS
 from reference import KERNELS

@@ -309,3 +309,15 @@ def test_real_choices(data_folder):
     with xr.open_dataset(data_folder / "cubes/o3_noleap_monthly_plev.nc") as ds:
         ozone = ds.o3[:240].load()
     assert ozone.smooth.select_bandwidth("time").bandwidth < np.timedelta64(92, "D")
+
+
+@pytest.mark.filterwarnings("ignore:phi is at its cap")
+@pytest.mark.parametrize("phi", [0.2, 0.9])
+def test_fit_on_raw_months_has_a_band_as_wide_as_the_weather(rng, phi):
+    time = xr.date_range("1960", periods=600, freq="MS")
+    cycle = xr.DataArray(15 * np.sin(np.pi * np.arange(600) / 6), {"time": time})
+    found = (cycle + xr.DataArray(ar1_noise(rng, phi, (600, 20)), dims=("time", "s"))).smooth.fit(
+        "time", "auto"
+    )
+    assert abs(found.estimate - cycle).mean() < 1.5
+    assert 1 < (found.upper - found.estimate).median() < 3

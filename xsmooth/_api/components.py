@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import Literal
 
 import xarray as xr
 
 from .._estimators.decomposition import split
+from .._estimators.detrend import remove_trend
 from .._xarray.keywords import parse_options
-from .types import AnyData, Coordinate, Length, dataset_per_variable
+from .types import (
+    AnyData,
+    Bandwidth,
+    Coordinate,
+    Data,
+    Harmonics,
+    KernelLike,
+    Length,
+    Weights,
+    dataset_per_variable,
+)
 
 
 @dataset_per_variable
@@ -56,6 +68,7 @@ def decompose(
     See Also
     --------
     anomalies : Departures from a cycle that does not change.
+    detrend : The data less a polynomial trend.
     local_regression : Harmonics and other terms, on any axis.
 
     References
@@ -75,3 +88,70 @@ def decompose(
     # The windows are STL's own, so the options get one that asks nothing of the coordinate.
     options = parse_options(locals(), period=False, degree=0, fraction=1.0)
     return split(obj, options, period, seasonal, trend)
+
+
+def detrend(
+    obj: Data,
+    dim: Hashable,
+    bandwidth: Bandwidth | None = None,
+    *,
+    degree: int = 1,
+    harmonics: Harmonics = "auto",
+    neighbors: int | None = None,
+    kernel: KernelLike = "epanechnikov",
+    weights: Weights | None = None,
+    iterations: int = 0,
+    circular: Literal[False] | None = None,
+    use_coordinate: Coordinate = True,
+    keep_attrs: bool | None = None,
+) -> Data:
+    """The data less its trend: one polynomial for each series or, with a window, the local fit.
+
+    The seasonal cycle does not bend the trend, and stays in the result. Lazy data stays lazy.
+
+    Parameters
+    ----------
+    obj : DataArray, Dataset or DataTree
+        Real data, with any gaps.
+    dim : hashable
+        The dimension to fit along.
+    bandwidth : number, duration or DataArray, optional
+        The half-width of a local fit. Without it and `neighbors`, the fit spans the series.
+    degree : int, default 1
+        Of the polynomial: 0 removes the mean, and 1 a line.
+    harmonics : int or "auto", default "auto"
+        The pairs of annual waves to fit beside the trend. "auto" follows the rule of `trend` or,
+        with a window, of `fit`. 0 lets the cycle bend the trend, as ``scipy.signal.detrend`` does.
+    circular : False, optional
+        Angles are refused unless this is False.
+    neighbors, kernel, weights, iterations, use_coordinate, keep_attrs
+        As in `local_poly`.
+
+    Returns
+    -------
+    DataArray, Dataset or DataTree
+        Shaped as the data, and missing where a sample is missing or has no weight.
+
+    See Also
+    --------
+    trend : The line's slope and its significance.
+    anomalies : The data less its seasonal cycle.
+    decompose : Trend, cycle and the rest at once.
+
+    References
+    ----------
+    Wilks, D. S. (2011). *Statistical Methods in the Atmospheric Sciences*, 3rd edition. Academic
+    Press.
+
+    Examples
+    --------
+    >>> months = np.arange(60)
+    >>> time = xr.date_range("2001", periods=60, freq="MS")
+    >>> da = xr.DataArray(280 + months / 10 + 3 * np.cos(np.pi * months / 6), {"time": time})
+    >>> da.smooth.detrend("time")[::6].values.round(6).tolist()[:4]
+    [3.0, -3.0, 3.0, -3.0]
+    """
+    is_local = bandwidth is not None or neighbors is not None
+    # With no window, all of the samples are each one's neighbours.
+    options = parse_options(locals(), period=False, fraction=0.0 if is_local else 1.0)
+    return remove_trend(obj, options, harmonics, is_local)

@@ -13,7 +13,6 @@ from .._estimators.fit import fit_with_band
 from .._xarray.keywords import parse_options
 from .types import (
     AnyData,
-    BandNoise,
     Bandwidth,
     Bounds,
     Circular,
@@ -42,7 +41,7 @@ def select_bandwidth(
     *,
     candidates: Iterable[Length] | None = None,
     criterion: Criterion = "gcv",
-    noise: Noise = "ar1",
+    noise: Noise = "auto",
     per_series: bool = False,
     neighbors: Neighbors | None = None,
     degree: int = 1,
@@ -71,8 +70,9 @@ def select_bandwidth(
     criterion : "gcv", "aicc" or "loo", default "gcv"
         Generalised cross-validation or, with ``noise="white"``, the corrected Akaike criterion or
         the exact mean squared leave-one-out error.
-    noise : "ar1" or "white", default "ar1"
-        "ar1" allows for serially correlated noise, which "white" mistakes for signal.
+    noise : "auto", "ar1" or "white", default "auto"
+        The first two choose alike. They allow for serially correlated noise, which "white" mistakes
+        for signal, keep an annual or daily cycle, and are not moved by rare spikes.
     per_series : bool, default False
         Give a map of bandwidths instead of one for all series.
     deriv : int or dict, default 0
@@ -127,7 +127,7 @@ def fit(
     *,
     level: float = 0.95,
     interval: Interval = "pointwise",
-    noise: BandNoise = "auto",
+    noise: Noise = "auto",
     harmonics: Harmonics = "auto",
     terms: Terms | None = None,
     neighbors: Neighbors | None = None,

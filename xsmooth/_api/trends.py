@@ -9,7 +9,7 @@ import xarray as xr
 
 from .._estimators.trend import fit_trend
 from .._xarray.keywords import parse_options
-from .types import AnyData, BandNoise, Coordinate, Harmonics, Terms, Weights, dataset_per_variable
+from .types import AnyData, Coordinate, Harmonics, Noise, Terms, Weights, dataset_per_variable
 
 
 @dataset_per_variable
@@ -19,7 +19,7 @@ def trend(
     *,
     datetime_unit: str | None = None,
     level: float = 0.95,
-    noise: BandNoise = "auto",
+    noise: Noise = "auto",
     harmonics: Harmonics = "auto",
     terms: Terms | None = None,
     weights: Weights | None = None,

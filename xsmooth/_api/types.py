@@ -25,8 +25,7 @@ Terms = xr.Dataset | xr.DataArray | Mapping[Any, xr.DataArray]
 Align = Literal["center", "trailing"]
 Criterion = Literal["gcv", "aicc", "loo"]
 Interval = Literal["pointwise", "simultaneous"]
-Noise = Literal["ar1", "white"]
-BandNoise = Literal["auto", "ar1", "white"]
+Noise = Literal["auto", "ar1", "white"]
 Harmonics = int | Literal["auto"]
 Coordinate = bool | Hashable | xr.DataArray
 

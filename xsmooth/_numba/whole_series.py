@@ -9,9 +9,9 @@ from .simd import allocating, reassociating
 # A column is left out once earlier ones explain all but this share of its squares.
 _COLLINEAR = 1e-20
 # So is a wave whose mean square falls below this: the samples see too few of its phases.
-_FAINTEST_WAVE = 1e-4
+FAINTEST_WAVE = 1e-4
 # Waves are fitted only while each column has this many samples.
-_SAMPLES_PER_COLUMN = 3
+SAMPLES_PER_COLUMN = 3
 
 
 class Design(NamedTuple):
@@ -54,8 +54,8 @@ def solve_series(values: np.ndarray, weights: np.ndarray | None, design: Design)
         per_column[0], per_column[1], np.zeros(per_series + 1, np.int64),
         np.empty(values.size), np.empty(values.size), np.zeros(per_series), np.zeros(per_series),
     )  # fmt: skip
-    design = Design._make(np.require(array, requirements="CW") for array in design)
-    _solve(values, np.require(weights, float, "CW"), design, out)
+    design = Design._make(np.require(array, requirements=["C", "W"]) for array in design)
+    _solve(values, np.require(weights, float, ["C", "W"]), design, out)
     return out
 
 
@@ -119,9 +119,9 @@ def _solve(values: np.ndarray, weights: np.ndarray, design: Design, out: Solutio
                 for k in range(j):
                     triangle[k, j] = _project_out(basis[k, :count], column) if triangle[k, k] else 0
                 if design.is_wave[j]:
-                    enough = count >= _SAMPLES_PER_COLUMN * (j + 1) or not design.spans[0, j]
+                    enough = count >= SAMPLES_PER_COLUMN * (j + 1) or not design.spans[0, j]
                     fits = enough and span >= design.spans[s % len(design.spans), j]
-                    least = _FAINTEST_WAVE * triangle[0, 0] ** 2 if fits else np.inf
+                    least = FAINTEST_WAVE * triangle[0, 0] ** 2 if fits else np.inf
                 left = dot(column, column)
                 triangle[j, j] = np.sqrt(left) if left > least else 0.0
                 factor = 1 / triangle[j, j] if left > least else 0.0

@@ -11,8 +11,13 @@ from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET
 from .._model.options import Fit, result_dtype
 from . import bands, noise
 from .samples import Samples, fill_by_batch
-from .seasonal_cycle import remove_cycle
+from .seasonal_cycle import overall_sigma, remove_cycle, without_leak
 from .window_noise import from_cosines
+
+# With this many degrees of freedom in the fit, the record shows more of the noise than a window.
+_MANY_WINDOWS = 10
+# With fewer samples for each of them, phi is uncertain even short of its cap.
+_FEW_PER_DOF = 5
 
 
 def diagnose(
@@ -62,7 +67,10 @@ def _diagnose_batch(fit: Fit, band: Band, samples: Samples) -> dict[str, np.ndar
 
     rounding = samples.rounding_level(residuals)
     if band.noise == "auto" or samples.terms:
-        model = from_cosines(samples, linear, band, residuals.effective, rounding, ~missing)
+        rest = without_leak(samples, residuals.effective, fit, band.cycles)
+        model = from_cosines(samples, linear, band, rest, rounding, ~missing)
+        if band.noise == "auto" and not fit.circular:
+            _bound_sigma(model.noise, samples, band)
     elif noise.needs_rows(samples, fit, band):
         model = noise.from_rows(samples, linear, band, residuals.effective, rounding, ~missing)
     else:
@@ -78,6 +86,14 @@ def _diagnose_batch(fit: Fit, band: Band, samples: Samples) -> dict[str, np.ndar
     found["lower"] += turns
     found["upper"] += turns
     return found | {"leverage": model.leverage}
+
+
+def _bound_sigma(found: bands.Noise, samples: Samples, band: Band) -> None:
+    """A narrow window hides slow noise, so phi may run away, and sigma pass the data's own."""
+    narrow = _FEW_PER_DOF * found.dof > bands.count_valid(samples.values)
+    if len(series := np.flatnonzero((found.at_limit | narrow) & (found.dof >= _MANY_WINDOWS))):
+        overall = overall_sigma(samples.pick(series), band.cycles)
+        found.sigma[series] = np.fmin(found.sigma[series], overall)
 
 
 def _quantile(band: Band, model: noise.Uncertainty, estimate: np.ndarray) -> np.ndarray:

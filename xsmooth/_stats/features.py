@@ -85,7 +85,8 @@ def find_cycle(samples: Samples[AxisGeometry], period: float) -> Cycle | None:
 
     def power(weighted: np.ndarray, offset: int) -> np.ndarray:
         phase = angle + np.pi * offset * x
-        return sum(np.einsum("...i,...i", weighted, wave(phase)) ** 2 for wave in (np.cos, np.sin))
+        parts = (np.einsum("...i,...i", weighted, wave(phase)) for wave in (np.cos, np.sin))
+        return np.hypot(*parts) ** 2
 
     detrended, rest = leaves(3), leaves(len(terms[0]))
     cycle, before, after = detrended - rest, detrended * weights, rest * weights

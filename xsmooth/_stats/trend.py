@@ -81,7 +81,8 @@ class _Lines:
         stderr = np.sqrt(variance) * solution.spread / self.half
         stderr[np.isnan(slope) | (left < 1)] = np.nan
         half = stderr * bands.pointwise_quantile(self.band.level, freedom)
-        mean = solution.coefficients[:, 0] + cycle_level(self.design, solution)
+        level = cycle_level(self.design.is_wave, solution.coefficients, solution.means)
+        mean = solution.coefficients[:, 0] + level
         fewest = 1 if self.band.noise == "white" else bands.FEWEST_RESIDUALS
         return {
             "slope": slope,

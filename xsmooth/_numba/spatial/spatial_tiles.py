@@ -54,7 +54,10 @@ def list_spatial_tiles(
         if query is None:
             return
         widest = int(query.counts.max())
-        refuse_if_large((3 if lattice.columns is None else 8 * LANES) * widest * VECTOR_BYTES, f"a window of about {widest:,} samples")
+        refuse_if_large(
+            (3 if lattice.columns is None else 8 * LANES) * widest * VECTOR_BYTES,
+            f"a window of about {widest:,} samples",
+        )
         starts = series * values.shape[1], series * marks.shape[1]
 
         def list_block(part: slice) -> None:
@@ -63,12 +66,20 @@ def list_spatial_tiles(
                 terms = pairs.starts, pairs.samples, pairs.weights, pairs.starts
                 work(Tiles(*starts, targets[part], *terms))
                 return
-            for tile, rows in enumerate(np.split(targets[part], range(LANES, len(targets[part]), LANES))):
+            for tile, rows in enumerate(
+                np.split(targets[part], range(LANES, len(targets[part]), LANES))
+            ):
                 own = slice(pairs.starts[tile], pairs.starts[tile + 1])
-                for listed in shift_along_rows(lattice, rows, pairs.samples[own], pairs.weights[own]):
+                for listed in shift_along_rows(
+                    lattice, rows, pairs.samples[own], pairs.weights[own]
+                ):
                     work(Tiles(*starts, *listed))
 
-        run_jobs(list_block, query.blocks(_TERMS, _TARGETS if lattice.columns is None else 8 * LANES), threads)
+        run_jobs(
+            list_block,
+            query.blocks(_TERMS, _TARGETS if lattice.columns is None else 8 * LANES),
+            threads,
+        )
 
     for series in _indices_by_key(keys):
         list_shared(series)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import compiled, element, load, splat, where
-from ..tiles import Tiles, kernel_of, any_marked, write_targets
+from ..tiles import Tiles, any_marked, kernel_of, write_targets
 
 
 @compiled

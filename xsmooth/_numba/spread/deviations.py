@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import compiled, element, load, splat, store, where
-from ..tiles import Tiles, kernel_of, any_marked, read_targets, write_targets
+from ..tiles import Tiles, any_marked, kernel_of, read_targets, write_targets
 
 # Steps that agree this closely, beside their rounding, are the same step.
 _SAME_STEP = 1e-3
