@@ -81,3 +81,13 @@ def test_harmonics_do_not_fill_a_season_that_is_never_seen(stored, rng):
     fit = summers.smooth.local_regression("time", "2 years", harmonics=3, fill_gaps=True).compute()
     assert 0.15 < fit.estimate.min() < fit.estimate.max() < 1
     assert fit.estimate.count() >= summers.count()
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_one_parallel_gives_what_the_line_does(stored, rng, degree):
+    line = xr.DataArray(rng.normal(size=40), {"lon": np.arange(40) / 20})
+    line[[7, 20, 21, 22]] = np.nan
+    options = {"degree": degree, "fill_gaps": True}
+    row = stored(line.expand_dims(lat=[60.0]), 20)
+    found = row.smooth.local_poly(["lat", "lon"], f"{0.33 * 111.19493 / 2} km", **options)
+    np.testing.assert_allclose(found[0], line.smooth.local_poly("lon", 0.33, **options), atol=1e-4)

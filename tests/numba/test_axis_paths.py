@@ -138,3 +138,10 @@ def test_a_mean_climatology_pools_the_years_first(rng, spy):
         days, data[:, 0], 10, degree=0, period=365, at=np.arange(365), only=np.r_[:365:30]
     )
     assert_within_bound(result.isel(series=0)[::30], exact)
+
+
+def test_rows_of_the_qr_fallback_are_formed_a_few_at_a_time(monkeypatch, rng):
+    data = xr.DataArray(rng.normal(size=(8, 300)), {"x": np.sort(rng.random(300))}, ["s", "x"])
+    whole = data.smooth.local_poly("x", 0.2, degree=7)
+    monkeypatch.setattr("xsmooth._numba.axis.matrix._DENSE_BYTES", 1)
+    np.testing.assert_allclose(data.smooth.local_poly("x", 0.2, degree=7), whole, atol=1e-8)

@@ -119,6 +119,17 @@ class SpatialGeometry(Geometry):
         least = 1e-13 / self.coordinates[0].scale if self.sphere else 0.0
         return math.hypot(least, *(one.tolerance / one.scale for one in self.coordinates))
 
+    @property
+    def is_one_parallel(self) -> bool:
+        """On the sphere, whether all samples and targets have the same latitude."""
+        latitude = self.coordinates[1]
+        first = latitude.values.flat[0]
+        return not (
+            latitude.extent
+            or (latitude.values != first).any()
+            or (self.targets(latitude) != first).any()
+        )
+
     def targets(self, coordinate: Coordinate) -> np.ndarray:
         if coordinate.at is not None:
             return coordinate.at

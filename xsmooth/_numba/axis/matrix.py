@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.options import Fit
+from ..batching import stop_if_interrupted
 from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
 from ..simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from ..views import View, gather, scatter
@@ -18,12 +19,18 @@ from .windows import Rules, Windows
 # Rows of L are formed for at least this many targets at a time, to spare calls from Python, unless
 # they would take more than this many bytes.
 _FEWEST_TARGETS, _OPERATOR_BYTES = 1024, 1 << 25
+# Rows from the QR fallback may take this many; then the targets are halved.
+_DENSE_BYTES = 1 << 26
 # A panel of this size stays in cache between gathering and multiplying.
 _PANEL_BYTES = 1 << 21
 # With so few terms a tile, and rows so long, copying to panels costs more than it saves.
 _UNCOPIED_TERMS, _UNCOPIED_SERIES = 24, 64
 # Float32 sums stay well within 3e-6 while the number of terms and their gain are below these.
 _SINGLE_TERMS, _SINGLE_GAIN = 160, 4.0
+
+
+class _TooDense(Exception):
+    """The rows of L that need the QR fallback, and so every sample, outgrow their space."""
 
 
 class SmootherMatrix(NamedTuple):
@@ -45,7 +52,12 @@ class SmootherMatrix(NamedTuple):
 
 
 def form_matrix(
-    positions: np.ndarray, weights: np.ndarray, windows: Windows, fit: Fit, rules: Rules
+    positions: np.ndarray,
+    weights: np.ndarray,
+    windows: Windows,
+    fit: Fit,
+    rules: Rules,
+    most_bytes: float = np.inf,
 ) -> tuple[SmootherMatrix, float]:
     """L for these windows, and the most by which any of its rows can magnify rounding."""
     tree = plan_tree(positions, fit, 2 * fit.degree, windows.widest(), COST_IN_MATRIX)
@@ -59,6 +71,8 @@ def form_matrix(
     scales.reshape(-1)[: len(windows.start)] = derivative_scale(windows, rules)
     if len(failed):
         counts[failed // LANES] = most_terms(windows)[failed // LANES]
+        if len(counts) > 1 and counts[np.unique(failed // LANES)].sum() * VECTOR_BYTES > most_bytes:
+            raise _TooDense
     outputs = np.minimum(np.arange(len(counts) + 1) * LANES, len(windows.start))
     room = int(counts.sum()) + 1  # `rows._sum_forms` reads one lane past the last term.
     operator = Operator(np.zeros_like(outputs), outputs, np.empty(room, np.int64), vectors(room))
@@ -99,8 +113,11 @@ def fit_linearly(
     size = min(max(_FEWEST_TARGETS, 4 * width), max(int(_OPERATOR_BYTES / (terms * 9)), width // 8))
     formed: list[np.ndarray] = []
     buffers = PanelBuffer(), PanelBuffer()
-    for first, batch in batches(windows, fit.window.kernel, size):
-        batch, rows = batch.localised()
+    pending = list(batches(windows, fit.window.kernel, size))[::-1]
+    while pending:
+        stop_if_interrupted()
+        first, whole = pending.pop()
+        batch, rows = whole.localised()
         targets = out.pick(rows=slice(first, first + len(batch.start)))
         if rows.start == rows.stop:
             targets.fill(np.nan)
@@ -109,7 +126,14 @@ def fit_linearly(
         origin = positions[rows.start]
         shape = [positions[rows] - origin, weights[rows], batch.target - origin, *batch[1:]]
         if not (formed and all(map(np.array_equal, shape, formed))):
-            smoother, gain = form_matrix(positions[rows], weights[rows], batch, fit, rules)
+            try:
+                smoother, gain = form_matrix(
+                    positions[rows], weights[rows], batch, fit, rules, _DENSE_BYTES
+                )
+            except _TooDense:
+                halves = batches(whole, fit.window.kernel, -(-len(whole.start) // 2))
+                pending += [(first + start, half) for start, half in halves][::-1]
+                continue
             single = (
                 out.flat.dtype == np.float32
                 and gain <= _SINGLE_GAIN

@@ -106,6 +106,9 @@ class RadiusQuery:
         )
         largest = np.abs(tree.points).max(axis=0, initial=0)
         self.resolution = np.maximum(rounding(largest), 4e-15 * tree.space.sphere) * tree.stretch
+        if tree.space.sphere and tree.space.is_one_parallel:
+            # Its curve would let a slope to the north stand in for a parabola along the row.
+            self.resolution[2] = np.inf
 
     def blocks(self, most_pairs: int, most_targets: int) -> list[slice]:
         """Runs of whole tiles, of about `most_pairs` pairs each and at most `most_targets`."""
