@@ -1,6 +1,10 @@
-"""`fit` and `select_bandwidth`: a float32 cube of 3650 steps, 25% missing, with AR(1) noise."""
+"""`fit`, `trend` and `select_bandwidth` on float32 cubes with AR(1) noise.
+
+Unless a row says otherwise, they have 3650 steps, 25% missing.
+"""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -30,7 +34,7 @@ def fit(scale: float) -> None:
     timed = race(
         local_poly=lambda: xsmooth.local_poly(cube, "time", WINDOW),
         white=lambda: xsmooth.fit(cube, "time", WINDOW, noise="white"),
-        ar1=lambda: xsmooth.fit(cube, "time", WINDOW),
+        ar1=lambda: xsmooth.fit(cube, "time", WINDOW, noise="ar1"),
     )
     white, ar1 = timed["white"].result, timed["ar1"].result
     check_fit(ar1.estimate, cube, RADIUS, 1)
@@ -62,6 +66,47 @@ def fit_against_r(scale: float) -> None:
     check(ours.result.stderr[valid, 0, 0], peer.result, 1e-3)
     fit, loess = ours.seconds / cube.size, peer.seconds / len(y)
     at_least("white noise, against R's loess", loess / fit, 50, per_sample(fit=fit, loess=loess))
+
+
+def thirty_years(series: int, missing: float, step: str = "D") -> xr.DataArray:
+    time, rng = xr.date_range("1991", "2020-12-31", freq=step), np.random.default_rng(2)
+    values = lfilter([np.sqrt(1 - PHI**2)], [1, -PHI], rng.normal(size=(len(time), series)), axis=0)
+    values[rng.random(values.shape) < missing] = np.nan
+    return xr.DataArray(values.astype(np.float32, order="C"), {"time": time}, ("time", "cell"))
+
+
+@row
+def fit_at_any_width(scale: float) -> None:
+    for missing in (0, 0.25):
+        cube = thirty_years(round(96 * scale), missing)
+        timed = race(
+            narrow=partial(xsmooth.fit, cube, "time", "45D"),
+            wide=partial(xsmooth.fit, cube, "time", "10 years"),
+            ar1=partial(xsmooth.fit, cube, "time", "45D", noise="ar1"),
+            repeats=2,
+        )
+        check((timed["narrow"].result.stderr / timed["ar1"].result.stderr).mean(), 1, 0.05)
+        check(timed["wide"].result.phi.mean(), PHI, 0.01)
+        narrow, wide, ar1 = (seconds / cube.size for seconds, _ in timed.values())
+        detail = per_sample(wide=wide, narrow=narrow, ar1=ar1)
+        at_most(f"{missing:.0%} missing: 10 years over 45 days", wide / narrow, 3, detail)
+        at_most(f'{missing:.0%} missing: 45 days over noise="ar1"', narrow / ar1, 1)
+
+
+@row
+def trend(scale: float) -> None:
+    for step, series in ("D", 2000), ("MS", 20_000):
+        for missing in (0, 0.25):
+            cube = thirty_years(round(series * scale), missing, step)
+            timed = race(
+                ours=partial(xsmooth.trend, cube, "time"), peer=partial(cube.polyfit, "time", 1)
+            )
+            per_day = timed["peer"].result.polyfit_coefficients.sel(degree=1) * 86_400e9
+            line = xsmooth.trend(cube[:, :50], "time", noise="white")
+            check((line.slope - per_day[:50]) / line.stderr, np.zeros(50), 0.01)
+            ours, peer = (seconds / cube.size for seconds, _ in timed.values())
+            what = f"{len(cube)} steps, {missing:.0%} missing: against polyfit"
+            at_least(what, peer / ours, 2, per_sample(ours=ours, polyfit=peer))
 
 
 @row

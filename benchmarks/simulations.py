@@ -1,15 +1,19 @@
-"""How well the default bandwidth and bands do on seeded series with AR(1) noise of unit variance.
+"""How well the default bandwidth, bands and p-values do on seeded series.
 
-Each line is one true curve, phi and share of gaps. The bands use the bandwidth chosen for all
-series, and are held against the true curve as that bandwidth smooths it.
+In the first two rows the noise is AR(1), of unit variance. Each line is one true curve, phi and
+share of gaps. The bands use the bandwidth chosen for all series, and are held against the true
+curve as that bandwidth smooths it.
 """
 
 import itertools
+import os
 import warnings
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
-from scipy.signal import lfilter
+from scipy.signal import fftconvolve, lfilter
 
 import xsmooth
 
@@ -24,11 +28,15 @@ CURVES = {
 COLUMNS = ("value", "slope", "whole", "auto", "per series")
 
 
+def ar1(rng: np.random.Generator, shape: tuple[int, int], phi: float) -> np.ndarray:
+    shocks = rng.normal(size=(shape[0], shape[1] + 100))
+    return lfilter([np.sqrt(1 - phi**2)], [1, -phi], shocks)[:, 100:]
+
+
 def simulate(truth: np.ndarray, phi: float, gaps: float, count: int, seed: int) -> list[float]:
     """The figures of `COLUMNS`: three coverages, then two ratios of mean squared error."""
     rng = np.random.default_rng(seed)
-    shocks = rng.normal(size=(count, len(truth) + 100))
-    noise = lfilter([np.sqrt(1 - phi**2)], [1, -phi], shocks)[:, 100:]
+    noise = ar1(rng, (count, len(truth)), phi)
     curve = xr.DataArray(np.where(rng.random(noise.shape) < gaps, np.nan, truth), dims=("s", "x"))
     data = curve + noise
 
@@ -84,6 +92,151 @@ def short_series(scale: float) -> None:
     print(f"  n=150: simultaneous coverage {table[:, 2].min():.1%} to {table[:, 2].max():.1%}")
     at_most("n=150: error of auto over the best", table[:, 3].max(), 1.6)
     at_most("n=150: the same, per series", table[:, 4].max(), 1.8)
+
+
+def long_memory(rng: np.random.Generator, shape: tuple[int, int], d: float) -> np.ndarray:
+    """Fractionally integrated noise, which remembers four times its own length."""
+    lags = np.arange(1, 4 * shape[1])
+    memory = np.r_[1, np.cumprod((lags - 1 + d) / lags)]
+    return fftconvolve(rng.normal(size=(shape[0], 5 * shape[1] - 1)), memory[None], "valid", 1)
+
+
+#: Each takes a generator, a shape and the samples' times in years.
+SHORT_MEMORY: dict[str, Callable[..., np.ndarray]] = {
+    "white": lambda rng, shape, years: ar1(rng, shape, 0),
+    "AR(1) 0.5": lambda rng, shape, years: ar1(rng, shape, 0.5),
+    "AR(1) 0.85": lambda rng, shape, years: ar1(rng, shape, 0.85),
+    "AR(1) plus white": lambda rng, shape, years: ar1(rng, shape, 0.85) + ar1(rng, shape, 0),
+    "a cycle left in": lambda rng, shape, years: (
+        ar1(rng, shape, 0.5) + 8 * np.exp(np.sin(2 * np.pi * years + 1) / 2)
+    ),
+    "rain-like": lambda rng, shape, years: (
+        (ar1(rng, shape, 0.6) > 0.5 + 0.5 * np.cos(2 * np.pi * years)) * rng.gamma(0.7, 6, shape)
+    ),
+}
+LONG_MEMORY: dict[str, Callable[..., np.ndarray]] = {
+    f"long memory {d}": lambda rng, shape, years, d=d: long_memory(rng, shape, d)
+    for d in (0.15, 0.3)
+}
+PER_YEAR = {"YS": 1, "MS": 12, "D": 365}
+
+
+def along_time(
+    rng: np.random.Generator, values: np.ndarray, step: str, gaps: float
+) -> xr.DataArray:
+    time = xr.date_range("1950", periods=values.shape[1], freq=step, calendar="noleap")
+    values = np.where(rng.random(values.shape) < gaps, np.nan, values)
+    return xr.DataArray(values, {"time": time}, ("s", "time"))
+
+
+def alarms(pvalue: xr.DataArray) -> float:
+    return 100 * float((pvalue < 0.05).sum() / pvalue.count())
+
+
+def false_slopes(
+    noises: dict[str, Callable[..., np.ndarray]], length: int, step: str, window: str, count: int
+) -> np.ndarray:
+    """Percent significant at 5%: for `trend`, for `fit`'s slopes, and for those at the two ends."""
+    warnings.simplefilter("ignore", UserWarning)
+    print(f"  {f'n={length}, {window}':<22} gaps trend   fit  ends")
+    table, years = [], np.arange(length) / PER_YEAR[step]
+    for seed, (name, gaps) in enumerate(itertools.product(noises, (0, 0.25)), 17000 + length):
+        rng = np.random.default_rng(seed)
+        data = along_time(rng, noises[name](rng, (count, length), years), step, gaps)
+        at = data.time.values[np.linspace(0, length - 1, 21).astype(int)]
+        local = xsmooth.fit(data[: count // 2], "time", window, deriv=1, at=at, extrapolate=True)
+        found = xsmooth.trend(data, "time").pvalue, local.pvalue, local.pvalue[:, [0, -1]]
+        table.append([alarms(pvalue) for pvalue in found])
+        print(f"  {name:<22} {gaps:4}", *(f"{one:5.1f}" for one in table[-1]), flush=True)
+    return np.array(table)
+
+
+@row
+def slopes_in_months(scale: float) -> None:
+    cases = 840, "MS", "8 years", round(3000 * scale)
+    between("70 years of months: false slopes", false_slopes(SHORT_MEMORY, *cases) / 100, 2.5, 7.5)
+    at_most("the same, long memory", false_slopes(LONG_MEMORY, *cases).max(), 12, unit="%")
+
+
+@row
+def slopes_in_days(scale: float) -> None:
+    cases = 3650, "D", "1 year", round(1500 * scale)
+    between("10 years of days: false slopes", false_slopes(SHORT_MEMORY, *cases) / 100, 2.5, 7.5)
+    at_most("the same, long memory", false_slopes(LONG_MEMORY, *cases).max(), 12, unit="%")
+
+
+@row
+def slopes_in_short_records(scale: float) -> None:
+    for length, step, window in (50, "YS", "12 years"), (240, "MS", "3 years"):
+        table = false_slopes(SHORT_MEMORY | LONG_MEMORY, length, step, window, round(2000 * scale))
+        at_most(f"n={length}: false slopes", table.max(), 12, unit="%")
+
+
+@row
+def slopes_in_shuffled_years(scale: float) -> None:
+    """Canadian stations' daily records, from the folder in XSMOOTH_TEST_DATA."""
+    if "XSMOOTH_TEST_DATA" not in os.environ:
+        return print("  skipped: XSMOOTH_TEST_DATA is not set")
+    path = Path(os.environ["XSMOOTH_TEST_DATA"], "series", "ahccd_stations_noleap.nc")
+    stations, noises = xr.load_dataset(path), {}
+    for name in ("tasmax", "pr"):
+        years = stations[name].transpose("location", "time").values.reshape(3, -1, 365)
+        noises[name] = lambda rng, shape, _, years=years: np.array(
+            [years[k % 3, rng.permutation(years.shape[1])[:30]].ravel() for k in range(shape[0])]
+        )
+    table = false_slopes(noises, 30 * 365, "D", "4 years", round(900 * scale))
+    return between("real years shuffled: false slopes", table / 100, 2.5, 7.5)
+
+
+@row
+def noisy_winters(scale: float) -> None:
+    rates = []
+    cases = ("D", 3650, "30D"), ("MS", 840, "4 months")
+    for seed, ((step, length, window), gaps) in enumerate(
+        itertools.product(cases, (0, 0.25)), 18000
+    ):
+        rng = np.random.default_rng(seed)
+        spread = 3 + 2 * np.cos(2 * np.pi * np.arange(length) / PER_YEAR[step])
+        data = along_time(rng, spread * ar1(rng, (round(200 * scale), length), 0.4), step, gaps)
+        pvalue = xsmooth.fit(data, "time", window).pvalue
+        rates.append([alarms(month) for _, month in pvalue.groupby("time.month")])
+        print(f"  {step:<2} {gaps:4}", *(f"{one:4.1f}" for one in rates[-1]))
+    between("false alarms by month", np.array(rates) / 100, 2.5, 8)
+
+
+@row
+def cost_in_width(scale: float) -> None:
+    warnings.simplefilter("ignore", UserWarning)
+    curves = {
+        "flat": lambda t: 0 * t,
+        "step": lambda t: 1.5 * np.tanh(12 * (t - 0.6)),
+        "swell": lambda t: 2 * t * np.cos(5 * np.pi * t),
+    }
+    widths, errors = [], []
+    cases = itertools.product(curves, (240, 840), (0, 0.5, 0.8), (0, 0.25))
+    for seed, (name, length, phi, gaps) in enumerate(cases, 19000):
+        rng = np.random.default_rng(seed)
+        truth = curves[name](np.linspace(0, 1, length))
+        data = along_time(rng, truth + ar1(rng, (round(100 * scale), length), phi), "MS", gaps)
+        window = f"{length // 12} months"
+        calls = [lambda **noise: xsmooth.fit(data, "time", window, **noise)]  # noqa: B023
+        calls += [lambda **noise: xsmooth.trend(data, "time", **noise)] * (name == "flat")  # noqa: B023
+        for call in calls:
+            auto, plain = call(), call(noise="ar1")
+            widths.append(
+                float((auto.upper - auto.lower).mean() / (plain.upper - plain.lower).mean())
+            )
+        if name == "flat":
+            raw = (
+                data
+                + 0.002 * np.arange(length)
+                + 8 * np.exp(np.sin(np.pi * np.arange(length) / 6) / 2)
+            )
+            anomalies = raw.groupby("time.month") - raw.groupby("time.month").mean()
+            under, alone = (xsmooth.trend(one, "time").stderr.mean() for one in (raw, anomalies))
+            errors.append(100 * abs(float(under / alone) - 1))
+    at_most('width over that of "ar1"', max(widths), 1.15)
+    at_most("stderr under a cycle, off the anomalies'", max(errors), 10, unit="%")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Where North America was warming around 1985 in a climate model, and where that is significant."""
+"""Where North America warmed from 1960 to 2020 in a model, and where that is significant."""
 
 import argparse
 from pathlib import Path
@@ -7,7 +7,7 @@ import iris_sample_data
 import matplotlib.pyplot as plt
 import xarray as xr
 
-import xsmooth  # noqa: F401  (registers .smooth)
+import xsmooth
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--output", type=Path, default=Path("output"), help="folder for the picture")
@@ -17,22 +17,22 @@ output.mkdir(parents=True, exist_ok=True)
 with xr.open_dataset(Path(iris_sample_data.path, "A1B_north_america.nc")) as ds:
     tas = ds.air_temperature.reset_coords(drop=True).load()
 
-slope = {"deriv": 1, "datetime_unit": "decade"}
-trend = tas.smooth.fit("time", "25 years", at="1985-06-01", **slope)
-significant = trend.pvalue < 0.05
+trend = tas.sel(time=slice("1960", "2020")).smooth.trend("time", datetime_unit="decade")
+# Among 1813 cells some would pass by chance, so limit the share of false discoveries.
+significant = xsmooth.fdr(trend.pvalue) < 0.1
 
 figure, (left, right) = plt.subplots(
     1, 2, figsize=(11, 4), width_ratios=[4, 3], layout="constrained"
 )
-trend.estimate.plot(ax=left, cmap="RdBu_r", center=0, cbar_kwargs={"label": "K per decade"})
+trend.slope.plot(ax=left, cmap="RdBu_r", center=0, cbar_kwargs={"label": "K per decade"})
 dots = significant.stack(cell=["latitude", "longitude"])
 left.plot(dots.longitude[dots], dots.latitude[dots], "k.", markersize=1.5)
-left.set_title("Warming around 1985 (dots: p < 0.05)")
+left.set_title("Trend, 1960 to 2020 (dots: false discovery rate 10%)")
 
 chicago = tas.sel(latitude=42, longitude=272, method="nearest")
 left.plot(chicago.longitude, chicago.latitude, "o", color="gold", markeredgecolor="k")
-chicago.smooth.plot.fit("time", "25 years", ax=right, **slope)
-right.set(title="Near Chicago, with its 95% band", ylabel="K per decade")
+chicago.smooth.plot.fit("time", "25 years", deriv=1, datetime_unit="decade", ax=right)
+right.set(title="The rate near Chicago, with its 95% band", ylabel="K per decade")
 
 figure.savefig(output / "warming_map.png", dpi=100)
 print(f"Significant in {float(significant.mean()):.0%} of the cells")

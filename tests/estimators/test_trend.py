@@ -97,3 +97,12 @@ def test_bad_input(rng):
         data.smooth.trend("x", harmonics="annual")
     with pytest.raises(ValueError, match="holds angles"):
         data.assign_attrs(standard_name="wind_from_direction", units="degree").smooth.trend("x")
+
+
+@pytest.mark.parametrize("length", [61, 480])
+def test_shared_factors_give_what_a_series_own_do(rng, length):
+    data = monthly(ar1_noise(rng, 0.6, (6, length)) + 5 * np.sin(2 * np.pi * YEARS[:length]))
+    data[1, :9], data[2, -25:], data[3, ::2], data[4, 5::12] = np.nan, np.nan, np.nan, np.nan
+    data[5] = data[5].where(data.time.dt.month > 3)
+    own = data.smooth.trend("time", weights=xr.ones_like(data))
+    xr.testing.assert_allclose(data.smooth.trend("time"), own, rtol=1e-8)

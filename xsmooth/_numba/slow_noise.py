@@ -15,7 +15,7 @@ CAP = 0.99
 # down to this many where it does not, since then only the slowest speak for the window.
 _MANY_COSINES, _FEW_COSINES = 16, 7
 # In a short series each of those needs so many samples, down to the fewest.
-_SAMPLES_FOR_MANY, _SAMPLES_FOR_FEW, _FEWEST_COSINES = 14, 80, 4
+_SAMPLES_FOR_MANY, _SAMPLES_FOR_FEW, _FEWEST_COSINES = 12, 80, 4
 # The test of AR(1) takes this many times more, and tips over between these normal scores.
 _TEST_WIDTH, _DOUBTED, _REJECTED = 3, 0.5, 2.0
 # Noise that fails it is taken to go on rising to the window's own frequencies, by this power.
@@ -53,18 +53,36 @@ def sum_bins(values: np.ndarray, bounds: np.ndarray, bins: int, squared: bool) -
     return out
 
 
+@reassociating
+def _correlated_square(row: np.ndarray, a: float) -> float:
+    """Each of four quarters has its own recursion, since a single one would wait on itself."""
+    size = len(row) // 4
+    p, q, r, s = row[:size], row[size : 2 * size], row[2 * size : 3 * size], row[3 * size :]
+    u0, u1, u2, u3, c0, c1, c2, c3 = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for i in range(size):
+        u0, u1, u2, u3 = a * u0 + p[i], a * u1 + q[i], a * u2 + r[i], a * u3 + s[i]
+        c0, c1, c2, c3 = c0 + u0 * p[i], c1 + u1 * q[i], c2 + u2 * r[i], c3 + u3 * s[i]
+    for i in range(size, len(s)):
+        u3 = a * u3 + s[i]
+        c3 += u3 * s[i]
+    total, carried = c0 + c1 + c2 + c3, 0.0
+    for end, following in ((u0, q), (u1, r), (u2, s)):  # What earlier quarters hand on.
+        carried, link = carried + end, 1.0
+        for i in range(len(following)):
+            link *= a
+            if link < 1e-17:
+                break
+            total += carried * link * following[i]
+        carried *= link
+    return 2 * total - dot(row, row)
+
+
 @allocating
 def correlated_squares(shares: np.ndarray, bounds: np.ndarray, lags: np.ndarray) -> np.ndarray:
     """l' R l for each series' `shares` l, where R is AR(1) with its correlation in `lags`."""
     out = np.zeros(len(lags))
     for s in range(len(lags)):
-        row, a = shares[bounds[s] : bounds[s + 1]], lags[s]
-        carried = cross = 0.0
-        # Two samples a turn halve the chain of dependent operations.
-        for i in range(0, len(row) - 1, 2):
-            cross += row[i] * carried + row[i + 1] * a * (carried + row[i])
-            carried = a * a * carried + a * (a * row[i] + row[i + 1])
-        out[s] = dot(row, row) + 2 * (cross + (row[-1] * carried if len(row) % 2 else 0.0))
+        out[s] = _correlated_square(shares[bounds[s] : bounds[s + 1]], lags[s])
     return out
 
 
@@ -126,7 +144,13 @@ def _measure_excess(
     ratios, gains : for the cosines from `start` on; under AR(1) noise the one averages the other.
     """
     all_power, all_weight = _sum(ratios), _sum(gains)
-    score = (all_power / all_weight - 1) * np.sqrt(all_weight / 2)
+    # Power that AR(1) noise lacks shows most in the slowest cosines, so those count most.
+    surplus, scatter = 0.0, 0.0
+    for k in range(len(ratios)):
+        slowness = 1 / np.sqrt(start + k)
+        surplus += (ratios[k] - gains[k]) * slowness
+        scatter += 2 * (gains[k] * slowness) ** 2
+    score = surplus / np.sqrt(scatter)
     doubt = min(max((score - _DOUBTED) / (_REJECTED - _DOUBTED), 0.0), 1.0)
     many = max(start, min(_MANY_COSINES, count / _SAMPLES_FOR_MANY), _FEWEST_COSINES)
     few = max(start / 2, min(_FEW_COSINES, count / _SAMPLES_FOR_FEW), _FEWEST_COSINES)

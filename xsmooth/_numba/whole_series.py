@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .simd import allocating, reassociating
+from .simd import allocating, inner, reassociating
 
 # A column is left out once earlier ones explain all but this share of its squares.
 _COLLINEAR = 1e-20
@@ -12,6 +12,10 @@ _COLLINEAR = 1e-20
 FAINTEST_WAVE = 1e-4
 # Waves are fitted only while each column has this many samples.
 SAMPLES_PER_COLUMN = 3
+# Gaps are taken out of the shared factors only while each column keeps this share of its squares.
+_SMALLEST_PIVOT = 0.1
+# The rows of a basis that one pass over the samples takes. A basis is padded with rows of zeros.
+_ROWS = 4
 
 
 class Design(NamedTuple):
@@ -27,6 +31,18 @@ class Design(NamedTuple):
     is_wave: np.ndarray
     #: (rows, columns), the span of valid samples that a wave needs.
     spans: np.ndarray
+
+
+class _Factors(NamedTuple):
+    """The QR factors of one design. Arrays are filled as far as it has valid samples."""
+
+    #: (samples + 1,), those samples in order of time, and (samples,), the roots of their weights.
+    rows: np.ndarray
+    roots: np.ndarray
+    #: (padded columns, samples), orthonormal; zero for a column that was left out.
+    basis: np.ndarray
+    #: (columns, columns).
+    triangle: np.ndarray
 
 
 class Solution(NamedTuple):
@@ -55,7 +71,8 @@ def solve_series(values: np.ndarray, weights: np.ndarray | None, design: Design)
         np.empty(values.size), np.empty(values.size), np.zeros(per_series), np.zeros(per_series),
     )  # fmt: skip
     design = Design._make(np.require(array, requirements=["C", "W"]) for array in design)
-    _solve(values, np.require(weights, float, ["C", "W"]), design, out)
+    shared = max(map(len, (weights, design.columns, design.times, design.spans))) == 1
+    _solve(values, np.require(weights, float, ["C", "W"]), design, shared, out)
     return out
 
 
@@ -77,69 +94,189 @@ def _project_out(unit: np.ndarray, column: np.ndarray) -> float:
     return along
 
 
-@allocating
-def _solve(values: np.ndarray, weights: np.ndarray, design: Design, out: Solution) -> None:
-    """A series with the last one's valid samples, weights and columns reuses its factors."""
-    size, length = design.columns.shape[1:]
-    basis, triangle, sides = np.empty((size, length)), np.zeros((size, size)), np.zeros(size)
-    rows, roots, count = np.zeros(length + 1, np.uint32), np.empty(length), 0
-    shared = max(len(weights), len(design.columns), len(design.times), len(design.spans)) == 1
-    usable = -1
-    for s in range(len(values)):
-        y, w = values[s], weights[s % len(weights)]
-        times, order = design.times[s % len(design.times)], design.order[s % len(design.order)]
-        start = out.bounds[s]
-        # The last series' samples are all of this one's if they are finite here, and as many.
-        finite = 0
-        for i in range(length):
-            finite += abs(y[i]) < np.inf
-        same = shared and finite == usable
-        if same:
-            r = out.residuals[start : start + count]
-            for i in range(count):
-                r[i] = y[rows[i]] * roots[i]
-            same = np.isfinite(dot(r, r))
-        if not same and finite:
-            count = 0
-            for i in range(length):
-                row = np.uint32(order[i])
-                rows[count] = row
-                count += (abs(y[row]) < np.inf) & (w[row] > 0) & (times[row] == times[row])
-            usable, r = finite if count == finite else -1, out.residuals[start : start + count]
-            for i in range(count):
-                roots[i] = np.sqrt(w[rows[i]])
-                r[i] = y[rows[i]] * roots[i]
-            span = times[rows[count - 1]] - times[rows[0]] if count else 0.0
-            columns = design.columns[s % len(design.columns)]
-            for j in range(size):
-                column, source = basis[j, :count], columns[j]
-                for i in range(count):
-                    column[i] = source[rows[i]] * roots[i]
-                least = _COLLINEAR * dot(column, column)
-                for k in range(j):
-                    triangle[k, j] = _project_out(basis[k, :count], column) if triangle[k, k] else 0
-                if design.is_wave[j]:
-                    enough = count >= SAMPLES_PER_COLUMN * (j + 1) or not design.spans[0, j]
-                    fits = enough and span >= design.spans[s % len(design.spans), j]
-                    least = FAINTEST_WAVE * triangle[0, 0] ** 2 if fits else np.inf
-                left = dot(column, column)
-                triangle[j, j] = np.sqrt(left) if left > least else 0.0
-                factor = 1 / triangle[j, j] if left > least else 0.0
-                for i in range(count):
-                    column[i] *= factor
-        out.bounds[s + 1] = start + (count if finite else 0)
-        if not (finite and count):
-            continue
-        r, shares = out.residuals[start : start + count], out.shares[start : start + count]
-        out.squares[s], out.spread[s] = dot(r, r), 1 / triangle[-1, -1]
-        for j in range(size):
-            sides[j] = _project_out(basis[j, :count], r)
-        last = basis[size - 1]
+@reassociating
+def _dots(basis: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+    """`out = basis @ y`, four rows at a time. The rows may be longer than `y`."""
+    for j in range(0, len(basis), _ROWS):
+        q0, q1, q2, q3 = basis[j], basis[j + 1], basis[j + 2], basis[j + 3]
+        t0, t1, t2, t3 = 0.0, 0.0, 0.0, 0.0
+        for i in range(len(y)):
+            t0, t1, t2, t3 = (
+                t0 + q0[i] * y[i],
+                t1 + q1[i] * y[i],
+                t2 + q2[i] * y[i],
+                t3 + q3[i] * y[i],
+            )
+        out[j], out[j + 1], out[j + 2], out[j + 3] = t0, t1, t2, t3
+
+
+@reassociating
+def _subtract(factors: np.ndarray, basis: np.ndarray, y: np.ndarray) -> None:
+    """`y -= factors @ basis`, likewise."""
+    for j in range(0, len(basis), _ROWS):
+        q0, q1, q2, q3 = basis[j], basis[j + 1], basis[j + 2], basis[j + 3]
+        f0, f1, f2, f3 = factors[j], factors[j + 1], factors[j + 2], factors[j + 3]
+        for i in range(len(y)):
+            y[i] -= f0 * q0[i] + f1 * q1[i] + f2 * q2[i] + f3 * q3[i]
+
+
+@inner
+def _back_substitute(triangle: np.ndarray, sides: np.ndarray) -> None:
+    """Solve the upper `triangle` in place. A column that was left out gets 0."""
+    for j in range(len(triangle) - 1, -1, -1):
+        sides[j] = sides[j] / triangle[j, j] if triangle[j, j] else 0.0
+        for k in range(j):
+            sides[k] -= triangle[k, j] * sides[j]
+
+
+@inner
+def _factor(y: np.ndarray, w: np.ndarray, design: Design, s: int, into: _Factors) -> int:
+    """Factor the columns of series `s` over the samples that are valid in `y`; their count."""
+    rows, roots, basis, triangle = into
+    times, order = design.times[s % len(design.times)], design.order[s % len(design.order)]
+    columns, spans = design.columns[s % len(design.columns)], design.spans[s % len(design.spans)]
+    count = 0
+    for i in range(len(y)):
+        row = np.uint32(order[i])
+        rows[count] = row
+        count += (abs(y[row]) < np.inf) & (w[row] > 0) & (times[row] == times[row])
+    for i in range(count):
+        roots[i] = np.sqrt(w[rows[i]])
+    for j in range(len(triangle) if count else 0):
+        column, source = basis[j, :count], columns[j]
         for i in range(count):
-            shares[i] = last[i]
-        for j in range(size - 1, -1, -1):
+            column[i] = source[rows[i]] * roots[i]
+        least = _COLLINEAR * dot(column, column)
+        for k in range(j):
+            triangle[k, j] = _project_out(basis[k, :count], column)
+        if design.is_wave[j]:
+            fits = _has_room(times[rows[count - 1]] - times[rows[0]], count, spans, j)
+            least = FAINTEST_WAVE * triangle[0, 0] ** 2 if fits else np.inf
+        left = dot(column, column)
+        triangle[j, j] = np.sqrt(left) if left > least else 0.0
+        factor = 1 / triangle[j, j] if left > least else 0.0
+        for i in range(count):
+            column[i] *= factor
+    return count
+
+
+@inner
+def _has_room(span: float, count: int, spans: np.ndarray, j: int) -> bool:
+    """Whether the samples can take column `j`. One that asks for no span is always fitted."""
+    return not spans[j] or (span >= spans[j] and count >= SAMPLES_PER_COLUMN * (j + 1))
+
+
+@inner
+def _downdate(basis: np.ndarray, gaps: np.ndarray, space: np.ndarray, upper: np.ndarray) -> bool:
+    """Put in `upper` the Cholesky factor of the orthonormal `basis` less its samples in `gaps`.
+
+    space : of the shape of `basis`. False if the gaps take too much for this to be accurate.
+    """
+    for j in range(len(basis)):
+        source, taken = basis[j], space[j]
+        for i in range(len(gaps)):
+            taken[i] = source[gaps[i]]
+    for j in range(len(basis)):
+        first = j - j % _ROWS
+        _dots(space[first:], space[j, : len(gaps)], upper[j, first:])
+        for column in range(j, len(basis)):
+            entry = (column == j) - upper[j, column]
+            for k in range(j):
+                entry -= upper[k, j] * upper[k, column]
+            if column == j and not entry > _SMALLEST_PIVOT:
+                return False
+            upper[j, column] = np.sqrt(entry) if column == j else entry / upper[j, j]
+    return True
+
+
+@allocating
+def _solve(
+    values: np.ndarray, weights: np.ndarray, design: Design, shared: bool, out: Solution
+) -> None:
+    """If the weights and the design are `shared`, they are factored once, for a complete series.
+
+    A series' gaps are then taken out of those factors, which is several times quicker.
+    """
+    size, length = design.columns.shape[1:]
+    padded = -(-size // _ROWS) * _ROWS
+    rows, bases = np.zeros((3, length + 1), np.uint32), np.zeros((2, padded, length))
+    roots, triangles = np.empty((2, length)), np.zeros((2, size, size))
+    whole = _Factors(rows[0], roots[0], bases[0], triangles[0])
+    own, gaps = _Factors(rows[1], roots[1], bases[1], triangles[1]), rows[2]
+    upper, sides, last = np.zeros((padded, padded)), np.zeros(padded), np.zeros(padded)
+    complete = _factor(np.zeros(length), weights[0], design, 0, whole) if shared else 0
+    in_order = True
+    for i in range(complete):
+        in_order &= whole.rows[i] == i
+    for s in range(len(values)):
+        y, start = values[s], out.bounds[s]
+        r, shares = out.residuals[start : start + length], out.shares[start : start + length]
+        factors, count, missing = whole, complete, 0
+        for i in range(count if in_order else 0):
+            r[i] = y[i] * whole.roots[i]
+        for i in range(0 if in_order else count):
+            r[i] = y[whole.rows[i]] * whole.roots[i]
+        if not np.isfinite(dot(r[:count], r[:count])):
+            for i in range(count):
+                gaps[missing] = i
+                missing += not abs(r[i]) < np.inf
+        gaps[missing] = count
+        usable = shared and 2 * missing < count
+        if usable and missing:
+            low, high = 0, 1
+            while gaps[low] == low:
+                low += 1
+            while high <= missing and gaps[missing - high] == count - high:
+                high += 1
+            span = design.times[0, whole.rows[count - high]] - design.times[0, whole.rows[low]]
+            for j in range(size):
+                usable &= not whole.triangle[j, j] or _has_room(
+                    span, count - missing, design.spans[0], j
+                )
+        if not (
+            usable and (not missing or _downdate(whole.basis, gaps[:missing], own.basis, upper))
+        ):
+            empty = shared and missing == count
+            count = 0 if empty else _factor(y, weights[s % len(weights)], design, s, own)
+            factors, missing = own, 0
+            for i in range(count):
+                r[i] = y[own.rows[i]] * own.roots[i]
+        out.bounds[s + 1] = start + count - missing
+        if not count:
+            continue
+
+        r, shares, basis, triangle = r[:count], shares[:count], factors.basis, factors.triangle
+        for i in range(missing):
+            r[gaps[i]] = 0.0
+        out.squares[s], out.spread[s] = dot(r, r), 1 / triangle[-1, -1]
+        _dots(basis, r, sides)
+        for j in range(size):
             out.means[s, j] = triangle[0, j] / triangle[0, 0]
-            if triangle[j, j]:
-                out.coefficients[s, j] = sides[j] / triangle[j, j]
+        if missing:
+            out.spread[s] /= upper[size - 1, size - 1]
+            for j in range(padded):
                 for k in range(j):
-                    sides[k] -= triangle[k, j] * out.coefficients[s, j]
+                    sides[j] -= upper[k, j] * sides[k]
+                sides[j] /= upper[j, j]
+                last[j] = -1.0 if j == size - 1 else 0.0
+            for j in range(size):
+                for k in range(1, j + 1):
+                    out.means[s, j] += upper[0, k] / upper[0, 0] * triangle[k, j] / triangle[0, 0]
+            _back_substitute(upper, sides)
+            _back_substitute(upper, last)
+        _subtract(sides, basis, r)
+        source = basis[size - 1]
+        for i in range(count):
+            shares[i] = 0.0 if missing else source[i]
+        if missing:
+            _subtract(last, basis, shares)
+            for i in range(missing):
+                r[gaps[i]] = np.nan
+            kept = np.uint32(0)
+            for i in range(count):
+                residual = r[i]
+                r[kept], shares[kept] = residual, shares[i]
+                kept = np.uint32(kept + (residual == residual))
+        _back_substitute(triangle, sides)
+        for j in range(size):
+            out.coefficients[s, j] = sides[j] if triangle[j, j] else np.nan

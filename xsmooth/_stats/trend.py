@@ -55,7 +55,8 @@ def fit_lines(
                 lines = _Lines(times, band, [samples(take_batch(term, batch)) for term in terms])
                 kept.extend([lines] * is_shared)
             weights = None if weights is None else samples(weights)
-            found = lines.fit(View.of(as_floats(values)).read(), weights)
+            # Copying the batch in its own layout first halves the time to transpose a cube.
+            found = lines.fit(View.of(as_floats(values.copy(order="K"))).read(), weights)
         for name, one in found.items():
             out[name][batch] = one.reshape(values.shape[:-1])
 

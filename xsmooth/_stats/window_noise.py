@@ -18,6 +18,7 @@ from .regression import leverage_with_terms
 from .samples import Samples
 from .seasonal_cycle import remove_cycle
 from .slow_noise import (
+    Colour,
     cosine_powers,
     count_stretches,
     is_capped,
@@ -27,13 +28,12 @@ from .slow_noise import (
 )
 from .time_order import TimeOrder, median_steps, time_order, without_period
 
-# The slowest cosine that measures the noise, over the fit's degrees of freedom. Slower ones would
-# mistake more of the signal for noise; quicker ones say less about the window's own frequencies.
-_FIRST_COSINE = 1.0
 # The fit's response to all cosines is read off this many sums of them, each of every third.
 _PROBES = 3
 # With fewer samples for each degree of freedom, cosines describe the fit too roughly to give phi.
 _NARROW = 20
+# Its cosines are then so quick that they need this many bins for each sample.
+_NARROW_BINS = 4
 
 
 def from_cosines(
@@ -65,17 +65,24 @@ def from_cosines(
     excess: np.ndarray | float = 1.0
     if band.correlated:
         r = np.nan_to_num(residuals.take(order.places) * root, copy=False)
-        first = np.maximum(np.round(_FIRST_COSINE * slow), 2)
-        bins = fft.next_fast_len(samples.values.shape[1], real=True)
-        gains = _gains(few, fit, band.cycles, first, bins)[kinds]
-        lags, per_step = np.full(len(sizes), np.nan), median_steps(timeline) / order.typical
-        narrow = np.flatnonzero(count < _NARROW * slow[kinds])
-        if len(narrow) and not samples.terms:
-            exact, nowhere = np.full(len(sizes), np.nan), np.zeros_like(wanted[narrow])
-            parts = residuals[narrow], rounding[narrow], nowhere
-            exact[narrow] = from_rows(samples.pick(narrow), fit, band, *parts).noise.phi
-            lags = _mean_links(exact ** (1 / per_step), order)
-        colour = judge_colour(r, order.bounds, removed[kinds], first[kinds], gains, bins, lags)
+        per_step = median_steps(timeline) / order.typical
+        narrow = count < _NARROW * slow[kinds]
+        known_phi, sigma = _exact_ar1(samples, fit, band, residuals, rounding, narrow)
+        lags = _mean_links(known_phi ** (1 / per_step), order) if narrow.any() else known_phi
+        colour = Colour(*np.full((len(Colour._fields), len(sizes)), np.nan))
+        # Slower cosines would take signal for noise; quicker ones say less about the window.
+        first = np.maximum(np.round(slow), 2)
+        for group, fineness in ((narrow, _NARROW_BINS), (~narrow, 1)):
+            if group.any():
+                bins = fft.next_fast_len(fineness * samples.values.shape[1], real=True)
+                used, which = np.unique(kinds[group], return_inverse=True)
+                gains = _gains(few.pick(used), fit, band.cycles, first[used], bins)[which]
+                series = r[np.repeat(group, sizes)], np.r_[0, sizes[group].cumsum()]
+                spent = removed[kinds[group]], first[kinds[group]]
+                judged = judge_colour(*series, *spent, gains, bins, lags[group])
+                for field, values in zip(colour, judged, strict=True):
+                    field[group] = values
+        sigma = np.where(np.isnan(sigma), np.sqrt(colour.variance), sigma)
         noisy = bands.sum_of_squares(residuals, samples.weights) > rounding
         lag = np.where(noisy, np.nan_to_num(colour.lag), 0)
         phi = correlation_per_step(order.steps, order.bounds, lag)
@@ -84,10 +91,10 @@ def from_cosines(
         if band.noise == "auto":
             profile, unevenness = _variance_profile(r, order, timeline, band.cycles, samples)
             scale *= np.sqrt(profile)
-            excess = np.where(noisy, colour.excess, 1)[:, None]
+            excess = np.where(noisy, colour.excess * colour.variance / sigma**2, 1)[:, None]
             freedom = np.minimum(freedom, np.maximum(colour.freedom / unevenness, 2))
         noise = bands.Noise(
-            sigma=np.where(enough, np.sqrt(colour.variance), np.nan),
+            sigma=np.where(enough, sigma, np.nan),
             phi=phi**per_step,
             dof=dof,
             freedom=freedom,
@@ -104,6 +111,23 @@ def from_cosines(
     ranks = _ranks(order, samples)
     variances, correlations = estimate_variances(samples, fit, wanted, ranks, scale, decay, white)
     return Uncertainty(noise, leverage[kinds], variances * excess, correlations)
+
+
+def _exact_ar1(
+    samples: Samples[AxisGeometry],
+    fit: Fit,
+    band: Band,
+    residuals: np.ndarray,
+    rounding: np.ndarray,
+    chosen: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Phi and sigma from the rows of L for the `chosen` series, unless there are terms; or NaN."""
+    phi, sigma = np.full((2, len(chosen)), np.nan)
+    if chosen.any() and not samples.terms:
+        some, nowhere = samples.pick(np.flatnonzero(chosen)), np.zeros((chosen.sum(), 0), bool)
+        noise = from_rows(some, fit, band, residuals[chosen], rounding[chosen], nowhere).noise
+        phi[chosen], sigma[chosen] = noise.phi, noise.sigma
+    return phi, sigma
 
 
 def _mean_links(phi: np.ndarray, order: TimeOrder) -> np.ndarray:
