@@ -30,8 +30,12 @@ def _pass(*results: Any) -> Passed:
 
 
 def _open_first(graph: Any, state: dict[str, Any]) -> None:
-    """Chunks would pile up while they wait for a file, which is otherwise among the last tasks."""
-    state["ready"].sort(key=lambda key: isinstance(key, tuple) and OPENING in str(key[0]))
+    """Chunks would pile up while they wait for a file, or a rank, that is among the last tasks."""
+
+    def is_awaited(key: Any) -> bool:
+        return isinstance(key, tuple) and (OPENING in str(key[0]) or "-order-" in str(key[0]))
+
+    state["ready"].sort(key=is_awaited)
 
 
 def _keep_order(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:

@@ -11,6 +11,7 @@ import dask
 import dask.array as dsa
 import numpy as np
 from dask.system import cpu_count
+from dask.utils import disable_gc
 
 from .._model.estimator import Estimator, Output
 from .._model.options import Fit
@@ -63,6 +64,14 @@ def run(
         parts = [Part(plan.whole)] * len(targets)
         with tracking(estimator.name):
             return replace(task, threads=available_threads()).run(parts, *arrays)
+    with disable_gc():  # It would walk through all the tasks so far, again and again.
+        return _build_graph(task, plan, arrays, targets)
+
+
+def _build_graph(
+    task: BlockTask, plan: Plan, arrays: list[Any], targets: Mapping[int, int]
+) -> dict[str, dsa.Array]:
+    estimator, fit = task.estimator, task.fit
     shape, chunks = arrays[0].shape, leading_chunks(arrays)
     shapes = {name: _shape(output, shape, targets) for name, output in estimator.outputs.items()}
     cells = {
@@ -97,6 +106,9 @@ def run(
         finish = partial(_restore_series, series, chunks)
     results = {}
     for name, output in estimator.outputs.items():
+        if not cells[name]:  # Its empty blocks would be views that keep the others alive.
+            results[name] = _blank(output, shapes[name], chunks)
+            continue
         sizes = {} if halos else {axis: shapes[name][axis] for axis in targets}
         array = blocks if is_single else _pick(blocks, name, output, sizes, estimator.name)
         results[name] = finish(array, output)
@@ -109,9 +121,10 @@ def run_on_pieces(
     """`run`, for an estimator that needs no geometry. Extras may have leading axes."""
     task = PieceTask(replace(estimator, rows=None), tuple(axes), arrays[0].ndim)
     if is_lazy(*arrays):
-        return map_pieces(
-            task, estimator.rows, second_pass(arrays, axes, estimator.rows is not None)
-        )
+        with disable_gc():
+            return map_pieces(
+                task, estimator.rows, second_pass(arrays, axes, estimator.rows is not None)
+            )
     with tracking(estimator.name):
         found = replace(task, threads=available_threads()).run(estimator.rows, *arrays)
     return {name: task.pick(name, found) for name in estimator.outputs}

@@ -1,6 +1,6 @@
 """From a dict of tasks to a Dask array."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dask.array as dsa
@@ -11,7 +11,7 @@ from .rechunking import Chunks
 
 
 def as_array(
-    graph: dict[Any, Any], name: str, chunks: Chunks, dtype: Any, inputs: Sequence[Any]
+    graph: Mapping[Any, Any], name: str, chunks: Chunks, dtype: Any, inputs: Sequence[Any]
 ) -> dsa.Array:
     """The array whose chunks are the tasks `(name, *index)`, which may use those of `inputs`."""
     layers = HighLevelGraph.from_collections(name, graph, dependencies=inputs)

@@ -1,8 +1,10 @@
 """One Dask layer that maps a function over blocks with halos along any axes."""
 
 import itertools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import dask.array as dsa
@@ -12,7 +14,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from .graphs import as_array
 from .halos import Halos
-from .order import ranks
+from .order import InOrder, after, ranks
 from .rechunking import Chunks, is_bulky, leading_chunks, regroup
 
 
@@ -30,7 +32,8 @@ def map_halos(
     given = leading_chunks(arrays)
     arrays = regroup(arrays, {axis: halo.longest for axis, halo in halos.items()})
     first = arrays[0]
-    token = tokenize(function, arrays, [vars(halo) for halo in halos.values()], list(halos))
+    # As one object, the halos are pickled, which is quicker than Dask's walk through their fields.
+    token = tokenize(function, SimpleNamespace(halos=halos), arrays)
     output = f"{name}-{token}"
     blocks = [halos[axis].chunks if axis in halos else c for axis, c in enumerate(first.chunks)]
     graph: dict[Any, Any] = {}
@@ -39,19 +42,22 @@ def map_halos(
         for number, array in enumerate(arrays)
     ]
     indices = _streaming_order(blocks, given, list(halos))
-    call = partial(_after, function)
+    call = partial(after, function)
     order = ranks(len(indices), is_bulky(first), f"{name}-order-{token}", graph)
-    for index, rank in zip(indices, order, strict=True):
-        key = (output, *index)
-        inputs = [None if source is None else source.block(index, graph) for source in sources]
-        parts = DataNode(None, [halo.parts[index[axis]] for axis, halo in halos.items()])
-        graph[key] = Task(key, call, len(rank), *rank, parts, *inputs)
+    keys = [(output, *index) for index in indices]
+    place = operator.itemgetter(*halos)
+    parts: dict[Any, DataNode] = {}
+    for key, index, rank in zip(keys, indices, order, strict=True):
+        inputs = [source and source.block(index, graph) for source in sources]
+        if (at := place(index)) not in parts:
+            parts[at] = DataNode(None, [one.parts[index[axis]] for axis, one in halos.items()])
+        graph[key] = Task(key, call, len(rank), *rank, parts[at], *inputs)
     used = [array for array in arrays if array is not None]
-    return as_array(graph, output, tuple(blocks), dtype, used)
-
-
-def _after(function: Callable[..., Any], skipped: int, *arguments: Any) -> Any:
-    return function(*arguments[skipped:])
+    # Blocks that were split from the same chunks must run together, which chains would prevent.
+    is_split = any(first.chunks[axis] != given[axis] for axis in set(range(first.ndim)) - {*halos})
+    is_chained = is_bulky(first) and not is_split
+    layer = InOrder(graph, keys, f"{name}-order-{token}") if is_chained else graph
+    return as_array(layer, output, tuple(blocks), dtype, used)
 
 
 def _streaming_order(
@@ -81,6 +87,8 @@ class _Source:
         self, array: dsa.Array, like: dsa.Array, halos: Mapping[int, Halos], name: tuple[str, int]
     ) -> None:
         self.source, self.name = array.name, name
+        #: A number for each way of cutting a chunk, to name its copy by.
+        self.cuts: dict[Any, int] = {}
         self.runs: list[list[list[_Run]]] = []
         for axis, sizes in enumerate(array.chunks):
             count = len(halos[axis].chunks) if axis in halos else like.numblocks[axis]
@@ -100,7 +108,7 @@ class _Source:
                 self.runs.append([[_Run(chunk, None)] for chunk in range(count)])
 
     def block(self, index: tuple[int, ...], graph: dict[Any, Any]) -> Any:
-        runs = [along[i] for along, i in zip(self.runs, index, strict=True)]
+        runs = list(map(list.__getitem__, self.runs, index))
         pieces = [self._piece(piece, graph) for piece in itertools.product(*runs)]
         return pieces[0] if len(pieces) == 1 else Task(None, _join, tuple(map(len, runs)), *pieces)
 
@@ -110,7 +118,7 @@ class _Source:
         chunk = TaskRef((self.source, *place))
         if not any(parts):
             return chunk
-        key = (*self.name, *place, *(end for part in parts for end in part or (-1,)))
+        key = (*self.name, *place, self.cuts.setdefault(parts, len(self.cuts)))
         graph[key] = Task(key, _copy_part, chunk, parts)
         return TaskRef(key)
 
