@@ -72,7 +72,9 @@ CASES = {
     "quantile": lambda: xsmooth.quantile(lines(2, gaps=0.1), "x", 5, q=[0, 0.3, 1]),
     "median": lambda: xsmooth.quantile(lines(size=150, gaps=0.1), "x", 9, q=0.5, kernel="uniform"),
     "map median": lambda: xsmooth.quantile(plane(gaps=0.1), ["y", "x"], 2.5, q=0.5),
-    "sliding": lambda: xsmooth.corr(lines(9, gaps=0.1), "x", 4, other=lines(), kernel="uniform"),
+    "sliding": lambda: xsmooth.corr(
+        lines(9, gaps=0.1), "x", 4, other=lines(9) ** 2, kernel="uniform"
+    ),
     "stuck": lambda: xsmooth.std(lines(2, gaps=0.1).cumsum("x") // 3, "x", 2),
     "despike": lambda: xsmooth.despike(lines(2, gaps=0.1).round(), "x", 3, threshold=1),
     "kde": lambda: xsmooth.kde(lines(2, gaps=0.1), "x", at=np.linspace(-3, 3, 21)),
