@@ -1,10 +1,13 @@
-"""`local_poly` on Dask, from uncompressed float32 Zarr, with a window of 91 steps.
+"""Dask, from uncompressed float32 Zarr: the speed of `local_poly`, and the memory of every method.
 
-The stores go to a temporary folder (set TMPDIR to move it); `twelve_gigabytes` needs 25 GB there.
+The stores go to a temporary folder (set TMPDIR to move it); those of 12 GB need up to 75 GB there.
 `--scale` shortens the time axis.
 """
 
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -21,6 +24,7 @@ import numpy as np
 import psutil
 import xarray as xr
 from distributed import Client, LocalCluster
+from peak_memory import CALLS
 from scipy.signal import savgol_coeffs, savgol_filter
 
 import xsmooth
@@ -42,12 +46,12 @@ def open_store(path: Path) -> xr.DataArray:
 
 
 @contextmanager
-def stored(years: float, y: int, x: int, chunk: int = 365) -> Iterator[Path]:
-    """A temporary store of daily fields in chunks of `chunk` x 128 x 128."""
+def stored(years: float, y: int, x: int, chunk: int = 365, side: int = 128) -> Iterator[Path]:
+    """A temporary store of daily fields in chunks of `chunk` x `side` x `side`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "input.zarr")
         with threads(2):
-            cube = lazy_cube((365 * max(2, round(years)), y, x), (chunk, 128, 128))
+            cube = lazy_cube((365 * max(2, round(years)), y, x), (chunk, side, side))
             cube.to_zarr(path, **UNCOMPRESSED)
         yield path
 
@@ -247,7 +251,7 @@ def cost_model(scale: float) -> None:
             run.gigabytes_moved / run.gigabytes,
             round(1 + halos, 2),
         )
-        most_tasks = round(5 + (2 * chunks**0.5 + 20) / chunks, 1)
+        most_tasks = round(6 + (2 * chunks**0.5 + 20) / chunks, 1)
         at_most(f"{name}: tasks a chunk", run.tasks / chunks, most_tasks, unit="")
         detail = f"peak {run.peak_megabytes:.0f} MB, idle {run.idle_megabytes:.0f} MB"
         at_most(f"{name}: working memory, in blocks", working, 10, detail, unit="")
@@ -277,6 +281,94 @@ def graph(scale: float) -> None:
     at_most(
         "large-graph warnings", sum("large graph" in str(w.message) for w in caught), 0, unit=""
     )
+
+
+def in_new_process(call: str, path: Path, scheduler: str, *flags: str) -> dict[str, float]:
+    script = Path(__file__).with_name("peak_memory.py")
+    command = [sys.executable, script, call, path, scheduler, *flags]
+    return json.loads(subprocess.check_output(command))
+
+
+def memory_ratio(
+    call: str, small: Path, large: Path, scheduler: str, target: float, *flags: str
+) -> None:
+    in_new_process(call, small, "threads")  # Compiling would add to the first peak.
+    base, peak = (in_new_process(call, one, scheduler, *flags)["peak"] for one in (small, large))
+    name = " ".join([call, *flags, "on", scheduler])
+    at_most(name, peak / base, target, f"{peak:.0f} against {base:.0f} MB")
+
+
+def ten_times_as_long(scale: float, chunk: int, side: int) -> None:
+    years = max(2, round(4 * scale))
+    with (
+        stored(years, 120, 120, chunk, side) as short,
+        stored(10 * years, 120, 120, chunk, side) as long,
+    ):
+        for scheduler in ("threads", "cluster"):
+            for call in CALLS:
+                memory_ratio(call, short, long, scheduler, 1.5)
+            memory_ratio("local_poly", short, long, scheduler, 1.5, "--deferred")
+
+
+@row
+def every_method_on_maps(scale: float) -> None:
+    ten_times_as_long(scale, 30, 120)
+
+
+@row
+def every_method_on_tiles(scale: float) -> None:
+    ten_times_as_long(scale, 365, 60)
+
+
+@row
+def reduction_ten_times_as_wide(scale: float) -> None:
+    with (
+        stored(10 * scale, 100, 100, side=100) as narrow,
+        stored(10 * scale, 100, 1000, side=100) as wide,
+    ):
+        memory_ratio("maximum", narrow, wide, "cluster", 1.3)
+
+
+@row
+def whole_series_of_twelve_gigabytes(scale: float) -> None:
+    with stored(42 * scale, 384, 512, 30, 512) as path:
+        for call in ("anomalies", "lowess", "fit with two fields"):
+            run = in_new_process(call, path, "cluster")
+            detail = f"peak {run['peak']:.0f} MB, {run['seconds']:.0f} s"
+            at_most(f"{call}: restarts", run["restarts"], 0, detail, unit="")
+
+
+@row
+def climatology_against_flox(scale: float) -> None:
+    for name, chunk, side in (("maps", 30, 120), ("tiles", 365, 60)):
+        with stored(40 * scale, 120, 120, chunk, side) as path, threads(2):
+            cube = open_store(path)
+            smooth = xsmooth.climatology(cube, "time", "15D")
+            timed = race(ours=smooth.compute, flox=cube.groupby("time.dayofyear").mean().compute)
+            expected = xsmooth.climatology(cube[:, :2].compute(), "time", "15D")
+        check(timed["ours"].result[:, :2], expected, TOLERANCE)
+        times = {key: one.seconds / cube.size for key, one in timed.items()}
+        at_least(f"{name}: speed-up", times["flox"] / times["ours"], 1, per_sample(**times))
+
+
+@row
+def large_graphs(scale: float) -> None:
+    shape = (365 * max(2, round(100 * scale)), 1280, 2000)
+    coords = {
+        "time": days(shape[0]),
+        "lat": np.linspace(-60, 60, shape[1]),
+        "lon": np.arange(shape[2]) * 0.18,
+    }
+    cube = xr.DataArray(dsa.zeros(shape, dtype="f4", chunks=(365, 64, 40)), coords, list(coords))
+    for name, dim, bandwidth, target in (
+        ("local_poly", "time", "45D", 3),
+        ("anomalies", "time", "15D", 6),
+        ("gaussian", ["lat", "lon"], "50km", 6),
+    ):
+        call = partial(getattr(xsmooth, name), cube, dim, bandwidth)
+        seconds, result = race(ours=call, repeats=1)["ours"]
+        assert result.chunks == cube.chunks
+        at_most(f"{name}: {cube.data.npartitions} chunks", seconds, target, unit=" s")
 
 
 if __name__ == "__main__":

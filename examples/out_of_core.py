@@ -10,7 +10,6 @@ from pathlib import Path
 import dask.array as dsa
 import numpy as np
 import xarray as xr
-import zarr
 from distributed import Client, progress
 
 import xsmooth  # noqa: F401  (registers .smooth)
@@ -32,11 +31,7 @@ def make_store(path: Path, gigabytes: float) -> None:
 
 def write(data: xr.DataArray, path: Path) -> None:
     """Write to Zarr on the cluster, with Dask's progress bar."""
-    # xarray lays out the store. What it returns would visit the chunks in random order and hold
-    # many in memory, so Dask writes the values.
-    data.to_zarr(path, mode="w", consolidated=False, compute=False)
-    target = zarr.open_array(path / str(data.name))
-    writing = dsa.store(data.data, target, lock=False, compute=False).persist()
+    writing = data.to_zarr(path, mode="w", consolidated=False, compute=False).persist()
     progress(writing)
     writing.compute()  # Raises if a task failed.
     print()
