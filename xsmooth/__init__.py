@@ -12,6 +12,7 @@ from ._api.significance import fdr
 from ._api.smoothers import local_poly
 from ._api.spread import corr, cov, despike, outliers, std, var
 from ._api.trends import trend
+from ._api.vectors import curl, divergence
 from .accessor import SmoothAccessor
 
 __all__ = [
@@ -22,9 +23,11 @@ __all__ = [
     "convolve",
     "corr",
     "cov",
+    "curl",
     "decompose",
     "detrend",
     "despike",
+    "divergence",
     "equivalent_kernel",
     "fdr",
     "fit",

@@ -20,8 +20,17 @@ from ._api import (
     smoothers,
     spread,
     trends,
+    vectors,
 )
-from ._api.types import AnyData, Arguments, Data, DatasetPerVariable, Dim, KernelLike
+from ._api.types import (
+    AnyData,
+    Arguments,
+    ArrayPerDataset,
+    Data,
+    DatasetPerVariable,
+    Dim,
+    KernelLike,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,6 +53,17 @@ class _GivesDatasetPerVariable(Protocol[Arguments]):
     @overload
     def __get__(
         self, accessor: "SmoothAccessor[xr.Dataset] | SmoothAccessor[xr.DataTree]", owner: Any
+    ) -> Callable[Arguments, xr.DataTree]: ...
+
+
+class _GivesArrayPerDataset(Protocol[Arguments]):
+    @overload
+    def __get__(
+        self, accessor: "SmoothAccessor[xr.Dataset]", owner: Any
+    ) -> Callable[Arguments, xr.DataArray]: ...
+    @overload
+    def __get__(
+        self, accessor: "SmoothAccessor[xr.DataTree]", owner: Any
     ) -> Callable[Arguments, xr.DataTree]: ...
 
 
@@ -70,6 +90,8 @@ class _EstimatesDensity(Protocol):
 
 @overload
 def _method(function: DatasetPerVariable[Arguments]) -> _GivesDatasetPerVariable[Arguments]: ...
+@overload
+def _method(function: ArrayPerDataset[Arguments]) -> _GivesArrayPerDataset[Arguments]: ...
 @overload
 def _method(
     function: Callable[Concatenate[xr.DataArray, Arguments], xr.DataArray],
@@ -125,6 +147,8 @@ class SmoothAccessor(Generic[Data]):
     highpass = _method(filters.highpass)
     bandpass = _method(filters.bandpass)
     convolve = _method(filters.convolve)
+    curl = _method(vectors.curl)
+    divergence = _method(vectors.divergence)
     local_regression = _method(regression.local_regression)
     kde: _EstimatesDensity = cast(Any, _method(densities.kde))
     quantile = _method(quantiles.quantile)

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:the chosen bandwidth")
 
 
 def test_the_table_has_every_public_method_once():
-    public = [name for name in xsmooth.__all__ if name not in ("SmoothAccessor", "fdr")]
+    apart = "SmoothAccessor", "fdr", "curl", "divergence"  # They smooth no single array.
+    public = [name for name in xsmooth.__all__ if name not in apart]
     assert sorted(method.name for method in METHODS) == sorted(public)
 
 

@@ -29,6 +29,7 @@ from .types import (
     Noise,
     Periods,
     Terms,
+    Vectors,
     Weights,
     dataset_per_variable,
 )
@@ -145,6 +146,7 @@ def fit(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Bounds | None = None,
+    vectors: Vectors | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> xr.Dataset | xr.DataTree:
@@ -183,6 +185,8 @@ def fit(
     neighbors, degree, kernel, datetime_unit, iterations, period, circular, at, fill_gaps
         As in `local_poly`.
     max_gap, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+        As in `local_poly`.
+    vectors
         As in `local_poly`.
 
     Returns

@@ -21,6 +21,7 @@ from .types import (
     Length,
     Neighbors,
     Periods,
+    Vectors,
     Weights,
 )
 
@@ -43,6 +44,7 @@ def nadaraya_watson(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Bounds | None = None,
+    vectors: Vectors | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -55,6 +57,8 @@ def nadaraya_watson(
     kernel, neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
     align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+        As in `local_poly`.
+    vectors
         As in `local_poly`.
 
     Returns
@@ -101,6 +105,7 @@ def gaussian(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Bounds | None = None,
+    vectors: Vectors | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -117,6 +122,8 @@ def gaussian(
     neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
     align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+        As in `local_poly`.
+    vectors
         As in `local_poly`.
 
     Returns
@@ -160,6 +167,7 @@ def knn(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Bounds | None = None,
+    vectors: Vectors | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -176,6 +184,8 @@ def knn(
     weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
     align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+        As in `local_poly`.
+    vectors
         As in `local_poly`.
 
     Returns
@@ -222,6 +232,7 @@ def lowess(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Bounds | None = None,
+    vectors: Vectors | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -244,6 +255,8 @@ def lowess(
     deriv, datetime_unit, weights, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
     align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+        As in `local_poly`.
+    vectors
         As in `local_poly`.
 
     Returns

@@ -19,6 +19,7 @@ from .types import (
     Length,
     Neighbors,
     Periods,
+    Vectors,
     Weights,
 )
 
@@ -44,6 +45,7 @@ def local_poly(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Bounds | None = None,
+    vectors: Vectors | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -102,6 +104,9 @@ def local_poly(
         Give NaN where fewer valid samples than this have weight.
     bounds : (low, high) or dict of them by variable, optional
         Clip the estimates to this range, such as ``(0, None)`` for rain. Not for angles or `deriv`.
+    vectors : list of pairs of names, or False, optional
+        On the sphere, eastward and northward components to fit as one vector, as in
+        ``[("u", "v")]``. By default, the pairs of a Dataset whose CF standard names say so.
     use_coordinate : bool, name, list of names or DataArray, default True
         The positions: the dimension's coordinate, steps 0, 1, 2, ... (False), or another
         variable, which may differ from series to series.

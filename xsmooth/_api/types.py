@@ -35,6 +35,7 @@ Neighbors = int | Literal["enclosing"]
 Deriv = int | Mapping[Any, int]
 Periods = Length | bool | Mapping[Any, Length | bool]
 Coordinates = Coordinate | Sequence[Hashable]
+Vectors = Sequence[tuple[Hashable, Hashable]] | Literal[False]
 
 
 class DatasetPerVariable(Protocol[Arguments]):
@@ -55,3 +56,25 @@ def dataset_per_variable(
 ) -> DatasetPerVariable[Arguments]:
     """Declare those two overloads without repeating the signature. The function is unchanged."""
     return cast(DatasetPerVariable[Arguments], function)
+
+
+class ArrayPerDataset(Protocol[Arguments]):
+    """A function that makes one array of a Dataset's variables, or of each node's."""
+
+    @overload
+    def __call__(
+        self, obj: xr.Dataset, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> xr.DataArray: ...
+    @overload
+    def __call__(
+        self, obj: xr.DataTree, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> xr.DataTree: ...
+
+
+def array_per_dataset(
+    function: Callable[
+        Concatenate[xr.Dataset | xr.DataTree, Arguments], xr.DataArray | xr.DataTree
+    ],
+) -> ArrayPerDataset[Arguments]:
+    """Like `dataset_per_variable`, for those two overloads."""
+    return cast(ArrayPerDataset[Arguments], function)

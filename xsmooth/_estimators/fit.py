@@ -1,5 +1,6 @@
 """A fit with its band and diagnostics."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from .._model.estimator import Block, Estimator, Output
+from .._model.frames import North
 from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
@@ -16,6 +18,7 @@ from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
 from .._xarray.units import Per
+from .._xarray.vectors import Vector
 from .bandwidth import settle_bandwidth
 from .checks import check_noise, check_real_array
 from .uncertainty import check_length, for_axis, read_band, read_terms, warn_of_flags
@@ -44,10 +47,37 @@ def fit_with_band(
     if terms is not None:
         check_one_line(options, "fit with terms")
     attrs = {"level": band.level, "interval": interval, "noise": noise}
-    return collect_datasets(obj, options, lambda one: _fit(one, band, terms).assign_attrs(attrs))
+    return collect_datasets(
+        obj,
+        options,
+        lambda problem: _fit(problem, band, terms).assign_attrs(attrs),
+        lambda vector: [one.assign_attrs(attrs) for one in _fit_vector(vector, band, terms)],
+    )
 
 
 def _fit(problem: Problem, band: Band, terms: Any) -> xr.Dataset:
+    problem, columns = _prepare(problem, band, terms)
+    outputs = _outputs(problem, result_dtype(problem.values.dtype))
+    estimator = Estimator("fit", partial(_fit_block, for_axis(band, problem)), outputs, "series")
+    return _as_result(problem, problem.run(estimator, columns))
+
+
+def _fit_vector(vector: Vector, band: Band, terms: Any) -> list[xr.Dataset]:
+    """With "auto", the first component chooses the bandwidth for both."""
+    u = _prepare(vector.u, band, terms)[0]
+    vector = replace(vector, u=u, v=Problem(vector.v.array, u.domain))
+    outputs = _outputs(u, vector.dtype)
+    both = outputs | {f"v_{name}": one for name, one in outputs.items()}
+    function = partial(_vector_block, for_axis(band, u), vector.north)
+    found = vector.run(Estimator("fit", function, both, "series"))
+    of_v = {
+        name: vector.in_order_of_v(found[f"v_{name}"], one.per) for name, one in outputs.items()
+    }
+    return [_as_result(u, {name: found[name] for name in outputs}), _as_result(vector.v, of_v)]
+
+
+def _prepare(problem: Problem, band: Band, terms: Any) -> tuple[Problem, list[Any]]:
+    """The checked problem with its bandwidth, and the columns of its terms."""
     check_real_array(problem.array, "fit")
     check_noise(problem, band.correlated)
     problem = settle_bandwidth(problem, band.correlated)
@@ -64,7 +94,11 @@ def _fit(problem: Problem, band: Band, terms: Any) -> xr.Dataset:
             "residuals need a bandwidth at the samples, but with at it is given at the targets; "
             "give one bandwidth per series"
         )
-    real = result_dtype(problem.values.dtype)
+    find_bounds(problem, problem.fit.deriv)  # Bad ones are refused before the work.
+    return problem, columns
+
+
+def _outputs(problem: Problem, real: np.dtype) -> dict[str, Output]:
     outputs = (
         dict.fromkeys(PER_TARGET, Output(real))
         | dict.fromkeys(PER_SAMPLE, Output(real, "sample"))
@@ -73,12 +107,22 @@ def _fit(problem: Problem, band: Band, terms: Any) -> xr.Dataset:
     )
     if not problem.fit.iterations:
         del outputs["robustness_weight"]
+    return outputs
+
+
+def _as_result(problem: Problem, found: dict[str, xr.Variable]) -> xr.Dataset:
     bounds = find_bounds(problem, problem.fit.deriv)
-    estimator = Estimator("fit", partial(_fit_block, for_axis(band, problem)), outputs, "series")
-    found = problem.run(estimator, columns)
     found |= {name: clip(found[name], bounds) for name in ("estimate", "lower", "upper")}
     variables = {name: _label(problem, name, variable) for name, variable in found.items()}
     return as_dataset(problem, variables, at_samples=PER_SAMPLE)
+
+
+def _vector_block(band: Band, north: North, block: Block) -> dict[str, np.ndarray]:
+    from .._stats.vector_diagnostics import diagnose_vector
+
+    u, v = diagnose_vector(block.values, block.extras[0], north, *block.arguments[1:], band)
+    warn_of_flags(u, has_window=True)
+    return u | {f"v_{name}": one for name, one in v.items()}
 
 
 def _fit_block(band: Band, block: Block) -> dict[str, np.ndarray]:

@@ -27,10 +27,11 @@ from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 from .._xarray.time import as_duration
 from .bandwidth import settle_bandwidth
+from .vectors import estimate_vector
 
 
 def smooth(obj: Data, options: Options) -> Data:
-    return map_estimates(obj, options, estimate)
+    return map_estimates(obj, options, estimate, of_vector=estimate_vector)
 
 
 def estimate(problem: Problem) -> xr.Variable:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .._model.geometry import Geometry
 from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .._model.options import Fit, result_dtype
 from . import bands, noise
-from .samples import Samples, fill_by_batch
+from .samples import Residuals, Samples, fill_by_batch
 from .seasonal_cycle import overall_sigma, remove_cycle, without_leak
 from .window_noise import from_cosines
 
@@ -18,6 +19,15 @@ from .window_noise import from_cosines
 _MANY_WINDOWS = 10
 # With fewer samples for each of them, phi is uncertain even short of its cap.
 _FEW_PER_DOF = 5
+
+
+class Fitted(NamedTuple):
+    """The fit of a batch, in arrays of shape (series, targets) or (series, samples)."""
+
+    estimate: np.ndarray
+    residuals: Residuals
+    #: The plain fit of the residuals.
+    shift: np.ndarray
 
 
 def diagnose(
@@ -28,10 +38,13 @@ def diagnose(
     band: Band,
     threads: int = 1,
     terms: Sequence[np.ndarray] = (),
+    fitted: Fitted | None = None,
 ) -> dict[str, np.ndarray]:
     """The arrays named in `PER_TARGET`, `PER_SAMPLE`, `PER_SERIES` and `FLAGS`.
 
     Only a robust fit has a `robustness_weight`.
+
+    fitted : for maps, which make one batch, a fit that rests on more than these values.
     """
     series = values.shape[: -geometry.ndim]
     per_sample = [name for name in PER_SAMPLE if fit.iterations or name != "robustness_weight"]
@@ -46,23 +59,32 @@ def diagnose(
         out |= {name: together[index, ...] for index, name in enumerate(names)}
     out |= {name: np.zeros(series, bool) for name in FLAGS}
     fill_by_batch(
-        partial(_diagnose_batch, fit, band), out, values, weights, geometry, threads, terms
+        partial(_diagnose_batch, fit, band, fitted), out, values, weights, geometry, threads, terms
     )
     return out
 
 
-def _diagnose_batch(fit: Fit, band: Band, samples: Samples) -> dict[str, np.ndarray]:
-    samples = remove_cycle(samples, fit, band.cycles)
+def _is_at_samples(samples: Samples, fit: Fit, estimate: np.ndarray) -> bool:
+    return fit == fit.at_samples() and np.array_equal(np.isnan(estimate), np.isnan(samples.values))
+
+
+def _fit_batch(samples: Samples, fit: Fit, linear: Fit) -> Fitted:
     estimate = samples.smooth(fit)
+    residuals = samples.residuals(fit, estimate if _is_at_samples(samples, fit, estimate) else None)
+    return Fitted(estimate, residuals, replace(samples, values=residuals.effective).smooth(linear))
+
+
+def _diagnose_batch(
+    fit: Fit, band: Band, fitted: Fitted | None, samples: Samples
+) -> dict[str, np.ndarray]:
+    samples = remove_cycle(samples, fit, band.cycles)
+    linear = replace(fit, iterations=0, circular=0.0)
+    estimate, residuals, shift = fitted or _fit_batch(samples, fit, linear)
     missing = np.isnan(estimate)
-    at_samples = fit == fit.at_samples() and np.array_equal(missing, np.isnan(samples.values))
-    residuals = samples.residuals(fit, estimate if at_samples else None)
     found = {"estimate": estimate, "residual": residuals.plain}
     if residuals.robustness is not None:
         found["robustness_weight"] = residuals.robustness
-    linear = replace(fit, iterations=0, circular=0.0)
     # Smoothing the fitted curve again shifts it as smoothing the true curve would.
-    shift = replace(samples, values=residuals.effective).smooth(linear)
     found["bias"] = np.where(missing, np.nan, -shift)
 
     rounding = samples.rounding_level(residuals)
@@ -74,6 +96,7 @@ def _diagnose_batch(fit: Fit, band: Band, samples: Samples) -> dict[str, np.ndar
     elif noise.needs_rows(samples, fit, band):
         model = noise.from_rows(samples, linear, band, residuals.effective, rounding, ~missing)
     else:
+        at_samples = _is_at_samples(samples, fit, estimate)
         model = noise.from_influence(samples, linear, residuals.effective, at_samples)
     quantile = _quantile(band, model, estimate)
     # An angle just short of a whole turn is close to zero.

@@ -1,6 +1,6 @@
 """The one walk over a DataArray, a Dataset or a DataTree."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -21,8 +21,11 @@ from .problem import Problem, UnsuitableVariable
 from .results import as_array
 from .spatial_domain import SpatialDomain
 from .variables import replace_variables, smoothable
+from .vectors import Vector, find_vectors
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset, xr.DataTree)
+#: A method's results for the two components of a vector, if it does not take them one by one.
+OfVector = Callable[[Vector], Sequence[Any]] | None
 
 
 def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], Any]) -> Data:
@@ -57,6 +60,28 @@ def _where_suitable(function: Callable[[Any], Any], items: Mapping[Any, Any]) ->
     for one in refusals:
         warn(f"a variable is skipped: {one}")
     return results
+
+
+def _of_variables(
+    function: Callable[[Problem], Any],
+    of_vector: OfVector,
+    node: Node,
+    problems: Mapping[Hashable, Problem],
+    options: Options,
+) -> dict[Hashable, Any]:
+    """The result for each variable of a node, with the components of a vector taken together."""
+    if of_vector is None or not (vectors := find_vectors(node, problems, options.vectors)):
+        return _where_suitable(function, problems)
+    paired = {name for vector in vectors for name in vector.names}
+    items: dict[Hashable, Any] = {
+        (name,): one for name, one in problems.items() if name not in paired
+    }
+    items |= {vector.names: vector for vector in vectors}
+    found = _where_suitable(
+        lambda one: of_vector(one) if isinstance(one, Vector) else [function(one)], items
+    )
+    results = dict(pair for names in found for pair in zip(names, found[names], strict=True))
+    return {name: results[name] for name in problems if name in results}
 
 
 def _read(array: xr.DataArray) -> xr.DataArray:
@@ -129,6 +154,7 @@ def map_estimates(
     options: Options,
     estimate: Callable[[Problem], xr.Variable],
     new: xr.DataArray | None = None,
+    of_vector: OfVector = None,
 ) -> Data:
     """Replace each variable that can be smoothed by its `estimate`; the others pass through.
 
@@ -139,7 +165,7 @@ def map_estimates(
         if new is not None:
             node = node.drop_vars([new.name], errors="ignore")
         problems, domain = find_problems(node, options)
-        estimates = _where_suitable(estimate, problems)
+        estimates = _of_variables(estimate, of_vector, node, problems, options)
         if isinstance(node, xr.DataArray):
             result: Node = as_array(problems[node.name], estimates[node.name])
         else:
@@ -163,11 +189,16 @@ def collect_arrays(
     return map_nodes(obj, options.dims, of_node)
 
 
-def collect_datasets(obj: Any, options: Options, function: Callable[[Problem], xr.Dataset]) -> Any:
+def collect_datasets(
+    obj: Any,
+    options: Options,
+    function: Callable[[Problem], xr.Dataset],
+    of_vector: OfVector = None,
+) -> Any:
     """The function's Dataset for an array; for more, a tree that has a node for each variable."""
 
     def of_node(node: Node) -> dict[Hashable, xr.Dataset]:
-        return _where_suitable(function, find_problems(node, options)[0])
+        return _of_variables(function, of_vector, node, find_problems(node, options)[0], options)
 
     if not isinstance(obj, xr.Dataset | xr.DataTree):
         return map_nodes(obj, options.dims, lambda array: of_node(array)[array.name])

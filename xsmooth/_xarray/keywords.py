@@ -14,7 +14,7 @@ from .._model.kernels import find_kernel
 from .._model.options import Fit, Window
 from .time import find_unit
 from .units import is_convertible
-from .variables import check_variables
+from .variables import check_pairs, check_variables
 
 HIGHEST_DEGREE = 10
 MOST_ITERATIONS = 1000
@@ -47,6 +47,8 @@ class Options:
     orders: Mapping[Hashable, int] | None = None
     #: The range that estimates are clipped to, or a dict of them by variable.
     bounds: Any = None
+    #: The pairs of names to fit as vectors; None leaves that to their standard names.
+    vectors: Any = None
     #: Whether the call asked for `bandwidth="auto"`, even once the choice has taken its place.
     was_auto: bool = False
 
@@ -65,6 +67,8 @@ def parse_options(arguments: Mapping[str, Any], **fixed: Any) -> Options:
     options = _parse(**shared | fixed)
     by_variable = {name: arguments.get(name) for name in ("weights", "circular", "bounds")}
     check_variables(arguments.get("obj"), options.dims, by_variable)
+    if options.vectors is not None:
+        check_pairs(arguments["obj"], options.vectors, "vectors")
     return replace(options, was_auto=True) if options.is_auto else options
 
 
@@ -87,6 +91,7 @@ def _parse(
     extrapolate: bool = False,
     min_periods: int = 1,
     bounds: Any = None,
+    vectors: Any = None,
     use_coordinate: Any = True,
     keep_attrs: bool | None = None,
     align: str = "center",
@@ -158,6 +163,7 @@ def _parse(
         keep_attrs=wants_attrs(keep_attrs),
         orders=orders,
         bounds=bounds,
+        vectors=() if vectors is False else vectors,
     )
     if trailing:
         _refuse_looking_ahead(options)

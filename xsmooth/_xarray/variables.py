@@ -47,6 +47,31 @@ def check_variables(obj: Any, dims: Collection[Hashable], keywords: Mapping[str,
             raise ValueError(f"{keyword} is given for {unknown}, but the variables are {names}")
 
 
+def check_pairs(obj: Any, pairs: Any, keyword: str) -> None:
+    """Refuse what is not a list of pairs of the data's variables, each named once."""
+    example = "('u', 'v')" if keyword == "vector" else "[('u', 'v')], or False"
+    if not isinstance(pairs, list | tuple) or not all(
+        isinstance(pair, list | tuple)
+        and len(pair) == 2
+        and all(isinstance(name, Hashable) for name in pair)
+        for pair in pairs
+    ):
+        raise TypeError(f"{keyword} must name the two components, as in {keyword}={example}")
+    names = [name for pair in pairs for name in pair]
+    if names and not isinstance(obj, xr.Dataset | xr.DataTree):
+        raise TypeError(f"{keyword} needs a Dataset with both components, not {type(obj).__name__}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"{keyword} names {names}, but a variable can be only one component")
+    for pair in pairs:
+        nodes = [obj] if isinstance(obj, xr.Dataset) else list(obj.subtree)
+        if not any(set(pair) <= set(node.data_vars) for node in nodes):
+            known = list(dict.fromkeys(name for node in nodes for name in node.data_vars))
+            raise ValueError(
+                f"{keyword} names {tuple(pair)}, which are not found together; the variables are "
+                f"{known}"
+            )
+
+
 def without(obj: Any, dims: Collection[Hashable], *names: Hashable) -> Any:
     """`obj` less `names` and all that lies along `dims`, which new targets have made untrue."""
     variables = obj.variables if isinstance(obj, xr.Dataset) else obj.coords
