@@ -94,6 +94,22 @@ def short_series(scale: float) -> None:
     at_most("n=150: the same, per series", table[:, 4].max(), 1.8)
 
 
+@row
+def true_curve(scale: float) -> None:
+    """The bands against the curve itself, at the bandwidth that is chosen for degree 1."""
+    warnings.simplefilter("ignore", UserWarning)
+    table = []
+    for seed, (name, phi) in enumerate(itertools.product(CURVES, (0, 0.6)), 16000):
+        truth = CURVES[name](np.linspace(0, 1, 1000))
+        noise = ar1(np.random.default_rng(seed), (round(200 * scale), 1000), phi)
+        data = xr.DataArray(truth + noise, dims=("s", "x"))
+        chosen = xsmooth.select_bandwidth(data, "x").bandwidth
+        fits = (xsmooth.fit(data, "x", chosen, degree=degree) for degree in (1, 2))
+        table.append([float(((one.lower < truth) & (truth < one.upper)).mean()) for one in fits])
+    print(f"  degree 1 covers {np.min(table, 0)[0]:.1%} to {np.max(table, 0)[0]:.1%}")
+    between("degree 2 covers the true curve", np.array(table)[:, 1], 92, 97)
+
+
 def long_memory(rng: np.random.Generator, shape: tuple[int, int], d: float) -> np.ndarray:
     """Fractionally integrated noise, which remembers four times its own length."""
     lags = np.arange(1, 4 * shape[1])

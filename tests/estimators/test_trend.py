@@ -95,6 +95,9 @@ def test_bad_input(rng):
         data.smooth.trend("x", harmonics=2)
     with pytest.raises(ValueError, match="'auto' or a whole number"):
         data.smooth.trend("x", harmonics="annual")
+    for size in (1e200, 1e-200):
+        with pytest.raises(ValueError, match="too large or too small"):
+            (size * data).smooth.trend("x")
     with pytest.raises(ValueError, match="holds angles"):
         data.assign_attrs(standard_name="wind_from_direction", units="degree").smooth.trend("x")
 

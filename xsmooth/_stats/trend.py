@@ -75,6 +75,11 @@ class _Lines:
 
     def fit(self, values: np.ndarray, weights: np.ndarray | None) -> dict[str, np.ndarray]:
         solution = solve_series(values, weights, self.design)
+        extreme = ~(np.abs(np.log10(solution.squares)) < 200) & (np.diff(solution.bounds) > 0)
+        if extreme.any():  # This refuses values whose squares leave the range of floats.
+            given = None if weights is None else np.broadcast_to(weights, values.shape)[extreme]
+            usable = np.isfinite(values[extreme]) & (True if given is None else given > 0)
+            bands.rounding_level(np.where(usable, values[extreme], np.nan), given)
         count, slope = np.diff(solution.bounds), solution.coefficients[:, -1] / self.half
         left = count - bands.count_valid(solution.coefficients)
         variance, freedom, at_limit = self._noise(solution, left)
