@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from dask.tokenize import normalize_token
 
 from .._model.estimator import Block, Estimator, Piece
 from .._model.geometry import Geometry
@@ -25,6 +27,12 @@ class BlockTask:
     separate: tuple[int, ...]
     planned: int
     threads: int = 1
+
+    def __dask_tokenize__(self) -> Any:
+        # As one object the rest is pickled, which is quicker than Dask's walk through its fields.
+        one = self.estimator
+        rest = SimpleNamespace(**vars(self) | {"estimator": (one.name, one.outputs)})
+        return normalize_token(one.function), normalize_token(rest)
 
     def run(self, parts: Sequence[Part], *arrays: Any) -> dict[str, np.ndarray]:
         """The outputs, with their leading axes and then the arrays'; of length 1 if per series.

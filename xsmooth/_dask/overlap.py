@@ -17,6 +17,9 @@ from .halos import Halos
 from .order import InOrder, after, ranks
 from .rechunking import Chunks, is_bulky, leading_chunks, regroup
 
+# Bytes in an array so small that to send its chunks whole is cheaper than a task for each halo.
+_TINY = 1 << 15
+
 
 def map_halos(
     function: Callable[..., Any],
@@ -86,7 +89,7 @@ class _Source:
     def __init__(
         self, array: dsa.Array, like: dsa.Array, halos: Mapping[int, Halos], name: tuple[str, int]
     ) -> None:
-        self.source, self.name = array.name, name
+        self.source, self.name, self.is_tiny = array.name, name, array.nbytes <= _TINY
         #: A number for each way of cutting a chunk, to name its copy by.
         self.cuts: dict[Any, int] = {}
         self.runs: list[list[list[_Run]]] = []
@@ -112,12 +115,14 @@ class _Source:
         pieces = [self._piece(piece, graph) for piece in itertools.product(*runs)]
         return pieces[0] if len(pieces) == 1 else Task(None, _join, tuple(map(len, runs)), *pieces)
 
-    def _piece(self, runs: tuple[_Run, ...], graph: dict[Any, Any]) -> TaskRef:
+    def _piece(self, runs: tuple[_Run, ...], graph: dict[Any, Any]) -> Task | TaskRef:
         """A whole chunk, or a task that copies part of one, so that only the part travels."""
         place, parts = zip(*runs, strict=True)
         chunk = TaskRef((self.source, *place))
         if not any(parts):
             return chunk
+        if self.is_tiny:
+            return Task(None, _copy_part, chunk, parts)
         key = (*self.name, *place, self.cuts.setdefault(parts, len(self.cuts)))
         graph[key] = Task(key, _copy_part, chunk, parts)
         return TaskRef(key)
