@@ -245,7 +245,6 @@ def test_angles_are_filtered_as_directions():
         ("lowpass", ["9D"], {"window": 20}, "must be odd"),
         ("lowpass", ["9D"], {"window": "1D"}, "under 5 steps"),
         ("lowpass", ["9D"], {"ends": "wrap"}, "missing.*reflect"),
-        ("lowpass", ["9D"], {"period": "30D"}, "repeated within one period"),
         ("bandpass", ["20D", "5D"], {}, "shortest='20D' must be shorter than longest='5D'"),
         ("convolve", [[1, 1]], {}, "odd length"),
         ("convolve", [[1, np.nan, 1]], {}, "finite"),
@@ -260,6 +259,44 @@ def test_bad_arguments_are_named(name, arguments, options, message):
 
 def test_other_axes_are_refused(rng):
     steps = np.arange(100.0)
-    for x in rng.uniform(0, 99, 100), steps**1.05, steps // 2, rng.choice(9999, 100, replace=False):
+    for x in rng.uniform(0, 99, 100), steps**1.05, steps * 0, rng.choice(9999, 100, replace=False):
         with pytest.raises(ValueError, match=r"local_poly\(at="):
             xr.DataArray(steps, {"x": x}).smooth.lowpass("x", 20)
+
+
+@pytest.mark.parametrize("lag", ["0s", "14s"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_repeated_stamps_are_averaged(stored, lag, order):
+    clean = daily(np.random.default_rng(0).normal(size=(90, 2)))
+    first, again = clean.copy(), clean[[0, 29, 30, 50]] + 1
+    first[[0, 29, 30]] -= 1
+    again[3] = np.nan
+    again["time"] = again.time + pd.Timedelta(lag)
+    joined = xr.concat([first, again], "time")
+    for data in joined, joined.sortby("time")[::order]:
+        expected = clean.smooth.lowpass("time", "10D", ends="reflect")
+        expected = expected.sel(time=data.time, method="nearest").where(data.notnull().values)
+        low = stored(data, 15).smooth.lowpass("time", "10D", ends="reflect")
+        high = stored(data, 15).smooth.highpass("time", "10D", ends="reflect")
+        np.testing.assert_allclose(low, expected, atol=1e-9)
+        np.testing.assert_allclose(high, data.values - expected.values, atol=1e-9)
+
+
+def test_a_repeated_seam_and_a_leap_day_close_the_circle(stored):
+    def wave(name, positions, period, **attrs):
+        values = np.sin(2 * np.pi * positions / period)
+        return stored(xr.DataArray(values, {name: (name, positions, attrs)}), 100)
+
+    ring = wave("lon", np.arange(361.0), 360, units="degrees_east")
+    year = wave("dayofyear", np.arange(1, 367), 365.2425, modulo=365.2425)
+    for data in ring, year:
+        np.testing.assert_allclose(data.smooth.lowpass(data.dims[0], 30), data, atol=0.01)
+
+
+def test_an_axis_with_no_room_for_a_window_is_refused():
+    data = daily(np.ones(200))[np.arange(200) % 20 < 15]
+    with pytest.raises(ValueError, match="every window of 21 steps"):
+        data.smooth.lowpass("time", "10D")
+    np.testing.assert_allclose(data.smooth.lowpass("time", "10D", max_gap="6D")[10:-10], 1)
+    np.testing.assert_allclose(data.smooth.lowpass("time", "10D", ends="reflect"), 1)
+    assert data.smooth.lowpass("time", "7D").count() == 10

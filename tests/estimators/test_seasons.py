@@ -112,3 +112,38 @@ def test_the_result_wraps_when_smoothed_again(stored, calendar, monthly):
     plain = normal.pad({dim: 2}, mode="wrap").rolling({dim: 5}, center=True).mean()[2:-2]
     np.testing.assert_allclose(normal.smooth.running_mean(dim, 5), plain, atol=0.15)
     np.testing.assert_allclose(normal.smooth.savgol(dim, 5, 1), plain, atol=0.15)
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+def test_undecoded_dates(stored, calendar):
+    edges = xr.date_range("2001", "2004", freq="MS", calendar=calendar, use_cftime=True)
+    for ds in stamped_at_the_end(edges, "month"), daily(calendar="noleap").to_dataset(name="v"):
+        ds.time.encoding["units"] = "hours since 1990-03-01"
+        raw = stored(xr.Dataset(xr.conventions.cf_encoder(ds.variables, {})[0]), 500)
+        options = {"base": slice("2002", "2003")}
+        xr.testing.assert_allclose(
+            raw.smooth.climatology(**options).v, ds.smooth.climatology(**options).v
+        )
+        found = raw.smooth.anomalies(**options)
+        xr.testing.assert_identical(found.time, raw.time)
+        np.testing.assert_allclose(found.v, ds.smooth.anomalies(**options).v)
+
+
+@pytest.mark.parametrize(
+    ("units", "step", "start"), [("months", 1, 0), ("months", 1, 0.5), ("years", 1 / 12, 0)]
+)
+@pytest.mark.parametrize("calendar", ["standard", "360"])
+def test_months_since_a_date(units, step, start, calendar):
+    counts = np.arange(1200)
+    attrs = {"units": f"{units} since 1958-3-1", "calendar": calendar}
+    time = "time", (start + step * counts).astype("f4"), attrs
+    normal = xr.DataArray((counts + 2) % 12 + 1, {"time": time}).smooth.climatology()
+    xr.testing.assert_allclose(normal, normal.month)
+    assert normal.base_period == "1958-2058"
+
+
+def test_dates_in_words_on_an_undecoded_axis():
+    attrs = {"units": "days since 2000-01-01", "calendar": "360_day"}
+    days = xr.DataArray(np.arange(90.0), {"time": ("time", np.arange(90), attrs)})
+    found = days.smooth.local_poly("time", "5D", at=["2000-02-30"])
+    np.testing.assert_allclose([found, found.time], 59)

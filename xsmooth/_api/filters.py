@@ -36,7 +36,7 @@ def lowpass(
         The data. Variables without `dim`, text, CF bounds and flags pass through untouched.
     dim : hashable
         The dimension to filter along. Its steps must be even, but they may be calendar months, and
-        stamps may jitter or be absent.
+        stamps may jitter, repeat or be absent.
     cutoff : number or duration
         The period at which the gain is one half, such as ``"10 years"`` or ``"40h"``; at least two
         steps.

@@ -54,9 +54,8 @@ class _Axis:
             raise ValueError(f"{name} needs an axis, but {dim!r} has fewer than two positions")
         if (grid := EvenGrid.find(axis.positions, axis.period)) is None:
             raise ValueError(
-                f"{name} needs even steps along {dim!r}, with no position repeated"
-                f"{' within one period' * bool(axis.period)}. Drop the repeats, move the data to "
-                "an even grid with local_poly(at=...), or count steps with use_coordinate=False"
+                f"{name} needs even steps along {dim!r}; move the data to an even grid with "
+                "local_poly(at=...), or count steps with use_coordinate=False"
             )
         return cls(domain, grid)
 
@@ -86,6 +85,15 @@ class _Axis:
             raise ValueError(
                 f"the window of {width:.10g} steps is longer than the {self.grid.length} along "
                 f"{self.domain.dim!r}; {advice}"
+            )
+
+    def check_gaps(self, design: Filter) -> None:
+        """Refuse an axis whose absent rows would leave the whole result missing."""
+        if not design.reflect and self.grid.longest_stretch(design.longest_gap) < len(design.taps):
+            raise ValueError(
+                f"every window of {len(design.taps)} steps along {self.domain.dim!r} meets an end, "
+                f"or a gap longer than max_gap, which is {design.longest_gap} in steps; give a "
+                "longer max_gap or ends='reflect', or smooth uneven samples with local_poly"
             )
 
     def counting_steps(self, design: Filter) -> AxisDomain:
@@ -184,6 +192,7 @@ def _filter(
             gap = axis.steps(arguments["max_gap"], "max_gap")
         longest = int(np.clip(gap + _SLACK, 1, axis.grid.length))
         in_steps = Filter(taps, identity, longest, reflect, axis.year_to_remove(shortest))
+        axis.check_gaps(in_steps)
         outputs = {"values": Output(result_dtype(problem.values.dtype))}
         estimator = Estimator(name, partial(_filter_block, in_steps), outputs)
         found = Problem(problem.array, axis.counting_steps(in_steps)).run(estimator)

@@ -9,6 +9,8 @@ import numpy as np
 _JITTER = 0.2
 #: Stamps more than this many steps apart need not be on one grid, as when a logger restarts.
 _RESTART = 10
+#: Stamps that are this share of the usual distance apart, or less, are repeats of one.
+_TIED = 1e-3
 #: The gain in a band of width w (in frequency) gets to 1 if the window reaches this over w each
 #: way (Duchon 1979).
 _REACH_TIMES_BAND = 1.3
@@ -63,7 +65,7 @@ def lanczos_reach(periods: list[float]) -> int:
 
 @dataclass(frozen=True)
 class EvenGrid:
-    """The grid that some positions lie on, give or take jitter. Not every step need have one."""
+    """The grid that some positions lie on, give or take jitter. A step may have none, or many."""
 
     step: float
     #: The positions that are finite, from the lowest to the highest.
@@ -89,14 +91,20 @@ class EvenGrid:
         order = np.argsort(wrapped, kind="stable")[: np.count_nonzero(np.isfinite(wrapped))]
         ascending = wrapped[order]
         distances = np.diff(np.r_[ascending, ascending[0] + period] if period else ascending)
-        if not distances.min() > 0:
+        is_apart = distances > _TIED * min(distances.mean(), np.quantile(distances, 0.75))
+        if not is_apart.any():
             return None
-        usual = distances[distances < 1.5 * distances.min()].mean()
-        usual = distances[distances < 1.5 * usual].mean()
+        if period and is_apart.all():  # Day 366 is a step, though the year has only a part of it.
+            shortest, second = np.argsort(distances)[:2]
+            if np.ptp(np.delete(distances, shortest)) < 1e-6 * distances[second]:
+                distances[shortest] = distances[second]
+        apart = distances[is_apart]
+        usual = apart[apart < 1.5 * apart.min()].mean()
+        usual = apart[apart < 1.5 * usual].mean()
         strides = np.round(distances / usual)
         # Any stamps lie on some grid, if it is fine enough. A sparse one must show a steady rate.
-        median = np.median(strides)
-        if median > _RESTART or (median > 2 and np.mean(strides == median) < 0.5):
+        median = np.median(strides[is_apart])
+        if median > _RESTART or (median > 2 and np.mean(strides[is_apart] == median) < 0.5):
             return None
         joined = strides <= _RESTART
         step = float(distances[joined].sum() / strides[joined].sum())
@@ -112,6 +120,15 @@ class EvenGrid:
         """The steps along the axis, absent ones included."""
         return int(self.strides.sum()) + (not self.is_periodic)
 
+    def longest_stretch(self, longest_gap: int) -> float:
+        """The most steps between two ends: those of the axis, or gaps too long to bridge."""
+        ends = np.flatnonzero(self.strides > longest_gap)
+        if not len(ends):
+            return math.inf if self.is_periodic else self.length
+        strides = np.roll(self.strides, -ends[0]) if self.is_periodic else self.strides
+        is_end = strides > longest_gap
+        return float(np.bincount(is_end.cumsum(), strides * ~is_end).max()) + 1
+
     def numbered(self, size: int, longest_gap: int) -> tuple[np.ndarray, float]:
         """The step of each of `size` positions (NaN if it has none), and the period or 0.
 
@@ -119,5 +136,5 @@ class EvenGrid:
         """
         ends, steps = np.zeros(len(self.strides) + 1), np.full(size, np.nan)
         np.minimum(self.strides, longest_gap + 1, out=ends[1:]).cumsum(out=ends[1:])
-        steps[self.order] = ends[:-1] if self.is_periodic else ends
+        steps[self.order] = ends[:-1] % ends[-1] if self.is_periodic else ends
         return steps, float(ends[-1] * self.is_periodic)

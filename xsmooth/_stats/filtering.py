@@ -1,5 +1,7 @@
 """A filter's result for one block: real, complex or angles."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._model.axis import SharedAxis
@@ -20,8 +22,33 @@ def apply_filter(
         values, found = unit_vectors(values, fit), np.empty_like(out, complex)
     if values.dtype.kind == "c":  # A sample is valid only if both its parts are.
         values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
+    run = filter_series if line.even or np.diff(line.positions).all() else _filter_repeats
     for part, result in zip(real_parts(values), real_parts(found), strict=True):
-        filter_series(part, line, design, threads, result)
+        run(part, line, design, threads, result)
     if fit.circular:
         as_angles(found, samples, 1, fit, out)
     return out
+
+
+@np.errstate(invalid="ignore")
+def _filter_repeats(
+    values: np.ndarray, line: SharedAxis, design: Filter, threads: int, out: np.ndarray
+) -> None:
+    """`filter_series`, with the mean of the valid samples that share a step."""
+    steps, firsts, step_of = np.unique(line.positions, return_index=True, return_inverse=True)
+    samples = values[..., line.rows].astype(out.dtype, copy=False)
+    valid = np.isfinite(samples)
+    means = np.add.reduceat(np.where(valid, samples, 0), firsts, axis=-1)
+    means /= np.add.reduceat(valid, firsts, axis=-1, dtype=out.dtype)
+    own = step_of[line.originals]
+    rows, originals = np.arange(len(steps)), slice(own[0], own[-1] + 1)
+    distinct = replace(
+        line.at_samples(steps.shape), positions=steps, rows=rows, originals=originals
+    )
+    found = np.empty_like(means)
+    filter_series(means, distinct, design, threads, found)
+    # Each sample keeps its own share of the identity, so that low-pass and high-pass add up.
+    departures = samples[..., line.originals] - means[..., own]
+    found = found[..., own] + design.identity * departures
+    out[...] = np.nan
+    out[..., line.outputs] = np.where(valid[..., line.originals], found, np.nan)

@@ -131,17 +131,14 @@ class CoordinateEncoding:
 
     def place(self, values: Any, argument: str = "at") -> tuple[Any, np.ndarray]:
         """Other coordinate values, given in 1-D: their labels, and their positions."""
-        if self.is_time and len(values) and all(isinstance(value, str) for value in values):
+        takes_texts = self.is_time or self.scale.counts_dates
+        if takes_texts and len(values) and all(isinstance(value, str) for value in values):
             try:
-                texts, origin = np.asarray(values, str), self.origin
-                values = (
-                    parse_dates(texts, origin.calendar, origin.zone)
-                    if origin.is_date
-                    else pd.to_timedelta(texts)
-                )
+                values = self._parse(np.asarray(values, str))
             except ValueError as error:
+                kind = self.origin.kind if self.is_time else "dates"
                 raise ValueError(
-                    f"{argument} must hold {self.origin.kind}, as {self.name} does: {error}"
+                    f"{argument} must hold {kind}, as {self.name} does: {error}"
                 ) from error
         if not len(values):
             return self.origin.values[:0], np.empty(0)
@@ -159,6 +156,15 @@ class CoordinateEncoding:
         months, fractions = self._calendar_months(given)
         return labels, months + (fractions - np.interp(months + fractions, *self.anchors))
 
+    def _parse(self, texts: np.ndarray) -> Any:
+        """Dates or durations in words, as values of the coordinate's kind."""
+        if self.origin.is_date:
+            return parse_dates(texts, self.origin.calendar, self.origin.zone)
+        if self.is_time:
+            return pd.to_timedelta(texts)
+        offsets = parse_dates(texts, self.scale.calendar, None) - self.scale.start
+        return np.array([one.total_seconds() for one in offsets]) / self.scale.seconds
+
     def length(self, value: Any, argument: str) -> Any:
         """A positive length, or an array of them where NaN is allowed, in units of position."""
         is_array = isinstance(value, np.ndarray) and value.ndim > 0
@@ -170,7 +176,8 @@ class CoordinateEncoding:
         elif as_duration(value) is not None:
             raise TypeError(
                 f"{given} is a duration, but {self.name} holds plain numbers. Give a number in "
-                "its units or, if it counts time, set its units attribute, such as 'days'"
+                "its units or, if it counts time, set its units attribute, such as 'days'. If the "
+                "times are in another variable, name it with use_coordinate="
             )
         elif not _is_numeric(value):
             error = ValueError if isinstance(value, str) else TypeError

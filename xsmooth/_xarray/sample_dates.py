@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import xarray as xr
 from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .notices import warn
+from .scale import Scale
 from .time import DAY, calendar_months
 
 # Stamps are a mean month apart if their step is within these seconds of it, which 30 days are not,
@@ -17,6 +19,12 @@ from .time import DAY, calendar_months
 _STEP_ERROR, _PLACE_ERROR = 0.1 * DAY, 0.3
 # Even steps from New Year may drift this share of a month ahead of the starts that they stand for.
 _EARLY = 0.1
+
+
+def decoded(values: Any, scale: Scale, name: str) -> CoordinateValues:
+    """Coordinate values, as dates if they are numbers since one."""
+    is_encoded = scale.has_dates and values.dtype.kind in "iuf"
+    return CoordinateValues.of(scale.dates(values) if is_encoded else values, name)
 
 
 def sample_dates(
@@ -47,11 +55,11 @@ def _inside_cells(
     given: CoordinateValues, bounds: xr.Variable, coordinate: xr.DataArray
 ) -> CoordinateValues:
     """The middles of the cells, if the stamps are at their ends: in the next day or month."""
-    if bounds.dtype.kind not in "MO" or coordinate.dims[0] not in bounds.dims or not bounds.size:
+    if coordinate.dims[0] not in bounds.dims or not bounds.size:
         return given
     ends = bounds.transpose(*coordinate.dims, ...).values.reshape(coordinate.size, -1)
-    cells = CoordinateValues.of(ends, "the bounds of time")
-    if cells.calendar != given.calendar:
+    cells = decoded(ends, Scale.of(coordinate), "the bounds of time")
+    if not cells.is_date or cells.calendar != given.calendar:
         return given
     origin = given.first()
     offsets = cells.since(origin) - given.since(origin)[:, None]

@@ -11,10 +11,12 @@ import xarray as xr
 
 from .._model.space import METRES_PER_DEGREE
 from .cf import bare, is_quantity, likeness, units_of
-from .time import DAY, Duration, find_unit, month_length
+from .time import DAY, Duration, calendar_months, date_in_month, find_unit, month_length
 from .units import Measure, as_amount, find_measure, pint_in_units
 
 _CALENDARS = {
+    "360": "360_day",
+    "365": "noleap",
     "365_day": "noleap",
     "366_day": "all_leap",
     "gregorian": "standard",
@@ -117,11 +119,21 @@ class Scale:
         """Whether the numbers are undecoded dates in days, or a shorter unit."""
         return bool(self.epoch) and (self.seconds or math.inf) <= DAY and self.start is not None
 
+    @property
+    def has_dates(self) -> bool:
+        """Whether they are those, or months or years since a date."""
+        return bool(self.epoch and self.seconds) and self.start is not None
+
     def dates(self, numbers: np.ndarray) -> np.ndarray:
-        """The cftime dates of numbers that `counts_dates`; None where they are missing."""
+        """The cftime dates of numbers that `has_dates`; None where they are missing."""
         known, dates = np.isfinite(numbers), np.full(numbers.shape, None)
         seconds = numbers[known].astype(float) * (self.seconds or 0)
-        dates[known] = cftime.num2date(seconds, f"seconds since {self.epoch}", self.calendar)
+        if (months := (self.seconds or 0) / month_length(self.calendar)) % 1:
+            dates[known] = cftime.num2date(seconds, f"seconds since {self.epoch}", self.calendar)
+        else:  # Files mean calendar months, though UDUNITS makes them all equally long.
+            since = sum(calendar_months(np.array([self.start]), None))
+            counts = since + numbers[known].astype(float) * months
+            dates[known] = [date_in_month(count, self.calendar) for count in counts]
         return dates
 
     @property

@@ -13,11 +13,11 @@ import xarray as xr
 
 from .alignment import check_alignment, values_of
 from .axis_domain import AxisDomain
-from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options, for_dim
 from .notices import warn
-from .sample_dates import sample_dates
+from .sample_dates import decoded, sample_dates
+from .scale import Scale
 from .time import DAY
 
 # The WMO asks for this share of a normal's years (WMO-No. 1203).
@@ -50,12 +50,14 @@ class Seasons:
                 f"{name} is lazy, but its dates decide the shape of a climatology; give "
                 "use_coordinate=dates.compute(), which leaves the data lazy"
             )
-        given = CoordinateValues.of(values_of(axis.coordinate), name) if axis.is_shared else None
+        scale = Scale.of(axis.coordinate)
+        given = decoded(values_of(axis.coordinate), scale, name) if axis.is_shared else None
         if given is None or not given.is_date:
             raise TypeError(
                 f"a climatology needs one list of dates, but {name} is "
-                f"{axis.coordinate.dtype} along {axis.coordinate.dims}; decode it (xr.decode_cf), "
-                "or smooth a repeating axis with local_poly(..., period=...)"
+                f"{axis.coordinate.dtype} along {axis.coordinate.dims}; name the dates with "
+                "use_coordinate=, set units such as 'days since 2000-01-01', or smooth a repeating "
+                "axis with local_poly(..., period=...)"
             )
         given, monthly = sample_dates(given, node, axis.coordinate, name)
         if given.calendar is None:

@@ -5,6 +5,7 @@ import datetime
 import re
 from typing import Any, NamedTuple
 
+import cftime
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -12,6 +13,8 @@ import xarray as xr
 from .._model.sampling import FIRST_STAMPS
 
 DAY = 86400.0
+# Months that were stored as float32 years fall this far short of the month that they start.
+_MONTH_ROUNDING = 2e-3
 
 
 class Duration(NamedTuple):
@@ -130,6 +133,15 @@ def calendar_months(dates: np.ndarray, zone: Any) -> tuple[np.ndarray, np.ndarra
     start, end = month.astype("M8[s]"), (month + np.timedelta64(1, "M")).astype("M8[s]")
     count = (month - np.datetime64(0, "M")) / np.timedelta64(1, "M")
     return count, (clock - start) / (end - start)
+
+
+def date_in_month(count: float, calendar: str) -> Any:
+    """The cftime date whose two `calendar_months` add up to `count`."""
+    whole = int(np.floor(count + _MONTH_ROUNDING))
+    year, month = divmod(whole - 1, 12)
+    first = cftime.datetime(year, month + 1, 1, calendar=calendar)
+    passed = round(max(count - whole, 0) * first.daysinmonth * DAY)
+    return first + datetime.timedelta(seconds=passed)
 
 
 def parse_dates(texts: np.ndarray, calendar: str | None, zone: Any) -> Any:
