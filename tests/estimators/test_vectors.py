@@ -178,6 +178,19 @@ def test_rotated_grids(along_the_grid, true_positions):
     np.testing.assert_allclose(np.hypot(slope.u, slope.v), np.hypot(earths.u, earths.v), 0.01)
 
 
+@pytest.mark.parametrize("chunks", [None, {"y": 8, "x": 11}])
+def test_components_along_a_curvilinear_grid(chunks):
+    ds = rotated(True, True).drop_vars("rotated_pole").rename(rlon="x", rlat="y")
+    ds = ds.assign_coords(x=ds.x.values, y=ds.y.values).isel(x=slice(None, None, -1)).transpose()
+    given, dims = ds.chunk(chunks) if chunks else ds, ["y", "x"]
+    assert_flow(given.smooth.local_poly(dims, "800km", degree=2), ds, 1e-3)
+    assert_operators(given, ds, dims, "800km", 0.01, degree=2)
+    with pytest.raises(ValueError, match="axis='X'"):
+        given.rename(x="a").smooth.curl(["y", "a"], "800km")
+    with pytest.raises(ValueError, match="unknown at the targets"):
+        given.smooth.gaussian(dims, "800km", vectors=[("u", "v")], at={"lat": 80, "lon": 0})
+
+
 def test_labels():
     ds = globe(15.0)
     ds.u.attrs["GRIB_shortName"] = "u"

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from .._model.estimator import Block, Estimator, Output
-from .._model.frames import North
+from .._model.frames import North, vector_arguments
 from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
@@ -120,7 +120,7 @@ def _as_result(problem: Problem, found: dict[str, xr.Variable]) -> xr.Dataset:
 def _vector_block(band: Band, north: North, block: Block) -> dict[str, np.ndarray]:
     from .._stats.vector_diagnostics import diagnose_vector
 
-    u, v = diagnose_vector(block.values, block.extras[0], north, *block.arguments[1:], band)
+    u, v = diagnose_vector(band, *vector_arguments(north, block))
     warn_of_flags(u, has_window=True)
     return u | {f"v_{name}": one for name, one in v.items()}
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from .._model.estimator import Block, Estimator, Output
-from .._model.frames import North
+from .._model.frames import North, vector_arguments
 from .._xarray.apply import find_problems, map_nodes
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.cf import REFERENCES, description
@@ -43,7 +43,7 @@ def estimate_vector(vector: Vector) -> list[xr.Variable]:
 def _smoother(north: North, block: Block) -> Any:
     from .._stats.vectors import VectorSmoother  # Numba loads on first use.
 
-    return VectorSmoother(block.values, block.extras[0], north, *block.arguments[1:])
+    return VectorSmoother(*vector_arguments(north, block))
 
 
 def _components_block(north: North, block: Block) -> dict[str, np.ndarray]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from .estimator import Block
 from .options import result_dtype
 from .space import SpatialGeometry, unit_vectors
 
-#: The longitude and latitude, in a geometry's own coordinates, that second components point to.
-#: None is the geometry's north pole.
-North = tuple[float, float] | None
+#: Where second components point: to the geometry's north pole (None), to a longitude and latitude
+#: in its coordinates, or along an array of bearings, in radians clockwise from its north.
+North = tuple[float, float] | np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class Frame:
         north = unit_vectors(longitude, latitude + 90)
         if towards is None:
             return cls(east, north)
-        pole = unit_vectors(*map(np.asarray, towards))
-        bearing = np.arctan2(dot(pole, east), dot(pole, north))
-        cos, sin = np.cos(bearing), np.sin(bearing)
+        if isinstance(towards, tuple):
+            pole = unit_vectors(*map(np.asarray, towards))
+            towards = np.arctan2(dot(pole, east), dot(pole, north))
+        cos, sin = np.cos(towards), np.sin(towards)
         return cls(
             [cos * e - sin * n for e, n in zip(east, north, strict=True)],
             [sin * e + cos * n for e, n in zip(east, north, strict=True)],
@@ -42,6 +45,9 @@ class Frame:
     @classmethod
     def of_targets(cls, space: SpatialGeometry, towards: North) -> "Frame":
         longitude, latitude = map(space.targets, space.coordinates[:2])
+        if isinstance(towards, np.ndarray):
+            cuts = zip(space.own, towards.shape[-space.ndim :], strict=True)
+            towards = towards[..., *(cut if cut and n != 1 else slice(None) for cut, n in cuts)]
         return cls.at(longitude, latitude, towards)
 
     @np.errstate(invalid="ignore")
@@ -66,3 +72,9 @@ def dot(vectors: np.ndarray | Sequence[np.ndarray], direction: Sequence[np.ndarr
     """The scalar product, in the precision of `vectors`."""
     x, y, z = (a * b.astype(a.dtype, copy=False) for a, b in zip(vectors, direction, strict=True))
     return x + y + z
+
+
+def vector_arguments(north: North, block: Block) -> tuple[Any, ...]:
+    """What the functions of vectors take first. The extras are `v` and any bearings."""
+    v, *bearings = block.extras
+    return block.values, v, bearings[0] if bearings else north, *block.arguments[1:]

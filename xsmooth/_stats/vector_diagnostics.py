@@ -17,6 +17,7 @@ from .vectors import VectorSmoother
 
 @np.errstate(invalid="ignore", divide="ignore")
 def diagnose_vector(
+    band: Band,
     u: np.ndarray,
     v: np.ndarray,
     north: North,
@@ -24,7 +25,6 @@ def diagnose_vector(
     space: SpatialGeometry,
     fit: Fit,
     threads: int,
-    band: Band,
 ) -> list[dict[str, np.ndarray]]:
     """`diagnose` for each of the two components."""
     series = math.prod(u.shape[: -space.ndim])

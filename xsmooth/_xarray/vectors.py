@@ -13,6 +13,7 @@ from .._model.estimator import Estimator
 from .._model.frames import North, vector_dtype
 from .alignment import broadcastable
 from .cf import units_of, words
+from .grid_directions import bearing_of_y, find_x_dim
 from .grid_mapping import find_pole
 from .problem import Problem
 from .spatial_domain import SpatialDomain
@@ -34,6 +35,8 @@ class Vector:
     u: Problem
     v: Problem
     north: North
+    #: On a curvilinear grid whose axes the components follow: the direction of `v` at each point.
+    bearings: xr.DataArray | None = None
 
     @property
     def names(self) -> Pair:
@@ -61,7 +64,8 @@ class Vector:
             )
         if weights and given[0] is None:
             u = u.with_options(weights=weights[0])
-        return u.run(estimator, [broadcastable(v.array, u.array, str(v.array.name))])
+        extras = (one for one in (v.array, self.bearings) if one is not None)
+        return u.run(estimator, [broadcastable(one, u.array, str(v.array.name)) for one in extras])
 
 
 def find_vectors(node: Any, problems: Mapping[Hashable, Problem], given: Any) -> list[Vector]:
@@ -69,12 +73,25 @@ def find_vectors(node: Any, problems: Mapping[Hashable, Problem], given: Any) ->
     if not isinstance(node, xr.Dataset):
         return []
     if given is not None:
-        return [as_vector(problems, pair) for pair in given or () if {*pair} <= {*node.data_vars}]
+        return [
+            _with_known_targets(as_vector(problems, pair))
+            for pair in given or ()
+            if {*pair} <= {*node.data_vars}
+        ]
     found = []
     for pair in cf_pairs({name: one.array for name, one in problems.items()}):
         with suppress(NoVector):
-            found.append(as_vector(problems, pair))
+            found.append(_with_known_targets(as_vector(problems, pair)))
     return found
+
+
+def _with_known_targets(vector: Vector) -> Vector:
+    if vector.bearings is not None and {*vector.bearings.dims} & {*vector.u.domain.replaced}:
+        raise NoVector(
+            f"{vector.names} follow the axes of their grid, which are unknown at the targets of "
+            "at; turn them to the east and the north first, or pass vectors=False"
+        )
+    return vector
 
 
 def cf_pairs(arrays: Mapping[Hashable, xr.DataArray]) -> list[Pair]:
@@ -139,7 +156,11 @@ def as_vector(problems: Mapping[Hashable, Problem], pair: Sequence[Hashable]) ->
     first, second = (words(one.array.attrs.get("standard_name")).split() for one in (u, v))
     if {*first} & {*_PARTNERS.values()} and {*second} & {*_PARTNERS} and first != second:
         raise NoVector(f"{both} are in the wrong order; name the eastward component first")
-    return Vector(u, v, _find_north(u.domain, bool(_ALONG_THE_GRID.search(" ".join(first))), both))
+    along_the_grid = bool(_ALONG_THE_GRID.search(" ".join(first)))
+    rotated = _rotated_latitude(u.domain)
+    if rotated is not None:
+        return Vector(u, v, _north_on_rotated_grid(u.domain, rotated, along_the_grid))
+    return Vector(u, v, None, _grid_bearings(u.domain, both) if along_the_grid else None)
 
 
 def plain_units(array: xr.DataArray) -> str:
@@ -149,32 +170,40 @@ def plain_units(array: xr.DataArray) -> str:
     return " ".join(re.sub(r"(/| per ) *s$", " s-1", units).replace(".", " ").split())
 
 
-def _find_north(domain: SpatialDomain, along_the_grid: bool, both: str) -> North:
-    """Where second components point to, in the coordinates that the blocks will have."""
-    longitude, latitude = list(domain.metric.coordinates.values())[:2]
-    rotated = [
-        one
-        for one in domain.node.coords.values()
-        if one.attrs.get("standard_name") == "grid_latitude" and {*one.dims} <= {*latitude.dims}
-    ]
-    is_rotated = latitude.attrs.get("standard_name") == "grid_latitude"
-    has_grid_positions = is_rotated and not any(domain.orders[:2])
-    if along_the_grid and not (is_rotated or rotated):
-        if _follow_the_axes(longitude, latitude):
-            return None
-        raise NoVector(
-            f"the standard names of {both} say that they follow the axes of a curvilinear grid; "
-            "turn them to the east and the north first, and change those names"
-        )
+def _rotated_latitude(domain: SpatialDomain) -> xr.DataArray | None:
+    """That of a grid with a rotated pole, even if the fit uses the true positions."""
+    latitude = list(domain.metric.coordinates.values())[1]
+    for one in (latitude, *domain.node.coords.values()):
+        if one.attrs.get("standard_name") == "grid_latitude" and {*one.dims} <= {*latitude.dims}:
+            return one
+    return None
+
+
+def _north_on_rotated_grid(
+    domain: SpatialDomain, rotated: xr.DataArray, along_the_grid: bool
+) -> North:
+    """In the coordinates of the blocks, which are the true ones for a derivative on the sphere."""
+    has_grid_positions = rotated.name in domain.metric.coordinates and not any(domain.orders[:2])
     if along_the_grid == has_grid_positions:
         return None
     try:
-        pole = find_pole(domain.node, latitude if is_rotated else rotated[0])
+        pole = find_pole(domain.node, rotated)
     except ValueError as error:
         raise NoVector(str(error)) from None
     assert pole is not None
     return pole.longitude if along_the_grid else pole.grid_longitude, pole.latitude
 
 
-def _follow_the_axes(longitude: xr.DataArray, latitude: xr.DataArray) -> bool:
-    return longitude.ndim == latitude.ndim == 1 and longitude.dims != latitude.dims
+def _grid_bearings(domain: SpatialDomain, both: str) -> xr.DataArray | None:
+    """None if the grid's axes are the parallels and meridians."""
+    longitude, latitude = list(domain.metric.coordinates.values())[:2]
+    dims = tuple(dim for dim in domain.dims if dim in (*longitude.dims, *latitude.dims))
+    if len(dims) == 2 and longitude.ndim == latitude.ndim == 1:
+        return None
+    if len(dims) != 2 or (x := find_x_dim(domain.node, dims)) is None:
+        raise NoVector(
+            f"the standard names of {both} say that they follow the axes of a grid, but its x is "
+            f"not clear among {list(dims)}; give that coordinate the attribute axis='X' or, if "
+            "they are eastward and northward, change those names"
+        )
+    return bearing_of_y(longitude, latitude, domain.node[x])
