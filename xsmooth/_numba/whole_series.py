@@ -216,7 +216,8 @@ def _solve(
             r[i] = y[i] * whole.roots[i]
         for i in range(0 if in_order else count):
             r[i] = y[whole.rows[i]] * whole.roots[i]
-        if not np.isfinite(dot(r[:count], r[:count])):
+        squares = dot(r[:count], r[:count])
+        if not np.isfinite(squares):
             for i in range(count):
                 gaps[missing] = i
                 missing += not abs(r[i]) < np.inf
@@ -238,7 +239,7 @@ def _solve(
         ):
             empty = shared and missing == count
             count = 0 if empty else _factor(y, weights[s % len(weights)], design, s, own)
-            factors, missing = own, 0
+            factors, missing, squares = own, 0, np.nan
             for i in range(count):
                 r[i] = y[own.rows[i]] * own.roots[i]
         out.bounds[s + 1] = start + count - missing
@@ -248,7 +249,8 @@ def _solve(
         r, shares, basis, triangle = r[:count], shares[:count], factors.basis, factors.triangle
         for i in range(missing):
             r[gaps[i]] = 0.0
-        out.squares[s], out.spread[s] = dot(r, r), 1 / triangle[-1, -1]
+        out.squares[s] = squares if np.isfinite(squares) else dot(r, r)
+        out.spread[s] = 1 / triangle[-1, -1]
         _dots(basis, r, sides)
         for j in range(size):
             out.means[s, j] = triangle[0, j] / triangle[0, 0]

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self
+from typing import Generic, NamedTuple, Self
 
 import numpy as np
 
+from .._model.axis import AxisGeometry
 from .._model.options import Fit
 from .._numba.batching import AnyGeometry, Batch, for_each_batch, take_batch
 from .._numba.smoother import Smoother
@@ -113,17 +114,18 @@ class Samples(Generic[AnyGeometry]):
         return smooth(*self._arguments(fit)).reshape(len(self.values), -1)
 
     def _regress(self, fit: Fit) -> dict[str, np.ndarray]:
-        arguments: Any = self._arguments(fit)
-        return regress(*arguments, self.terms, None)
+        assert isinstance(self.geometry, AxisGeometry)
+        return regress(
+            self.values, self.weights, self.geometry, fit, self.threads, self.terms, None
+        )
 
     def robustness(self, fit: Fit) -> np.ndarray:
         """The bisquare weights of the last pass, without the user's."""
-        arguments: Any = self._arguments(fit)
-        last = (
-            robustness_with_terms(*arguments[:4], self.terms)
-            if self.terms
-            else last_robustness(*arguments)
-        )
+        if self.terms:
+            assert isinstance(self.geometry, AxisGeometry)
+            last = robustness_with_terms(self.values, self.weights, self.geometry, fit, self.terms)
+        else:
+            last = last_robustness(*self._arguments(fit))
         weights = 1.0 if last is None else last.reshape(self.values.shape)
         return np.where(np.isnan(self.values), np.nan, weights)
 

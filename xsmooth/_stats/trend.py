@@ -104,14 +104,16 @@ class _Lines:
     def _noise(self, solution: Solution, left: np.ndarray) -> tuple[np.ndarray, ...]:
         """The variance of white noise that would shake the slope as much; its freedom; the flag."""
         residuals, bounds, count = solution.residuals, solution.bounds, np.diff(solution.bounds)
-        squares = sum_bins(residuals, bounds, 1, True)[:, 0]
         if self.band.noise == "white":
+            squares = sum_bins(residuals, bounds, 1, True)[:, 0]
             return squares / left, left, np.zeros(len(left), bool)
         first, removed = np.full(len(left), _SLOW), (count - left).astype(float)
         colour = judge_colour(residuals, bounds, removed, first, self.gains, self.bins)
-        noisy = squares > bands.ROUNDING**2 * solution.squares
+        noisy = colour.variance * left > bands.ROUNDING**2 * solution.squares
         lag, at_limit = np.where(noisy, colour.lag, 0), is_capped(colour.lag, count) & noisy
-        variance = colour.variance * correlated_squares(solution.shares, bounds, lag)
+        variance = np.where(noisy, colour.variance, 0) * correlated_squares(
+            solution.shares, bounds, lag
+        )
         freedom = bands.ar1_freedom(left, lag)
         if self.band.noise == "ar1":
             return variance, freedom, at_limit
@@ -120,7 +122,7 @@ class _Lines:
             profile = variance_by_stretch(residuals, bounds, stretches)
             variance *= (profile * sum_bins(solution.shares, bounds, stretches, True)).sum(axis=1)
             freedom = np.maximum(freedom / (profile**2).mean(axis=1), np.minimum(freedom, 2))
-        return variance * colour.excess, freedom, at_limit
+        return variance * np.where(noisy, colour.excess, 1), freedom, at_limit
 
 
 def _gains(design: Design, bins: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The uncertainty of a local fit along an axis under `noise="auto"`, or with further terms."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,8 @@ from .time_order import TimeOrder, median_steps, time_order, without_period
 
 # The fit's response to all cosines is read off this many sums of them, each of every third.
 _PROBES = 3
+# From this many degrees of freedom on, the cosines are so many that one sum will do.
+_ONE_PROBE_FROM = 64
 # With fewer samples for each degree of freedom, cosines describe the fit too roughly to give phi.
 _NARROW = 20
 # Its cosines are then so quick that they need this many bins for each sample.
@@ -72,11 +75,13 @@ def from_cosines(
         colour = Colour(*np.full((len(Colour._fields), len(sizes)), np.nan))
         # Slower cosines would take signal for noise; quicker ones say less about the window.
         first = np.maximum(np.round(slow), 2)
-        for group, fineness in ((narrow, _NARROW_BINS), (~narrow, 1)):
-            if group.any():
-                bins = fft.next_fast_len(fineness * samples.values.shape[1], real=True)
+        fineness = np.where(narrow, _NARROW_BINS, 1)
+        probes = np.where(first[kinds] < _ONE_PROBE_FROM, _PROBES, 1)
+        for split, repeats in itertools.product((1, _NARROW_BINS), (1, _PROBES)):
+            if (group := (fineness == split) & (probes == repeats)).any():
+                bins = fft.next_fast_len(split * samples.values.shape[1], real=True)
                 used, which = np.unique(kinds[group], return_inverse=True)
-                gains = _gains(few.pick(used), fit, band.cycles, first[used], bins)[which]
+                gains = _gains(few.pick(used), fit, band.cycles, first[used], bins, repeats)[which]
                 series = r[np.repeat(group, sizes)], np.r_[0, sizes[group].cumsum()]
                 spent = removed[kinds[group]], first[kinds[group]]
                 judged = judge_colour(*series, *spent, gains, bins, lags[group])
@@ -168,7 +173,12 @@ def _influence_with_terms(
 
 
 def _gains(
-    samples: Samples[AxisGeometry], fit: Fit, cycles: Cycles, first: np.ndarray, bins: int
+    samples: Samples[AxisGeometry],
+    fit: Fit,
+    cycles: Cycles,
+    first: np.ndarray,
+    bins: int,
+    probes: int,
 ) -> np.ndarray:
     """The share of white noise in each cosine that stays in the residuals: (series, cosines)."""
     places, bounds = time_order(samples)[:2]
@@ -177,8 +187,8 @@ def _gains(
     # With these signs the cosines do not pile up at the ends, where the fit is different.
     signs = 1.0 - 2 * (np.random.default_rng(0).random(len(cosines)) < 0.5)
     before, after = np.zeros((2, len(first), len(cosines)))
-    for probe in range(_PROBES):
-        amplitudes = signs * (cosines % _PROBES == probe) * (cosines < tops[:, None])
+    for probe in range(probes):
+        amplitudes = signs * (cosines % probes == probe) * (cosines < tops[:, None])
         waves = spread_bins(fft.idct(amplitudes, n=bins), bounds, False)
         values = np.full(samples.values.shape, np.nan)
         values.reshape(-1)[places] = waves
