@@ -48,3 +48,12 @@ def test_random_times_lack_nothing_but_an_outage(stored, rng):
     to_an_end = np.abs(minutes[:, None] - minutes[[0, 499, 500, -1]]).min(axis=1)
     assert found[to_an_end < 600].isnull().all()
     assert found[to_an_end > 720].notnull().all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_axis_that_leaves_few_windows_complete_is_pointed_out(stored):
+    scenes = stored(logged(HOURS)[np.arange(480) % 20 != 9], 100)
+    with pytest.warns(UserWarning, match="rows are absent.*min_periods"):
+        scenes.smooth.running_mean("time", "24h")
+    assert scenes.smooth.running_mean("time", "24h", min_periods=10).notnull().all()
+    assert scenes.smooth.running_mean("time", "6h").notnull().mean() > 0.5

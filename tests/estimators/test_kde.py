@@ -256,3 +256,9 @@ def test_huge_grid_is_refused():
     ds = xr.Dataset(dict.fromkeys("abc", series([1.0, 2])))
     with pytest.raises(ValueError, match="fewer targets"):
         ds.smooth.kde("time", variables=list("abc"), at=np.arange(5000))
+
+
+def test_an_angle_goes_round_once_on_a_shared_grid(rng):
+    wind, sight = rng.normal(0, 30, 200) % 360, rng.normal(0, 2000, 200)
+    found = xr.Dataset({"wind_dir": ("time", wind), "sight": ("time", sight)}).smooth.kde("time")
+    np.testing.assert_allclose(found.integrate("value").to_dataarray(), 1, atol=2e-3)

@@ -19,6 +19,8 @@ ANGLES = [
     ("mwd", {"standard_name": "unknown", "units": "Degree true"}),
     ("wdir_vec_mean", {"units": "degree"}),
     ("WindDir", {}),
+    ("WD10", {"units": "degrees"}),
+    ("hdg", {}),
     ("heading", {"units": "°"}),
     ("COG", {"units": "degrees (0-360)"}),
     ("a", {"long_name": "M2 phase", "units": "degrees"}),

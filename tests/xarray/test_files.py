@@ -53,8 +53,10 @@ def test_flags_and_cell_areas_are_left_alone(stored):
     spared = dict.fromkeys(
         ["qc_temp", "SummaryQA", "fmask", "quality_level", "qc", "err_code"], codes
     )
+    spared |= dict.fromkeys(["SCL", "landcover", "CYCLE_NUMBER", "deployment"], codes)
     spared |= dict.fromkeys(["TEMP_QC", "rain_flag", "mask", "areacello", "size"], numbers)
     others = {"QC": numbers, "qa": (*codes, {"units": "g/kg"}), "air_quality_index": codes}
+    others["sunspot_number"] = codes
     others["temp"] = (*numbers, {"cell_measures": "area: size"})
     ds = stored(xr.Dataset(spared | others))
     result = ds.smooth.gaussian("x", 1)

@@ -181,6 +181,9 @@ class Density:
         scale = np.where(sums[..., -1] > 0, sums[..., -1], np.nan) * self.area ** len(at)
         density = sums[..., :-1] / (scale * self.bandwidths.prod(axis=-1))[..., None]
         data = density.astype(np.result_type(*dtypes)).reshape(*density.shape[:-1], *shape)
+        for one, grid in zip(self.marginals, np.ix_(*at), strict=True):
+            if one.support.wraps and one.at is None:  # Other variables may stretch the grid.
+                data = data * ((grid >= one.support.low) & (grid <= one.support.high))
         return self._label(data, targets)
 
     def _sum(self, name: str, function: Any, size: int, merge: Any, *per_cell: Any) -> Any:

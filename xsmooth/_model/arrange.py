@@ -102,7 +102,7 @@ def _with_images(line: SharedAxis, period: float, fit: Fit) -> SharedAxis:
 
 def demand_complete_windows(line: SharedAxis) -> SharedAxis:
     """Ask each box window for every sample it should have, those with no row in the data too."""
-    positions, targets = line.positions, line.targets
+    positions = line.positions
     if not len(positions):
         return line
     stamps = positions[np.r_[True, np.diff(positions) > 0]]
@@ -115,14 +115,30 @@ def demand_complete_windows(line: SharedAxis) -> SharedAxis:
     edges = np.sort([stamps[holes] + steps[holes], stamps[holes + 1] - steps[holes]], axis=0)
     absent_from = np.r_[-np.inf, edges[0], stamps[-1] + steps[-1]]
     absent_to = np.r_[stamps[0] - steps[0], edges[1], np.inf]
+    low, high, present = _boxes(line)
+    incomplete = absent_from[np.searchsorted(absent_to, low)] <= high
+    # A window that reaches an absent sample should have at least one more than is present.
+    return replace(line, needed=np.maximum(present + incomplete, 1.0))
+
+
+def _boxes(line: SharedAxis) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The edges of each target's box window, and the number of rows in it."""
+    positions, targets = line.positions, line.targets
     # The far edge of a one-sided window is open.
     reach = line.bandwidth + (-line.tolerance if line.side else line.tolerance)
     low = targets - (line.tolerance if line.side > 0 else reach)
     high = targets + (line.tolerance if line.side < 0 else reach)
     present = np.searchsorted(positions, high, "right") - np.searchsorted(positions, low, "left")
-    incomplete = absent_from[np.searchsorted(absent_to, low)] <= high
-    # A window that reaches an absent sample should have at least one more than is present.
-    return replace(line, needed=np.maximum(present + incomplete, 1.0))
+    return low, high, present
+
+
+def mostly_lacks_rows(line: SharedAxis) -> bool:
+    """Whether most box windows that lie within the axis have fewer rows than they need."""
+    if line.even or line.at is not None or not np.ndim(line.needed):
+        return False
+    low, high, present = _boxes(line)
+    within = (low >= line.positions[0]) & (high <= line.positions[-1])
+    return bool(2 * (present < line.needed)[within].sum() > within.sum())
 
 
 def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:

@@ -18,11 +18,11 @@ _OTHER_UNITS = re.compile(
 _EASTWARD_OR_BEARING = re.compile(r"\b(east|west|[ew]|deg[ewt]|true|degtrue|magnetic|clockwise)\b")
 # Enough without units; and enough with an angle's units, or in a CF standard name.
 _SURE_NAMES = re.compile(
-    r"\b((from|to|wind|wave|swell|current) ?dir(ection)?|wdir|heading|azimuth|yaw)\b"
+    r"\b((from|to|wind|wave|swell|current) ?dir(ection)?|wdir|drct|heading|hdg|azimuth|yaw)\b"
     r"|^(lon|longitude)$"
 )
 _LIKELY_NAMES = re.compile(
-    r"\b(\w*direction|\w*dir|drct|wd|mwd|hdg|course|cog|bearing|orientation|aspect|phase|rotation"
+    r"\b(\w*direction|\w*dir|wd|mwd|course|cog|bearing|orientation|aspect|phase|rotation"
     r"|lon|longitude)\b"
 )
 # What is measured of an angle, or only sounds like one.

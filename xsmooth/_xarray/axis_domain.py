@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from .._dask.rechunking import is_lazy
-from .._model.arrange import returns_its_samples
+from .._model.arrange import mostly_lacks_rows, returns_its_samples
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
 from .alignment import broadcastable, check_dims, find_coordinate, own_coordinate, values_of
@@ -117,6 +117,11 @@ class AxisDomain(Domain):
             warn(
                 f"each window along {self.dim!r} holds so few samples that every fit will just "
                 f"{outcome}; widen the window (bandwidth is a half-width) or lower the degree"
+            )
+        if isinstance(geometry, SharedAxis) and mostly_lacks_rows(geometry):
+            warn(
+                f"rows are absent from most windows along {self.dim!r}, so their means will be "
+                "NaN; say with min_periods how many samples are enough"
             )
         return geometry
 

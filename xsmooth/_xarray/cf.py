@@ -27,14 +27,17 @@ _SIGNS = {
 _FLAG_NAMES = re.compile(r"\b(flags?|qartod|(land|sea)?mask$)\b|\b(qc|qa) \w|\w (qc|qa)\b")
 # Alone, QC and QA are also cloud water and humidity, so these count for integers only.
 _INTEGER_FLAG_NAMES = re.compile(
-    r"\b(qc|qa|qf|dqf|\w*mask|status|code|checksum|(id|type|class|category|quality( level)?)$)\b"
+    r"\b(qc|qa|qf|dqf|\w*mask|status|code|checksum|(id|type|class|category|quality( level)?)$"
+    r"|scl|land ?(cover|use)|lulc|^(deployment|(cycle|mission|serial|station) number)$)\b"
 )
 _MEASURE_NAMES = re.compile(r"(area|vol)cell[aor]?|(cell|grid) area|area cell|[tu] ?area")
 
 
 def words(text: Any) -> str:
     """A name in lower case, with its words apart: "SummaryQA_2" gives "summary qa 2"."""
-    apart = re.sub(r"(?<=[a-z])(?=[A-Z\d])|[\W_]+", " ", "" if text is None else str(text))
+    apart = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|[\W_]+", " ", "" if text is None else str(text)
+    )
     return apart.lower().strip()
 
 
