@@ -1,12 +1,14 @@
-"""Maps and scattered points, beside gcm-filters and SciPy: half-degree float32, one core."""
+"""Maps and scattered points, beside gcm-filters, SciPy and others: float32, one core."""
 
 import sys
 from functools import partial
 from pathlib import Path
 
+import cv2
 import gcm_filters
 import numpy as np
 import xarray as xr
+from fastbarnes import interpolation, interpolationS2
 from scipy import fft, ndimage, signal
 from scipy.spatial import KDTree
 
@@ -99,6 +101,16 @@ def plane_gaussian(scale):
     check(times["ours"].result.values[inner], times["peer"].result[inner], 1e-5)
     report("ndimage.gaussian_filter", times, data.size, 3)
 
+    def blur():
+        out = np.empty_like(data.values)
+        for values, result in zip(data.values, out, strict=True):
+            cv2.GaussianBlur(values, (8 * SIGMA + 1,) * 2, SIGMA, result)
+        return out
+
+    times = race(ours=lambda: xsmooth.gaussian(data, ["y", "x"], SIGMA), peer=blur, repeats=5)
+    check(times["ours"].result.values[inner], times["peer"].result[inner], 2e-5)
+    report("OpenCV's GaussianBlur", times, data.size, 1)
+
 
 def plane_by_fft(stack, radius, convolver):
     """Nine convolutions and Cramer's rule."""
@@ -162,6 +174,97 @@ def scattered_points(scale):
     check(times["ours"].result[:20], exact.values, 1e-9)
     ours, peer = times["ours"].seconds / data.size, times["peer"].seconds / data.size
     at_most("time against the k-d tree query", ours / peer, 1.5, per_sample(ours=ours, peer=peer))
+
+
+def quarter_degree(count):
+    coords = {"lat": np.linspace(-90, 90, 721), "lon": np.arange(0, 360, 0.25)}
+    return maps(count, (721, 1440)).rename(y="lat", x="lon").assign_coords(coords)
+
+
+def check_quarter_degree(data, result, radius, **options):
+    lat, some = data.lat.values, np.s_[::259_000]
+    exact = brute_force(
+        [data.lon.values, lat[:, None]], data.values[-1], radius, sphere=True,
+        weights=band_areas(lat)[:, None], only=some, **options,
+    )  # fmt: skip
+    check(result.values[-1].ravel()[some], exact.values, 1e-5)
+
+
+@row
+def wide_gaussians(scale):
+    """The peer filters by index, which is wrong on a sphere."""
+    data = quarter_degree(16 * scale)
+    relief = ndimage.gaussian_filter(data.values[0], 24, mode="wrap")
+    sea = data.where(relief < np.quantile(relief, 0.7))
+    for km in (200, 800):
+        cells = km * 1000 / (CELL / 2)
+        times = race(
+            complete=partial(xsmooth.gaussian, data, ["lat", "lon"], f"{km} km"),
+            land=partial(xsmooth.gaussian, sea, ["lat", "lon"], f"{km} km"),
+            peer=partial(ndimage.gaussian_filter, data.values, cells, axes=(1, 2)),
+            repeats=2,
+        )
+        for name, given, target in (("complete", data, 1), ("land", sea, 1.5)):
+            check_quarter_degree(given, times[name].result, km * 1000, kernel="gaussian", degree=0)
+            ours, peer = times[name].seconds / data.size, times["peer"].seconds / data.size
+            what = f"{km} km, {name}: time against ndimage"
+            at_most(what, ours / peer, target, per_sample(ours=ours, peer=peer))
+
+
+@row
+def wide_linear(scale):
+    data = quarter_degree(16 * scale)
+    times = race(
+        wide=lambda: xsmooth.local_poly(data, ["lat", "lon"], "2000 km"),
+        narrow=lambda: xsmooth.local_poly(data, ["lat", "lon"], "500 km"),
+        repeats=2,
+    )
+    check_quarter_degree(data, times["wide"].result, 2e6)
+    wide, narrow = (times[name].seconds / data.size for name in ("wide", "narrow"))
+    at_most("2000 km against 500 km", wide / narrow, 5, per_sample(wide=wide, narrow=narrow))
+
+
+def race_barnes(scale, sphere, targets):
+    """Stations over Europe to 1/32 degree, under a sigma of 1 degree. The peer approximates."""
+    names, step, corner = ["lon", "lat"] if sphere else ["x", "y"], 1 / 32, np.array([-26, 34.5])
+    size, rng = (2400, max(round(1200 * scale), 64)), np.random.default_rng(0)
+    points = corner + rng.random((round(3500 * size[1] / 1200), 2)) * size * step
+    values = (np.sin(points / 5).sum(axis=1) + 0.1 * rng.normal(size=len(points))).astype("f4")
+    coords = {name: ("station", points[:, k]) for k, name in enumerate(names)}
+    at = {names[k]: corner[k] + step * np.arange(size[k]) for k in (1, 0)}
+    sigma = 2 * CELL if sphere else 1.0
+    grid = partial(
+        xsmooth.gaussian, xr.DataArray(values, coords, "station"), "station",
+        f"{sigma} m" if sphere else sigma, use_coordinate=names[::-1], at=at,
+    )  # fmt: skip
+    barnes = interpolation.barnes
+    if sphere:
+        barnes = partial(interpolationS2.barnes_S2, method="optimized_convolution_S2")
+    times = race(
+        extrapolate=partial(grid, extrapolate=True),
+        hull=grid,
+        peer=lambda: barnes(points, values.astype(float), 1.0, corner, step, size),
+    )
+    for name, target in zip(("extrapolate", "hull"), targets, strict=True):
+        result, some = times[name].result.values, np.s_[::28_001]
+        exact = brute_force(
+            points.T, values, sigma, sphere=sphere, kernel="gaussian", degree=0, only=some,
+            at=[at[names[0]], at[names[1]][:, None]], extrapolate=name == "extrapolate",
+        )  # fmt: skip
+        check(result.ravel()[some], exact.values, 1e-5)
+        assert np.nanmedian(np.abs(result - times["peer"].result)) < 0.02
+        pair = {"ours": times[name], "peer": times["peer"]}
+        report(f"fast-barnes-py, {name}", pair, result.size, target)
+
+
+@row
+def gridding_on_the_plane(scale):
+    race_barnes(scale, False, (2, 1))
+
+
+@row
+def gridding_on_the_sphere(scale):
+    race_barnes(scale, True, (0.5, 0.5))
 
 
 def report(peer, times, size, target):

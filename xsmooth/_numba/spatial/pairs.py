@@ -35,7 +35,7 @@ class Pairs(NamedTuple):
 
 
 @inline
-def _squared_arc(chord: Any, spare: np.ndarray) -> tuple[Any, Any]:
+def squared_arc(chord: Any, spare: np.ndarray) -> tuple[Any, Any]:
     """From a vector of squared chords: the squared arcs, and each arc over its sine.
 
     spare : (at least 2, LANES), scratch.
@@ -110,7 +110,7 @@ def list_pairs(
                 chord, factor = x * x + y * y + z * z, load(stretch, 0)
                 if not bits(chord * (factor * factor) <= limit * limit):
                     continue
-                square, ratio = _squared_arc(chord, work)
+                square, ratio = squared_arc(chord, work)
                 total = square * (factor * factor)
                 for axis in range(2 if len(pairs.offsets) else 0):
                     at = east + 3 * axis

@@ -7,8 +7,8 @@ import numpy as np
 from ..simd import LANES, compiled, element, inline, load, load_run, splat, store, store_run, where
 from .lattice import ABSENT
 
-# A factor for all weights, exact in binary, that keeps the sums of huge values finite.
-_WEIGHT_SCALE = 2.0**-20
+#: A factor for all weights, exact in binary, that keeps the sums of huge values finite.
+WEIGHT_SCALE = 2.0**-20
 # A mean this close to a sample, relative to its size, differs from it only by rounding.
 _MEAN_ROUNDING = 2e-13
 
@@ -69,7 +69,7 @@ def mark_valid(values: np.ndarray, robust: bool, weights: np.ndarray, valid: np.
     for at in range(len(values)):
         weight = load(weights, at)
         counts = (abs(load(values, at)) < np.inf) & ((weight > 0.0) | robust)
-        store(weights, at, where(counts, weight * _WEIGHT_SCALE, 0.0))
+        store(weights, at, where(counts, weight * WEIGHT_SCALE, 0.0))
         store(valid, at, where(counts, 1.0, 0.0))
 
 

@@ -3,15 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.options import RESOLUTION, Fit
-from ..._model.space import monomials
+from ..._model.options import Fit
 from ..axis.windows import Rules
 from ..batching import stop_if_interrupted
-from ..linalg.ldl import Equations
 from ..linalg.sparse import STRIP
 from ..medians import SORTED_SAMPLES, find_medians, write_median_rows, write_medians
 from ..simd import LANES, vectors
@@ -30,6 +27,7 @@ from .multivariate_qr import (
     refit_multivariate,
 )
 from .panels import mark_valid, read_panel, write_estimates
+from .polynomial import Derivative, Polynomial
 from .radius_query import RadiusQuery, inverse_reach
 from .stencil import SUM, WeightTables, lay_stencil, sum_windows, tabulate
 from .symmetric_stencil import SymmetricStencil, find_symmetric_stencil, sum_symmetric
@@ -52,31 +50,6 @@ class MapBatch:
     #: In the last robust pass, like `values`: each sample's weight, less twice that if it is kept.
     #: A window's sum of these is positive if it was mostly rejected.
     votes: np.ndarray | None = None
-
-
-class Polynomial(NamedTuple):
-    """The monomials of the moments, the first `size` of which are the polynomial's."""
-
-    #: (moments, variables). A mean that fills no gap needs no offsets, so has no variables.
-    exponents: np.ndarray
-    size: int
-    #: (size, size): the moment that each product of two terms is.
-    gram: np.ndarray
-    #: (size,): the term that gives each when multiplied by its last variable.
-    parents: np.ndarray
-
-    @classmethod
-    def of(cls, dimensions: int, degree: int) -> "Polynomial":
-        exponents, terms = monomials(dimensions, 2 * degree), monomials(dimensions, degree)
-        products = terms[:, None, None] + terms[:, None]
-        gram, parents = (
-            (products == exponents).all(axis=3).argmax(axis=2),
-            np.zeros(len(terms), int),
-        )
-        for axis in range(dimensions if degree else 0):
-            lower = np.flatnonzero(gram[1 + axis] < len(terms))
-            parents[gram[1 + axis, lower]] = lower
-        return cls(exponents, len(terms), gram, parents)
 
 
 def _locate(
@@ -130,14 +103,7 @@ class TargetBlock:
         self.centres = np.ones((len(self.stencil.own), 1))
         self.centres[: len(uniform), 0] = np.where(uniform, 1, fit.window.kernel(np.zeros(1)))
 
-        orders = [one.order * bool(fit.deriv) for one in space.coordinates]
-        self.orders = np.array(orders)[: len(pairs.offsets)]
-        lengths = math.prod((one.scale * one.unit) ** one.order for one in space.coordinates)
-        self.scales = inverse**fit.deriv / lengths if fit.deriv else np.ones(len(inverse))
-        extents = np.array([one.extent / one.scale for one in space.coordinates])
-        if space.sphere:  # East and north are not along the coordinates.
-            extents[:2] = extents[:2].max()
-        self.resolution = RESOLUTION * bool(fit.deriv) * np.minimum(inverse[:, None] * extents, 1)
+        self.derivative = Derivative.of(space, fit, inverse, len(pairs.offsets))
         self.moment_tables: WeightTables | SymmetricStencil = (
             find_symmetric_stencil(
                 lattice, self.stencil, rows, lattice.own_rows[targets], fit.window.kernel,
@@ -152,15 +118,7 @@ class TargetBlock:
 
         stencil = self.stencil
         self.count = len(stencil.own) * stencil.columns // LANES
-        self.equations = Equations(
-            polynomial.gram, self.count, polynomial.parents if fit.deriv else None
-        )
-        self.equations.noise[:] = 0
-        if fit.deriv:
-            steps = (
-                polynomial.exponents[: polynomial.size] - polynomial.exponents[polynomial.parents]
-            )
-            self.equations.resolution[:] = steps @ self.resolution.max(axis=0)
+        self.equations = self.derivative.equations(polynomial, self.count)
         size = (len(rows) + 1) * stencil.width // LANES
         # One large allocation gets huge pages, which spares most page faults.
         self.values, self.weights, self.valid, self.products = np.split(vectors(4 * size), 4)
@@ -169,6 +127,19 @@ class TargetBlock:
         lines = STRIP + stencil.margin * lattice.symmetric
         self.lines, self.window = vectors(lines * stencil.width // LANES), WindowSamples.of(stencil)
         self.wanted = np.empty((len(stencil.own) // STRIP, stencil.columns // LANES), bool)
+        #: (rows, columns) of the stencil's targets: those whose results will be discarded.
+        self.skipped: np.ndarray | None = None
+
+    def fit_pending(self, batch: MapBatch, series: np.ndarray, pending: np.ndarray) -> None:
+        """Fit alike series on a lattice, but only where `pending`, which is like `batch.out`."""
+        cells = np.add.outer(self.outputs, self.lattice.output_columns)
+        places = series[:, None, None], cells
+        open_, earlier = pending[places], batch.out[places]
+        if open_.any():
+            self.skipped = np.ones((len(self.stencil.own), self.stencil.columns), bool)
+            self.skipped[: len(cells), : cells.shape[1]] = ~open_.any(axis=0)
+            self.fit(batch, series[open_.any(axis=(1, 2))], True, False)
+            batch.out[places] = np.where(open_, batch.out[places], earlier)
 
     def fit(self, batch: MapBatch, series: np.ndarray, alike: bool, by_qr: bool) -> None:
         """Fit series that are `alike` in weights and gaps; or, without rows, up to eight others.
@@ -210,12 +181,16 @@ class TargetBlock:
         out: Places,
     ) -> None:
         polynomial, length = self.polynomial, batch.values.shape[1] if batch.measure == ROWS else 1
-        terms = Terms(polynomial.exponents[: polynomial.size], polynomial.parents, self.orders)
+        terms = Terms(
+            polynomial.exponents[: polynomial.size], polynomial.parents, self.derivative.orders
+        )
+
+        _, scales, resolution = self.derivative
 
         def refit(targets: np.ndarray, corners: Corners) -> np.ndarray:
             stop_if_interrupted()
             return refit_multivariate(
-                targets, self.stencil, mask, self.rules, terms, self.scales, self.resolution,
+                targets, self.stencil, mask, self.rules, terms, scales, resolution,
                 corners, self.adaptive, batch.measure, length, self.window, values, out,
             )  # fmt: skip
 
@@ -307,6 +282,10 @@ class TargetBlock:
         self.wanted[:] = self.rules.fill
         if not self.rules.fill:
             mark_wanted(stencil, self.valid, self.wanted)
+        if self.skipped is not None:
+            self.wanted &= ~self.skipped.reshape(len(self.wanted), STRIP, -1, LANES).all(
+                axis=(1, 3)
+            )
         moments = equations.moments
         self._sum(self.moment_tables, self.weights, moments)
         totals = moments[0]
@@ -314,6 +293,8 @@ class TargetBlock:
             tables = tabulate(stencil, self.polynomial.exponents[:1], power=0)
             self._sum(tables, self.valid, equations.right)
             totals = equations.right[0]
+        if self.skipped is not None:  # An empty window is spared the test of its hull.
+            totals[: self.count][self.skipped.reshape(-1, LANES)] = 0
         guarded = self.rules.fill and self.rules.noise_limit < 1e300
         heaviest = self.peak * float(self.weights.max()) + 1e-300 if guarded else 1.0
         set_leverage_limits(
@@ -327,14 +308,14 @@ class TargetBlock:
             snap,
             references,
         )
+        if self.skipped is not None:
+            equations.limit[: self.count][self.skipped.reshape(-1, LANES)] = 0
         if by_qr:
             return np.flatnonzero(equations.limit[: self.count] > 0)
-        term = (self.polynomial.exponents == self.orders).all(axis=1).argmax()
-        equations.right[:] = 0
-        equations.right[term] = math.prod(map(math.factorial, self.orders))
+        term = self.derivative.pose(self.polynomial, equations.right)
         if self.rules.deriv:
             rows = equations.right[term, : self.count].reshape(len(stencil.own), -1)
-            rows[: len(self.scales)] *= self.scales[:, None]
+            rows[: len(self.derivative.scales)] *= self.derivative.scales[:, None]
         return equations.solve(self.count)
 
     def _sum(

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,12 +11,16 @@ from ..._model.space import SpatialGeometry, refuse_if_large
 from ..batching import run_jobs
 from ..simd import LANES, VECTOR_BYTES
 from .delaunay import Triangulation
+from .gridding import at_points, find_grid_axes, fit_on_grid
 from .lattice import ABSENT, Lattice, find_lattice, scattered
 from .multivariate_qr import ESTIMATE, ROWS
 from .neighbors import enclosed_by_series, find_radii, tree_for_neighbors
+from .plane_gaussian import filter_maps, plan_passes
+from .polynomial import Polynomial
 from .radius_query import RadiusQuery, SampleTree, TargetWindows, spatial_order
-from .target_block import MapBatch, Polynomial, TargetBlock
+from .target_block import MapBatch, TargetBlock
 from .tuning import FEWEST_ALIKE, SUM_BYTES, TABLE_BYTES
+from .wide_windows import find_row_grid, fit_wide_windows
 
 
 def fit_map_batch(
@@ -74,9 +79,47 @@ def _fit_shared_windows(
     """
     fixed = len(radius) == 1 and radius[0] > 0 and not fit.window.adaptive
     reach = float(radius[0]) * fit.window.kernel.support
+    has_shortcuts = fixed and batch.measure == ESTIMATE
+    if has_shortcuts and (axes := find_grid_axes(space, reach, fit)):
+        left = fit_on_grid(batch, alike, valid, space, axes, reach, fit, threads)
+        if len(left):
+            points, series = at_points(space, left), np.concatenate(alike)
+            rest = replace(batch, out=np.empty((len(batch.out), len(left)), batch.out.dtype))
+            _sum_directly(rest, alike, valid, radius, points, scattered(points), fit, threads)
+            batch.out[series[:, None], left] = rest.out[series]
+        return
     lattice = find_lattice(space, fit.window.kernel, reach) if fixed else scattered(space)
+    pending = None
+    if has_shortcuts and (passes := plan_passes(batch, space, lattice, reach, fit)):
+        complete = [np.isfinite(batch.values[series[0]]).all() for series in alike]
+        if any(complete):
+            filter_maps(batch, alike[complete.index(True)], passes, space.shape[1], threads)
+            alike = [series for series, done in zip(alike, complete, strict=True) if not done]
+    elif has_shortcuts and (grid := find_row_grid(space, lattice, alike, reach, fit)):
+        pending = fit_wide_windows(batch, alike, grid, fit, threads)
+        alike = [series for series in alike if any(pending[one].any() for one in series)]
+    if alike:
+        _sum_directly(batch, alike, valid, radius, space, lattice, fit, threads, pending)
+
+
+def _sum_directly(
+    batch: MapBatch,
+    alike: list[np.ndarray],
+    valid: np.ndarray,
+    radius: np.ndarray,
+    space: SpatialGeometry,
+    lattice: Lattice,
+    fit: Fit,
+    threads: int,
+    pending: np.ndarray | None = None,
+) -> None:
+    """The general way, which lists each window. On a lattice, it can keep to what is `pending`."""
+    if pending is not None:
+        cells = np.add.outer(lattice.outputs, lattice.output_columns)
+        is_open = pending.any(axis=0)[cells].any(axis=1)
+        radius = np.where(is_open, radius, np.nan)
     query, targets = _query_windows(lattice, valid, radius, fit, threads)
-    if len(targets) < len(lattice.outputs):
+    if len(targets) < len(lattice.outputs) and pending is None:
         batch.out[np.concatenate(alike)] = np.nan
     if query is None:
         return
@@ -114,7 +157,10 @@ def _fit_shared_windows(
     def work(part: slice) -> None:
         block = TargetBlock(lattice, query, part, targets[part], polynomial, fit, triangulate)
         for series, same in jobs:
-            block.fit(batch, series, same, by_qr)
+            if pending is None:
+                block.fit(batch, series, same, by_qr)
+            else:
+                block.fit_pending(batch, series, pending)
 
     run_jobs(work, query.blocks(TABLE_BYTES // term_bytes, max(most, 2 * LANES)), threads)
 

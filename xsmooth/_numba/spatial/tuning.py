@@ -23,3 +23,19 @@ TABLE_BYTES, SUM_BYTES = 1 << 24, 1 << 22
 #: Scattered series with the same weights and gaps share one solve. With fewer of them than this,
 #: the lanes are better filled with any series.
 FEWEST_ALIKE = 4
+
+# Wide windows on grids. Costs are in nanoseconds, of which only the ratios matter.
+#: For each sum and target: a sample and its mirror image, summed directly.
+DIRECT_TERM_COST = 0.05
+#: For each sum and column: the transforms there and back, and one row of the window between them.
+TRANSFORM_COST, SPECTRAL_TERM_COST = 14.0, 0.05
+#: For each moment and row of targets: a column of a row of its kernel, and the calls to NumPy.
+KERNEL_TRANSFORM_COST, ROW_OVERHEAD = 4.0, 150_000.0
+#: What the transforms of the rows in reach may take. More series at a time share more kernels.
+SPECTRA_BYTES = 1 << 27
+
+# Scattered samples to a grid.
+#: In a reach of fewer steps than this, most of a tile lies outside a sample's window.
+FEWEST_GRID_STEPS = 4
+#: Targets along a patch: enough to hide the calls to NumPy, with sums that stay in the caches.
+PATCH_SIDE = 192

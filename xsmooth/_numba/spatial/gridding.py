@@ -1,0 +1,281 @@
+"""Fit scattered samples at the points of a grid that is fine against the window, patch by patch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.kernels import CUSTOM, GAUSSIAN
+from ..._model.options import Fit
+from ..._model.space import SpatialGeometry
+from ..batching import run_jobs, stop_if_interrupted
+from ..simd import LANES, VECTOR_BYTES, vectors
+from .grid_tiles import (
+    CHUNK,
+    FEATURES,
+    PARTS,
+    AxisTable,
+    Coverage,
+    Metric,
+    sum_tiles,
+    tabulate_axis,
+)
+from .lattice import ABSENT
+from .moment_solver import MomentSolver, SeriesGroup, group_series
+from .panels import WEIGHT_SCALE, write_estimates
+from .target_block import MapBatch
+from .tuning import FEWEST_GRID_STEPS, PATCH_SIDE, SUM_BYTES, TABLE_BYTES
+
+
+class GridAxis(NamedTuple):
+    """The rows or the columns of the targets."""
+
+    coordinate: int
+    positions: np.ndarray
+    #: From one to the next in a flat result.
+    stride: int
+
+
+class Patch(NamedTuple):
+    """Some rows and columns of the targets, and the samples that their windows may hold."""
+
+    rows: range
+    columns: range
+    samples: np.ndarray
+
+
+def find_grid_axes(
+    space: SpatialGeometry, reach: float, fit: Fit
+) -> tuple[GridAxis, GridAxis] | None:
+    """The rows and columns, if the targets are a grid whose tiles are small against a window."""
+    shape, axes = space.target_shape, []
+    if len(space.coordinates) != 2 or fit.window.kernel.code == CUSTOM or not fit.fill:
+        return None
+    if space.sphere and reach * space.coordinates[0].scale >= 60:  # Directions need a hemisphere.
+        return None
+    for index, one in enumerate(space.coordinates):
+        if one.at is None or (one.period and not space.sphere) or not np.isfinite(one.at).all():
+            return None
+        positions = one.at.reshape(-1)
+        if len(positions) < LANES or len(positions) not in one.at.shape:
+            return None
+        if np.abs(np.diff(positions)).mean() * FEWEST_GRID_STEPS > reach * one.scale:
+            return None
+        axis = one.at.shape.index(len(positions)) - one.at.ndim
+        axes.append(GridAxis(index, positions, math.prod(shape[len(shape) + axis + 1 :])))
+    if axes[0].stride == axes[1].stride or reach <= 2 * space.tolerance:
+        return None
+    return (axes[1], axes[0]) if space.sphere or axes[0].stride == 1 else (axes[0], axes[1])
+
+
+def fit_on_grid(
+    batch: MapBatch,
+    alike: list[np.ndarray],
+    valid: np.ndarray,
+    space: SpatialGeometry,
+    axes: tuple[GridAxis, GridAxis],
+    reach: float,
+    fit: Fit,
+    threads: int,
+) -> np.ndarray:
+    """Fit the series, and return the flat targets that any of them leaves to the direct sums."""
+    table = space.sample_table()
+    samples = np.flatnonzero(valid & np.isfinite(table).all(axis=1))
+    # In no order, the first few samples of a window enclose its target.
+    samples = np.random.default_rng(0).permutation(samples)
+    pending = [np.empty(0, int)]
+
+    def work(rows: range) -> None:
+        gridder = _Gridder(batch, alike, space, table, axes, reach, fit)
+        for patch in gridder.patches(Patch(rows, range(len(axes[1].positions)), samples)):
+            stop_if_interrupted()
+            pending.extend(gridder.fit(patch))
+
+    count = len(axes[0].positions)
+    step = -(-count // (threads * LANES)) * LANES
+    run_jobs(work, [range(count)[first : first + step] for first in range(0, count, step)], threads)
+    return np.unique(np.concatenate(pending))
+
+
+def at_points(space: SpatialGeometry, targets: np.ndarray) -> SpatialGeometry:
+    """The space with only these flat targets."""
+    places = np.unravel_index(targets, space.target_shape)
+    coordinates = tuple(
+        replace(one, at=np.broadcast_to(space.targets(one), space.target_shape)[places])
+        for one in space.coordinates
+    )
+    return replace(space, coordinates=coordinates)
+
+
+def _metric(space: SpatialGeometry, reach: float, fit: Fit) -> Metric:
+    kernel, slack = fit.window.kernel, space.tolerance / reach
+    limit, edge, inverse = 1 + (slack if kernel.closed else -slack), 1 - slack, 1.0
+    if space.sphere:
+        arc = math.radians(reach * space.coordinates[0].scale)
+        limit, edge = 2 * math.sin(limit * arc / 2), 2 * math.sin(edge * arc / 2)
+        inverse, slack = 1 / arc, slack * arc
+    factorised = kernel.code == GAUSSIAN and not space.sphere
+    return Metric(space.sphere, factorised, kernel.code, limit**2, edge**2, inverse, slack)
+
+
+class _Gridder:
+    """The workspace for the patches of one thread."""
+
+    def __init__(
+        self,
+        batch: MapBatch,
+        alike: list[np.ndarray],
+        space: SpatialGeometry,
+        table: np.ndarray,
+        axes: tuple[GridAxis, GridAxis],
+        reach: float,
+        fit: Fit,
+    ) -> None:
+        self.batch, self.space, self.table, self.axes, self.reach = batch, space, table, axes, reach
+        self.metric = _metric(space, reach, fit)
+        sides = [min(-(-len(axis.positions) // LANES) * LANES, PATCH_SIDE) for axis in axes]
+        self.solver = MomentSolver(space, reach, fit, math.prod(sides))
+        polynomial, self.stride = self.solver.polynomial, self.solver.equations.right.shape[1]
+        monomials = polynomial.exponents.tolist()
+        self.steps = np.zeros((len(monomials), 2), np.int64)
+        for place, powers in enumerate(monomials[1:], 1):
+            variable = int(np.argmax(powers))
+            parent = monomials.index([n - (k == variable) for k, n in enumerate(powers)])
+            self.steps[place] = parent, variable == axes[0].coordinate
+        self.groups = group_series(alike, 2 * SUM_BYTES // (self.stride * VECTOR_BYTES))
+        self.work, self.storage = vectors(2 + len(monomials) * CHUNK * LANES), {"": vectors(0)}
+
+    def _space_for(self, name: str, count: int) -> np.ndarray:
+        """Vectors that are kept from patch to patch, which spares their page faults."""
+        if len(self.storage.get(name, ())) <= count:
+            self.storage[name] = vectors(count + count // 2 + 1)
+        return self.storage[name][:count]
+
+    def patches(self, patch: Patch) -> Iterator[Patch]:
+        """Halve a patch until its sums and tables fit the caches."""
+        space, samples, cuts = self.space, patch.samples, patch[:2]
+        for axis, cut in zip(self.axes, cuts, strict=True):
+            positions = axis.positions[cut.start : cut.stop]
+            low, high = positions.min(), positions.max()
+            offsets = self.table[samples, axis.coordinate] - (low + high) / 2
+            extent = space.extent(axis.coordinate, self.reach) * (1 + 1e-9)
+            if space.sphere and axis.coordinate:
+                space = space.with_coordinate(1, replace(space.coordinates[1], at=positions))
+            elif space.sphere:
+                offsets = (offsets + 180) % 360 - 180
+            samples = samples[np.abs(offsets) <= (high - low) / 2 + extent]
+        tiles = [-(-len(cut) // LANES) for cut in cuts]
+        table_bytes = len(samples) * sum(tiles) * PARTS * VECTOR_BYTES
+        if max(tiles) == 1 or (max(tiles) * LANES <= PATCH_SIDE and table_bytes <= TABLE_BYTES):
+            yield patch._replace(samples=samples)
+            return
+        longer = int(tiles[1] > tiles[0])
+        unit = PATCH_SIDE if len(cuts[longer]) > PATCH_SIDE else LANES
+        middle = -(-len(cuts[longer]) // (2 * unit)) * unit
+        for half in (cuts[longer][:middle], cuts[longer][middle:]):
+            halves = (patch.rows, half) if longer else (half, patch.columns)
+            yield from self.patches(Patch(*halves, samples))
+
+    def _features(self, positions: np.ndarray, axis: GridAxis, latitudes: np.ndarray) -> np.ndarray:
+        features = np.zeros((len(positions), FEATURES))
+        if self.space.sphere:
+            half = np.radians(positions) / 2
+            features.T[:] = np.sin(half), np.cos(half), np.cos(np.radians(latitudes))
+        else:
+            length = self.space.coordinates[axis.coordinate].scale * self.reach
+            features[:, 0] = positions / length
+        return features
+
+    def _tabulate(self, patch: Patch, is_rows: bool) -> AxisTable:
+        axis, cut = (self.axes[0], patch.rows) if is_rows else (self.axes[1], patch.columns)
+        count, points = -(-len(cut) // LANES), self.table[patch.samples]
+        targets = axis.positions[np.arange(count * LANES).clip(max=len(cut) - 1) + cut.start]
+        origin = 0 if self.space.sphere else targets[0]  # Subtracted before anything rounds.
+        features = self._features(targets - origin, axis, targets).reshape(count, LANES, FEATURES)
+        samples = self._features(points[:, axis.coordinate] - origin, axis, points[:, 1])
+        parts = self._space_for("rows" if is_rows else "columns", count * len(points) * PARTS)
+        table = AxisTable(parts, *np.empty((2, count, len(points))))
+        by_lane = np.ascontiguousarray(features.transpose(0, 2, 1)).reshape(-1, LANES)
+        tabulate_axis(self.metric, is_rows, samples, by_lane, table)
+        return table
+
+    def fit(self, patch: Patch) -> Iterator[np.ndarray]:
+        """Write the results of a patch, and yield the flat targets that are pending."""
+        tables = self._tabulate(patch, True), self._tabulate(patch, False)
+        rows, columns = np.array(patch.rows), np.full(len(tables[1].squares) * LANES, ABSENT)
+        rows *= self.axes[0].stride
+        columns[: len(patch.columns)] = np.array(patch.columns) * self.axes[1].stride
+        for group in self.groups:
+            for failed in self._fit_group(group, patch.samples, tables, rows, columns):
+                row, column = np.divmod(failed, len(columns))
+                yield (rows[row] + columns[column])[columns[column] != ABSENT]
+
+    def _fit_group(
+        self,
+        group: SeriesGroup,
+        samples: np.ndarray,
+        tables: tuple[AxisTable, AxisTable],
+        rows: np.ndarray,
+        columns: np.ndarray,
+    ) -> Iterator[np.ndarray]:
+        """`rows` and `columns` are the flat offsets of the targets. Yields those that failed."""
+        batch, solver, equations = self.batch, self.solver, self.solver.equations
+        values = batch.values[group.series[:, None], samples].astype(float)
+        valid = np.isfinite(batch.values[group.leaders[:, None], samples])
+        given = np.ones(())
+        if batch.weights is not None:
+            given = batch.weights[batch.weight_rows[group.leaders, None], samples]
+        weights = np.where(valid & (given > 0), given * WEIGHT_SCALE, 0.0)
+        valid = valid if batch.robust else weights > 0
+        fields = [weights, np.where(group.spread(weights) > 0, values, 0) * group.spread(weights)]
+        if batch.votes is not None:
+            votes = batch.votes[group.series[:, None], samples]
+            fields.append(np.where(group.spread(valid), votes, 0))
+        sizes = [len(self.steps), solver.polynomial.size, 1][: len(fields)]
+        starts = np.append(0, np.repeat(sizes, [len(some) for some in fields]).cumsum())
+        sums = self._space_for("sums", starts[-1] * self.stride).reshape(-1, self.stride, LANES)
+        snap = batch.out.dtype == np.float64 and not solver.rules.degree
+        coverage = Coverage(
+            valid,
+            max(float(self.space.needed), 1.0),
+            solver.rules.enclose,
+            *np.empty((2, len(valid), self.stride), np.uint8),
+            np.empty((len(valid), self.stride * LANES * snap), np.int64),
+        )
+        lists = np.empty((2, len(samples) + 1), np.int64)
+        sum_tiles(
+            self.metric, *tables, np.concatenate(fields), starts, self.steps, coverage, lists,
+            self.work, sums,
+        )  # fmt: skip
+
+        count, panel = len(rows) * len(columns) // LANES, vectors(len(samples) // LANES + 1)
+        # Offsets that are only rounding must not pass for a spread.
+        noise = max(1e-3, 1e8 * (self.space.tolerance / self.reach) ** 2) * bool(
+            solver.rules.degree
+        )
+        for index in range(len(valid)):
+            equations.moments = sums[starts[index] : starts[index + 1]]
+            equations.doubtful[:count] = coverage.doubtful[index, :count]
+            covered = np.unpackbits(coverage.covered[index, :count], bitorder="little")
+            limit = min(solver.limit_when_filled(weights[index].max(initial=0)), 1e300)
+            np.multiply(covered.reshape(-1, LANES), limit, out=equations.limit[:count])
+            if noise:
+                np.multiply(equations.moments[0, :count], noise, out=equations.noise[:count])
+            failed = solver.solve(count)
+            if len(failed):
+                yield failed
+            if solver.rules.deriv:
+                equations.right[:, :count] *= solver.derivative.scales[0]
+            for place in np.flatnonzero(group.sets == index):
+                field = len(valid) + place
+                panel.reshape(-1)[: len(samples)] = values[place]
+                write_estimates(
+                    equations.right, sums[starts[field] : starts[field + 1]], snap,
+                    coverage.references[index], panel, batch.out.reshape(-1),
+                    group.series[place] * batch.out.shape[1], rows, columns, self.work,
+                )  # fmt: skip
+                if batch.votes is not None:
+                    votes = sums[starts[field + len(values)], :count].reshape(-1)
+                    yield np.flatnonzero((votes > 0) & (covered > 0))

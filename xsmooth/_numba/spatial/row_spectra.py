@@ -1,0 +1,279 @@
+"""Sums over windows as products of the Fourier transforms of rows.
+
+Between a row of targets and a row of samples the weights depend only on the shift, so that sum is a
+convolution. A window then costs its height, and not its area.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from ..._model.kernels import Kernel
+from ..._model.space import SpatialGeometry
+from ..linalg.sparse import STRIP
+from ..simd import LANES, compiled, element, inline, load, splat, store, store_run, vectors
+
+#: Rows of targets that are summed at a time.
+BAND = 2 * STRIP
+
+
+class RowGrid(NamedTuple):
+    """A map as rows along an even coordinate, with the other coordinate sorted across them."""
+
+    space: SpatialGeometry
+    along: int
+    reach: float
+    #: The length of the transforms: a ring's own, or one that keeps the ends of a row apart.
+    length: int
+
+    @property
+    def positions(self) -> np.ndarray:
+        return self.space.coordinates[1 - self.along].values.reshape(-1)
+
+    def rows_near(self, row: int) -> slice:
+        """The rows of samples that the windows of a row can hold."""
+        extent = self.space.extent(1 - self.along, self.reach)
+        near = np.flatnonzero(np.abs(self.positions - self.positions[row]) <= extent)
+        return slice(int(near[0]), int(near[-1]) + 1)
+
+    def margin(self, row: int) -> int:
+        """The largest shift in the windows of a row."""
+        one, space = self.space.coordinates[self.along], self.space
+        if space.sphere:
+            space = space.with_coordinate(1, replace(space.coordinates[1], at=self.positions[row]))
+        extent = space.extent(self.along, self.reach)
+        most = one.values.size // 2 if one.is_ring else one.values.size - 1
+        crosses = space.sphere and not one.is_ring and most * abs(one.step) + extent >= 360
+        return most if crosses else int(min(extent / abs(one.step) + 1, most))
+
+
+class RowWindow(NamedTuple):
+    """The window of a row of targets, as arrays of shape (rows of samples, shifts from 0 on)."""
+
+    rows: slice
+    weights: np.ndarray
+    #: For each variable of the polynomial, in reaches.
+    offsets: list[np.ndarray]
+
+    @classmethod
+    def of(cls, grid: RowGrid, row: int, kernel: Kernel, with_offsets: bool) -> "RowWindow":
+        space, rows = grid.space, grid.rows_near(row)
+        one, other = space.coordinates[grid.along], space.coordinates[1 - grid.along]
+        shifts, offsets = np.arange(grid.margin(row) + 1) * one.step, []
+        rise = grid.positions[rows, None] - grid.positions[row]
+        if space.sphere:
+            turn, rise = np.radians(shifts), np.radians(rise)
+            ring = np.cos(np.radians(grid.positions[rows, None]))
+            latitude, haversine = np.radians(grid.positions[row]), np.sin(turn / 2) ** 2
+            half = np.sqrt(np.sin(rise / 2) ** 2 + ring * np.cos(latitude) * haversine).clip(max=1)
+            distance = np.arcsin(half) * (2 / np.radians(one.scale * grid.reach))
+            if with_offsets:
+                ratio = distance / (2 * half * np.sqrt(1 - half * half) + 1e-300)
+                north = np.sin(rise) + 2 * np.sin(latitude) * ring * haversine
+                offsets = [ring * np.sin(turn) * ratio, north * ratio]
+        else:
+            offsets = [shifts / (one.scale * grid.reach), rise / (other.scale * grid.reach)]
+            distance = np.hypot(*offsets)
+            offsets = offsets[:: -1 if grid.along else 1] * with_offsets
+        slack = space.tolerance / grid.reach
+        inside = distance <= 1 + (slack if kernel.closed else -slack)
+        weights = inside * kernel(np.where(distance < 1 - slack, distance, 1.0))
+        return cls(rows, weights, [offset * inside for offset in offsets])
+
+
+class KernelSpectra:
+    """The transforms of some weights, for a band of targets and the `rows` in its windows."""
+
+    def __init__(self, grid: RowGrid, windows: list[RowWindow]) -> None:
+        self.grid, self.windows, self.odd = grid, windows, False
+        self.rows = slice(windows[0].rows.start, windows[-1].rows.stop)
+        self.height = self.rows.stop - self.rows.start
+        self.table = vectors(_wave_vectors(grid) * self.height * BAND)
+        #: (BAND, rows): at least the sum of the kernel's weights.
+        self.masses = np.zeros((BAND, self.height))
+        for target, window in enumerate(windows):
+            self.masses[target, self.rows_of(window)] = 2 * window.weights.sum(axis=1)
+
+    def rows_of(self, window: RowWindow) -> slice:
+        return slice(window.rows.start - self.rows.start, window.rows.stop - self.rows.start)
+
+    def tabulate(self, exponents: np.ndarray | None) -> None:
+        """Hold the kernel times a monomial; or with None, 1 throughout the window."""
+        length = self.grid.length
+        self.odd = exponents is not None and bool(len(exponents) and exponents[self.grid.along] % 2)
+        spectra = np.empty((0, length // 2 + 1), complex)
+        for target in range(BAND):
+            first = 0
+            if target < len(self.windows):
+                window = self.windows[target]
+                taps = window.weights if exponents is not None else 1.0 * (window.weights > 0)
+                for offset in np.repeat(
+                    range(len(window.offsets)), 0 if exponents is None else exponents
+                ):
+                    taps = taps * window.offsets[offset]
+                # One side, doubled, has the transform of both as its real or imaginary part.
+                padded = np.zeros((len(taps), length))
+                np.multiply(taps, 2, out=padded[:, : taps.shape[1]])
+                padded[:, 0] /= 2
+                if self.grid.space.coordinates[self.grid.along].is_ring and length % 2 == 0:
+                    padded[:, length // 2] /= 2
+                spectra, first = fft.rfft(padded), self.rows_of(window).start
+            count = len(spectra) * (target < len(self.windows))
+            _pack_kernel(
+                spectra[:count].view(float), int(self.odd), target, first, self.height, self.table
+            )
+
+
+class FieldSpectra:
+    """The transforms of the latest rows of some fields; rows must be asked for in rising order.
+
+    `read` gives a slice of rows, as an array of shape (fields, rows, columns).
+    """
+
+    def __init__(
+        self, grid: RowGrid, fields: int, height: int, read: Callable[[slice], np.ndarray]
+    ) -> None:
+        self.grid, self.read, self.height, self.stop = grid, read, height, 0
+        self.table = vectors(_wave_vectors(grid) * fields * height * 2)
+        self.peaks = np.empty((fields, len(grid.positions)))
+
+    def _advance(self, rows: slice) -> None:
+        for first in range(max(self.stop, rows.start), rows.stop, BAND):
+            new = slice(first, min(first + BAND, rows.stop))
+            fields = self.read(new)
+            self.peaks[:, new] = np.maximum(fields.max(axis=2), -fields.min(axis=2))
+            spectra = np.ascontiguousarray(fft.rfft(fields, self.grid.length))
+            _pack_fields(spectra.view(float), first, self.height, self.table)
+        self.stop = rows.stop
+
+    def sum(self, kernel: KernelSpectra, columns: slice) -> np.ndarray:
+        """The sums over the windows of the kernel's band, of shape (fields, targets, columns)."""
+        self._advance(kernel.rows)
+        waves = _wave_vectors(self.grid) * LANES
+        spectra = np.empty((len(self.peaks), BAND, waves), complex)
+        slots = np.arange(kernel.rows.start, kernel.rows.stop) % self.height
+        _multiply_spectra(
+            kernel.table,
+            kernel.odd,
+            self.table,
+            slots,
+            self.height,
+            vectors(2),
+            spectra.view(float),
+        )
+        wanted = spectra[:, : len(kernel.windows), : self.grid.length // 2 + 1]
+        return fft.irfft(wanted, self.grid.length)[..., columns]
+
+    def magnitudes(self, kernel: KernelSpectra) -> np.ndarray:
+        """What the rounding of the last sums is relative to, of shape (fields, targets, 1)."""
+        masses, peaks = kernel.masses[: len(kernel.windows)], self.peaks[:, kernel.rows]
+        found = np.einsum("fr,tr->ft", peaks, masses)[..., None]
+        return np.where(found < 1e280, found, np.inf)  # Beyond this, a transform may overflow.
+
+
+def _wave_vectors(grid: RowGrid) -> int:
+    return grid.length // 2 // LANES + 1
+
+
+@inline
+def _copy_part(spectra: np.ndarray, start: int, count: int, table: np.ndarray, to: int) -> None:
+    """Fill vector `to` with every other number from flat `start` on: `count` at most, then 0."""
+    if count >= LANES:
+        for lane in range(LANES):
+            store_run(table, to * LANES + lane, element(spectra, start + 2 * lane))
+    else:
+        store(table, to, 0.0)
+        for lane in range(count):
+            store_run(table, to * LANES + lane, element(spectra, start + 2 * lane))
+
+
+@compiled
+def _pack_kernel(
+    spectra: np.ndarray, part: int, target: int, first: int, height: int, table: np.ndarray
+) -> None:
+    """Enter the real (0) or imaginary (1) `part` of a target's transforms, and 0 for other rows.
+
+    spectra : (rows, 2 * waves), complex numbers for the band's rows from `first` on.
+    table : (vectors of waves, BAND, height) as vectors.
+    """
+    width = spectra.shape[1]
+    for v in range(len(table) // (BAND * height)):
+        for row in range(height):
+            count = width // 2 - v * LANES if 0 <= row - first < len(spectra) else 0
+            start = (row - first) * width + 2 * v * LANES + part
+            _copy_part(spectra, start, count, table, (v * BAND + target) * height + row)
+
+
+@compiled
+def _pack_fields(spectra: np.ndarray, first: int, height: int, table: np.ndarray) -> None:
+    """Enter the transforms of the rows from `first` on, each at its index modulo `height`.
+
+    spectra : (fields, rows, 2 * waves), complex numbers.
+    table : (vectors of waves, fields, height, real and imaginary) as vectors.
+    """
+    fields, rows, width = spectra.shape
+    for field in range(fields):
+        for row in range(rows):
+            slot = (first + row) % height
+            for v in range(len(table) // (2 * fields * height)):
+                start = (field * rows + row) * width + 2 * v * LANES
+                to = 2 * ((v * fields + field) * height + slot)
+                _copy_part(spectra, start, width // 2 - v * LANES, table, to)
+                _copy_part(spectra, start + 1, width // 2 - v * LANES, table, to + 1)
+
+
+@inline
+def _store_complex(
+    real: Any, imaginary: Any, odd: bool, spare: np.ndarray, out: np.ndarray, to: int
+) -> None:
+    """Interleave two vectors from flat `to` on. An odd kernel's transform has a factor of -i."""
+    store(spare, 0, imaginary if odd else real)
+    store(spare, 1, 0.0 - real if odd else imaginary)
+    for lane in range(LANES):
+        store_run(out, to + 2 * lane, element(spare, lane))
+        store_run(out, to + 2 * lane + 1, element(spare, LANES + lane))
+
+
+@compiled
+def _multiply_spectra(
+    kernel: np.ndarray,
+    odd: bool,
+    fields: np.ndarray,
+    slots: np.ndarray,
+    height: int,
+    spare: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """For each wave, field and target, sum the kernel times the field over the rows.
+
+    kernel, fields : the tables of `_pack_kernel` and `_pack_fields`; the latter has this `height`.
+    slots : (rows of the kernel,), where each is in `fields`.
+    spare : (2, LANES), scratch.
+    out : (fields, BAND, 2 * waves), receives complex numbers; the waves fill whole vectors.
+    """
+    rows, width = len(slots), out.shape[2]
+    for v in range(width // (2 * LANES)):
+        for field in range(len(out)):
+            base = (v * len(out) + field) * height
+            for target in range(0, BAND, STRIP):
+                at = (v * BAND + target) * rows
+                a = b = c = d = e = f = g = h = splat(kernel, 0.0)
+                for row in range(rows):
+                    slot = 2 * (base + load(slots, row))
+                    real, imaginary = load(fields, slot), load(fields, slot + 1)
+                    weight = load(kernel, at + row)
+                    a, b = a + weight * real, b + weight * imaginary
+                    weight = load(kernel, at + rows + row)
+                    c, d = c + weight * real, d + weight * imaginary
+                    weight = load(kernel, at + 2 * rows + row)
+                    e, f = e + weight * real, f + weight * imaginary
+                    weight = load(kernel, at + 3 * rows + row)
+                    g, h = g + weight * real, h + weight * imaginary
+                to = (field * BAND + target) * width + 2 * v * LANES
+                _store_complex(a, b, odd, spare, out, to)
+                _store_complex(c, d, odd, spare, out, to + width)
+                _store_complex(e, f, odd, spare, out, to + 2 * width)
+                _store_complex(g, h, odd, spare, out, to + 3 * width)
