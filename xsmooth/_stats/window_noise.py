@@ -80,11 +80,12 @@ def from_cosines(
         for split, repeats in itertools.product((1, _NARROW_BINS), (1, _PROBES)):
             if (group := (fineness == split) & (probes == repeats)).any():
                 bins = fft.next_fast_len(split * samples.values.shape[1], real=True)
-                used, which = np.unique(kinds[group], return_inverse=True)
-                gains = _gains(few.pick(used), fit, band.cycles, first[used], bins, repeats)[which]
+                used, one, which = np.unique(kinds[group], return_index=True, return_inverse=True)
+                layout = _pick_order(order, np.flatnonzero(group)[one], samples.values.shape[1])
+                gains = _gains(few.pick(used), layout, fit, band.cycles, first[used], bins, repeats)
                 series = r[np.repeat(group, sizes)], np.r_[0, sizes[group].cumsum()]
                 spent = removed[kinds[group]], first[kinds[group]]
-                judged = judge_colour(*series, *spent, gains, bins, lags[group])
+                judged = judge_colour(*series, *spent, gains[which], bins, lags[group])
                 for field, values in zip(colour, judged, strict=True):
                     field[group] = values
         sigma = np.where(np.isnan(sigma), np.sqrt(colour.variance), sigma)
@@ -172,8 +173,19 @@ def _influence_with_terms(
     return leverage, squares
 
 
+def _pick_order(order: TimeOrder, series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places and bounds of some `series`, as if they were alone."""
+    sizes = np.diff(order.bounds)[series]
+    bounds = np.r_[0, sizes.cumsum()]
+    places = order.places[
+        np.arange(bounds[-1]) + np.repeat(order.bounds[series] - bounds[:-1], sizes)
+    ]
+    return places + np.repeat((np.arange(len(series)) - series) * length, sizes), bounds
+
+
 def _gains(
     samples: Samples[AxisGeometry],
+    layout: tuple[np.ndarray, np.ndarray],
     fit: Fit,
     cycles: Cycles,
     first: np.ndarray,
@@ -181,7 +193,7 @@ def _gains(
     probes: int,
 ) -> np.ndarray:
     """The share of white noise in each cosine that stays in the residuals: (series, cosines)."""
-    places, bounds = time_order(samples)[:2]
+    places, bounds = layout
     tops = np.minimum(cosines_needed(first), np.diff(bounds))
     cosines = np.arange(min(int(cosines_needed(first.max())), bins))
     # With these signs the cosines do not pile up at the ends, where the fit is different.
