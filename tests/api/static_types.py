@@ -46,6 +46,8 @@ def accessor_through_the_plugin(da: DataArray, ds: Dataset, tree: DataTree) -> N
     assert_type(da.smooth.fit("x", 3), Dataset)
     assert_type(ds.smooth.fit("x", 3), DataTree)
     assert_type(da.smooth.anomalies().smooth.gaussian(["lat", "lon"], "200km"), DataArray)
+    assert_type(ds.smooth.curl(["lat", "lon"], "200km"), DataArray)
+    assert_type(xsmooth.divergence(tree, ["lat", "lon"], "200km"), DataTree)
     assert_type(da.smooth.plot.selection("x"), Axes)
 
 

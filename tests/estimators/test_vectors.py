@@ -123,6 +123,15 @@ def test_fit_judges_the_noise_about_the_vector(rng):
         assert 0.88 < ((one.lower < truth[name]) & (truth[name] < one.upper)).mean() < 0.99
 
 
+@pytest.mark.filterwarnings("ignore:the chosen bandwidth")
+def test_a_chosen_bandwidth_is_for_the_vector(rng):
+    truth = globe(10.0)
+    noisy = truth.copy(data={name: rng.normal(truth[name], 0.5) for name in "uv"})
+    fit = noisy.smooth.fit(MAP, "auto", noise="white")
+    chosen = noisy.smooth.local_poly(MAP, fit["u"].estimate.smoothing_bandwidth)
+    np.testing.assert_allclose(fit["v"].estimate, chosen.v, 0, 1e-9)
+
+
 @pytest.mark.parametrize("chunks", [{"lat": 17, "lon": 40}, {"time": 1}])
 def test_chunks_order_and_precision_change_nothing(chunks, computes):
     ds = globe().expand_dims(time=xr.date_range("2001", periods=3)).copy(deep=True)
@@ -225,6 +234,10 @@ def test_pairs_are_found_by_name_in_every_node():
         tree.smooth.curl(MAP, "4000km")
     curls = tree.smooth.curl(MAP, "4000km", vector=("u", "v"))
     np.testing.assert_array_equal(curls["many"].curl, ds.smooth.curl(MAP, "4000km"))
+    nested = xr.DataTree.from_dict({"/": ds.coords.to_dataset(), "wind": ds, "other": ds[["u"]]})
+    at_pole = nested.smooth.curl(MAP, "4000km", at={"lat": [90.0], "lon": [0.0]})
+    assert list(at_pole.children) == ["wind"]
+    assert at_pole["wind"].curl.item() == pytest.approx(curls["one"].curl[0, 0].item())
 
 
 @pytest.mark.parametrize(
@@ -237,6 +250,8 @@ def test_pairs_are_found_by_name_in_every_node():
         (lambda ds: ds, {"vector": ("v", "u")}, "wrong order"),
         (lambda ds: ds, {"bandwidth": 40}, "only on the sphere"),
         (lambda ds: ds, {"degree": 0}, "no slopes"),
+        (lambda ds: ds, {"bandwidth": "auto"}, "select_bandwidth"),
+        (lambda ds: xr.DataTree.from_dict({"a": ds[["u"]]}), {}, "finds no vector"),
         (lambda ds: ds.u, {}, "needs a Dataset"),
         (lambda ds: ds.assign(v=ds.v.assign_attrs(units="knots")), {}, "one unit"),
         (lambda ds: ds.assign(v=ds.v.rename(lat="lat_v")), {"vector": ("u", "v")}, "same points"),

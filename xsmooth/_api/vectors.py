@@ -62,8 +62,8 @@ def curl(
     Returns
     -------
     DataArray or DataTree
-        In the components' units per metre. In a tree, it replaces the variables of each node that
-        has the vector.
+        In the components' units per metre. A tree has it in each node that had the vector, and
+        nothing else.
 
     See Also
     --------
@@ -131,8 +131,8 @@ def divergence(
     Returns
     -------
     DataArray or DataTree
-        In the components' units per metre. In a tree, it replaces the variables of each node that
-        has the vector.
+        In the components' units per metre. A tree has it in each node that had the vector, and
+        nothing else.
 
     See Also
     --------

@@ -1,6 +1,6 @@
 """The local fit of a vector on the sphere: its components, its curl and its divergence."""
 
-from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -9,14 +9,13 @@ import xarray as xr
 
 from .._model.estimator import Block, Estimator, Output
 from .._model.frames import North, vector_arguments
-from .._xarray.apply import find_problems, map_nodes
+from .._xarray.apply import find_problems
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.cf import REFERENCES, description
 from .._xarray.keywords import Options
-from .._xarray.problem import UnsuitableVariable
 from .._xarray.results import as_array, as_estimate
 from .._xarray.variables import check_pairs
-from .._xarray.vectors import Vector, as_vector, cf_pairs, plain_units
+from .._xarray.vectors import Pair, Vector, as_vector, cf_pairs, plain_units
 from .bandwidth import settle_bandwidth
 
 Operator = Literal["curl", "divergence"]
@@ -56,8 +55,8 @@ def _operator_block(operator: Operator, north: North, block: Block) -> dict[str,
 
 
 def differentiate(obj: Any, operator: Operator, pair: Any, options: Options) -> Any:
-    """A DataArray for a Dataset; in a tree, it takes the place of each node that has the vector."""
-    if isinstance(obj, xr.DataArray):
+    """A DataArray for a Dataset; for a tree, one in each node that has the vector."""
+    if not isinstance(obj, xr.Dataset | xr.DataTree):
         raise TypeError(
             f"{operator} needs a Dataset with both components, as in xr.Dataset({{'u': u, 'v': v}})"
         )
@@ -65,27 +64,37 @@ def differentiate(obj: Any, operator: Operator, pair: Any, options: Options) -> 
         check_pairs(obj, [pair], "vector")
     if not options.fit.degree:
         raise ValueError(f"degree=0 has no slopes to give the {operator}; use degree 1 or more")
-
-    def of_node(node: xr.Dataset) -> xr.DataArray:
-        names = _sole_pair(node, pair, operator)
-        return _apply_operator(as_vector(find_problems(node, options)[0], names), operator)
-
+    # A slope along no one direction: the blocks take both, and a rotated grid's own will do.
+    options = replace(options, fit=replace(options.fit, deriv=1), orders={"east": 0})
     if isinstance(obj, xr.Dataset):
-        return of_node(obj)
-    return map_nodes(obj, options.dims, lambda node: of_node(node).to_dataset() if node else node)
+        nodes = {".": obj}
+    else:
+        nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
+    results = {
+        path: _apply_operator(as_vector(find_problems(node, options)[0], names), operator)
+        for path, node in nodes.items()
+        if (names := _sole_pair(node, pair))
+    }
+    if not results:
+        raise ValueError(
+            f"{operator} finds no vector among {[name for one in nodes.values() for name in one]}: "
+            "it needs two components on one grid, with CF standard names such as eastward_wind "
+            "and northward_wind, or named as in vector=('u', 'v')"
+        )
+    if isinstance(obj, xr.Dataset):
+        return results["."]
+    return xr.DataTree.from_dict(
+        {path: one.to_dataset() for path, one in results.items()}, name=obj.name
+    )
 
 
-def _sole_pair(node: xr.Dataset, given: Any, operator: Operator) -> tuple[Hashable, Hashable]:
-    pairs = cf_pairs(node.data_vars) if given is None else [given]
+def _sole_pair(node: xr.Dataset, given: Any) -> Pair | None:
+    if given is not None:
+        return given if {*given} <= {*node.data_vars} else None
+    pairs = cf_pairs(node.data_vars)
     if len(pairs) > 1:
         raise ValueError(f"each of {pairs} is a vector; name one, as in vector={pairs[0]}")
-    if not pairs or not {*pairs[0]} <= {*node.data_vars}:
-        raise UnsuitableVariable(
-            f"{operator} finds no vector among {list(node.data_vars)}: it needs two components on "
-            "one grid, with CF standard names such as eastward_wind and northward_wind, or named "
-            "as in vector=('u', 'v')"
-        )
-    return pairs[0]
+    return pairs[0] if pairs else None
 
 
 def _apply_operator(vector: Vector, operator: Operator) -> xr.DataArray:

@@ -47,7 +47,8 @@ class Frame:
         longitude, latitude = map(space.targets, space.coordinates[:2])
         if isinstance(towards, np.ndarray):
             cuts = zip(space.own, towards.shape[-space.ndim :], strict=True)
-            towards = towards[..., *(cut if cut and n != 1 else slice(None) for cut, n in cuts)]
+            index: Any = ..., *(cut if cut and n != 1 else slice(None) for cut, n in cuts)
+            towards = towards[index]
         return cls.at(longitude, latitude, towards)
 
     @np.errstate(invalid="ignore")

@@ -85,8 +85,15 @@ def find_vectors(node: Any, problems: Mapping[Hashable, Problem], given: Any) ->
     return found
 
 
+def _without_auto(problem: Problem) -> Problem:
+    """Until it is chosen, a bandwidth says nothing of the geometry."""
+    return problem.with_options(bandwidth=None) if problem.options.is_auto else problem
+
+
 def _with_known_targets(vector: Vector) -> Vector:
-    if vector.bearings is not None and {*vector.bearings.dims} & {*vector.u.domain.replaced}:
+    if vector.bearings is not None and {*vector.bearings.dims} & {
+        *_without_auto(vector.u).domain.replaced
+    }:
         raise NoVector(
             f"{vector.names} follow the axes of their grid, which are unknown at the targets of "
             "at; turn them to the east and the north first, or pass vectors=False"
@@ -134,7 +141,8 @@ def as_vector(problems: Mapping[Hashable, Problem], pair: Sequence[Hashable]) ->
     apart = f"{both} must lie at the same points, along all of dim; interpolate them to one grid"
     if not all(name in problems for name in pair):
         raise NoVector(apart)
-    u, v = (problems[name] for name in pair)
+    given = [problems[name] for name in pair]
+    u, v = map(_without_auto, given)
     if not all(
         isinstance(one.domain, SpatialDomain) and one.domain.metric.sphere for one in (u, v)
     ):
@@ -158,9 +166,9 @@ def as_vector(problems: Mapping[Hashable, Problem], pair: Sequence[Hashable]) ->
         raise NoVector(f"{both} are in the wrong order; name the eastward component first")
     along_the_grid = bool(_ALONG_THE_GRID.search(" ".join(first)))
     rotated = _rotated_latitude(u.domain)
-    if rotated is not None:
-        return Vector(u, v, _north_on_rotated_grid(u.domain, rotated, along_the_grid))
-    return Vector(u, v, None, _grid_bearings(u.domain, both) if along_the_grid else None)
+    north = None if rotated is None else _north_on_rotated_grid(u.domain, rotated, along_the_grid)
+    bearings = _grid_bearings(u.domain, both) if along_the_grid and rotated is None else None
+    return Vector(given[0], given[1], north, bearings)
 
 
 def plain_units(array: xr.DataArray) -> str:
