@@ -91,3 +91,21 @@ def test_one_parallel_gives_what_the_line_does(stored, rng, degree):
     row = stored(line.expand_dims(lat=[60.0]), 20)
     found = row.smooth.local_poly(["lat", "lon"], f"{0.33 * 111.19493 / 2} km", **options)
     np.testing.assert_allclose(found[0], line.smooth.local_poly("lon", 0.33, **options), atol=1e-4)
+
+
+@pytest.mark.parametrize(("step", "pairs"), [("16D", 1), ("D", 1), ("D", 2)])
+def test_dense_summers_tell_no_more_of_winter(stored, step, pairs):
+    time = xr.date_range("2001", "2005", freq=step)
+    day = xr.DataArray(time.day_of_year, {"time": time})
+    ndvi = 0.3 + 0.55 * np.exp(-(((day - 210) / 40) ** 2))
+    is_summer, is_cloudy = (day >= 140) & (day <= 280), np.arange(len(time)) % 7 == 3
+    sites = xr.concat([ndvi.where(is_summer), ndvi], "site").where(~is_cloudy)
+    fit = stored(sites, 500).smooth.local_regression
+    options = {"dim": "time", "bandwidth": "2 years", "harmonics": pairs}
+    for found in fit(fill_gaps=True, **options), fit(at=time, **options):
+        summers, all_year = found.estimate.compute()
+        assert 0.15 < summers.min() < summers.max() < 1
+        assert summers[(day > 160) & (day < 260)].notnull().all()
+        assert all_year[1:-1].notnull().all()
+    asked = fit(fill_gaps=True, extrapolate=True, **options).estimate[0]
+    assert asked.count() > summers.count()

@@ -65,7 +65,8 @@ def local_regression(
         The regressors. They lie along `dim`, and may differ from series to series.
     harmonics : int, default 0
         Add this many pairs of annual waves, ``sin1``, ``cos1``, ``sin2``, ... Their phase is 0 at
-        New Year.
+        New Year. Unless `extrapolate` is set, they fill no season that a series never samples and
+        that is over half the shortest wave long.
     deriv : int, default 0
         The order of the derivative that ``trend`` holds.
     at : array-like or dict, optional

@@ -9,6 +9,7 @@ import xarray as xr
 
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
+from .._model.unseen_seasons import in_unseen_season
 from .._xarray.apply import collect_datasets
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.bounds import clip, find_bounds
@@ -38,8 +39,10 @@ def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
         "trend": Output(dtype),
         "coefficients": Output(dtype, leading={"term": len(columns)}),
     }
-    streaming: Any = "windows" if problem.options.at is None else "series"
-    estimator = Estimator("local_regression", partial(_regress_block, waves_at), outputs, streaming)
+    guarded = pairs if problem.fit.fill and problem.fit.enclose else 0
+    streaming: Any = "windows" if problem.options.at is None and not guarded else "series"
+    function = partial(_regress_block, waves_at, guarded)
+    estimator = Estimator("local_regression", function, outputs, streaming)
     bounds = find_bounds(problem)
     found = problem.run(estimator, list(columns.values()))
     found["estimate"] = as_estimate(problem, clip(found["estimate"], bounds), per={})
@@ -70,7 +73,17 @@ def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> No
         raise ValueError(f"the result needs the names {sorted(map(str, taken))}; rename yours")
 
 
-def _regress_block(terms_at: list[np.ndarray] | None, block: Block) -> dict[str, np.ndarray]:
+def _regress_block(
+    terms_at: list[np.ndarray] | None, pairs: int, block: Block
+) -> dict[str, np.ndarray]:
+    """pairs : the harmonics, which are the last terms, if they must not fill unseen seasons."""
     from .._stats.regression import regress  # Numba loads on first use.
 
-    return regress(*block.arguments, block.extras, terms_at)
+    found = regress(*block.arguments, block.extras, terms_at)
+    if pairs:
+        own, at = (
+            np.arctan2(*one[-2 * pairs :][:2]) for one in (block.extras, terms_at or block.extras)
+        )
+        valid = np.isfinite(block.values) & (True if block.weights is None else block.weights > 0)
+        found["estimate"][in_unseen_season(valid, own, at, pairs)] = np.nan
+    return found

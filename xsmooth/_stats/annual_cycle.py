@@ -170,7 +170,7 @@ def _fit_mean(
         ends = _extremes(values)
         if np.isinf(ends).any():
             ends = _extremes(np.where(np.isinf(values), np.nan, values))
-        mean.clip(*ends, out=mean)
+        np.minimum(np.maximum(mean, ends[0], out=mean), ends[1], out=mean)  # Quicker than clip.
     return mean
 
 
