@@ -1,4 +1,4 @@
-"""Ocean temperature smoothed over true distances, and a cloudy scene filled in space and time."""
+"""Ocean temperature over true distances, a cloudy scene filled in, and the vorticity of a wind."""
 
 import argparse
 from pathlib import Path
@@ -62,4 +62,31 @@ for ax, title, field in zip(axes, ("Seen", "Filled", "Truth"), (seen, filled, tr
     ax.label_outer()
 figure.colorbar(mesh, label="Temperature (°C)")
 figure.savefig(output / "cloudy_scene.png", dpi=100)
+
+# A jet with six waves and a low that sits on the pole, in winds with errors of 3 m/s.
+wind = xr.Dataset(coords={"lat": np.arange(20.0, 90.1), "lon": np.arange(0.0, 360)})
+lat, lon = xr.broadcast(np.radians(wind.lat), np.radians(wind.lon))
+phase = (lat - np.radians(48) - 0.07 * np.sin(6 * lon)) / 0.12
+jet = 35 / np.cosh(phase) ** 2
+u = jet + 200 * np.cos(lat) * np.exp(-((np.cos(lat) / 0.2) ** 2)) + 10 * np.sin(lat) * np.cos(lon)
+v = jet * 0.42 * np.cos(6 * lon) / np.cos(lat).clip(0.3) - 10 * np.sin(lon)
+for name, way, component in (("u", "eastward", u), ("v", "northward", v)):
+    attrs = {"standard_name": f"{way}_wind", "units": "m s-1"}
+    wind[name] = component.dims, rng.normal(component, 3), attrs
+
+vorticity = wind.smooth.curl(["lat", "lon"], "500km")
+circulation = wind.v.differentiate("lon") - (wind.u * np.cos(lat)).differentiate("lat")
+differences = np.degrees(circulation) / (6.371e6 * np.cos(lat))
+
+figure, axes = plt.subplots(
+    1, 2, figsize=(9, 4.2), subplot_kw={"polar": True}, layout="constrained"
+)
+fields = {"Finite differences": differences, "curl, within 500 km": vorticity}
+for ax, (title, field) in zip(axes, fields.items(), strict=True):
+    mesh = ax.pcolormesh(lon[0], 90 - wind.lat, field * 1e5, cmap="RdBu_r", vmin=-8, vmax=8)
+    ax.set(title=title, xticks=[], ylim=(-0.5, 70))
+    ax.set_yticks([30, 60], ["60°N", "30°N"])
+figure.colorbar(mesh, label="Relative vorticity (10⁻⁵ s⁻¹)", extend="both")
+figure.savefig(output / "vorticity.png", dpi=100)
 print(f"Pictures: {output / 'ocean_temperature.png'}, {output / 'cloudy_scene.png'}")
+print(f"and {output / 'vorticity.png'}")
