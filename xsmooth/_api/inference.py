@@ -53,6 +53,7 @@ def select_bandwidth(
     period: Periods | None = None,
     circular: Circular | None = None,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
 ) -> xr.Dataset | xr.DataTree:
     """Choose the bandwidth of `local_poly` by cross-validation.
@@ -80,6 +81,8 @@ def select_bandwidth(
         The derivative to be fitted, which `degree` must allow. Whatever it is, the choice is the
         best for the curve's values.
     neighbors, degree, kernel, weights, iterations, period, circular, min_periods, use_coordinate
+        As in `local_poly`.
+    mask
         As in `local_poly`.
 
     Returns
@@ -147,6 +150,7 @@ def fit(
     min_periods: int = 1,
     bounds: Bounds | None = None,
     vectors: Vectors | None = None,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> xr.Dataset | xr.DataTree:
@@ -184,7 +188,7 @@ def fit(
         Inverse variances, up to a factor.
     neighbors, degree, kernel, datetime_unit, iterations, period, circular, at, fill_gaps
         As in `local_poly`.
-    max_gap, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    max_gap, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
         As in `local_poly`.
     vectors
         As in `local_poly`.
@@ -244,6 +248,7 @@ def equivalent_kernel(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
 ) -> Data:
     """The weight that each sample has in the estimates at some targets.
@@ -260,7 +265,7 @@ def equivalent_kernel(
         The targets, as coordinate values.
     neighbors, degree, kernel, deriv, datetime_unit, weights, iterations, period
         As in `local_poly`.
-    circular, max_gap, extrapolate, min_periods, use_coordinate
+    circular, max_gap, extrapolate, min_periods, mask, use_coordinate
         As in `local_poly`.
 
     Returns

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+import xarray as xr
+
 from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
@@ -45,6 +47,7 @@ def nadaraya_watson(
     min_periods: int = 1,
     bounds: Bounds | None = None,
     vectors: Vectors | None = None,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -56,7 +59,7 @@ def nadaraya_watson(
         As in `local_poly`.
     kernel, neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
         As in `local_poly`.
     vectors
         As in `local_poly`.
@@ -106,6 +109,7 @@ def gaussian(
     min_periods: int = 1,
     bounds: Bounds | None = None,
     vectors: Vectors | None = None,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -121,7 +125,7 @@ def gaussian(
         Sigma, in the coordinate's units.
     neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
         As in `local_poly`.
     vectors
         As in `local_poly`.
@@ -168,6 +172,7 @@ def knn(
     min_periods: int = 1,
     bounds: Bounds | None = None,
     vectors: Vectors | None = None,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -183,7 +188,7 @@ def knn(
         Reach at least this far, even if that takes in more samples.
     weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
         As in `local_poly`.
     vectors
         As in `local_poly`.
@@ -233,6 +238,7 @@ def lowess(
     min_periods: int = 1,
     bounds: Bounds | None = None,
     vectors: Vectors | None = None,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -254,7 +260,7 @@ def lowess(
         Reach at least this far, even if that takes in more samples.
     deriv, datetime_unit, weights, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, use_coordinate, keep_attrs
+    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
         As in `local_poly`.
     vectors
         As in `local_poly`.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import xarray as xr
+
 from .._estimators.quantile import running_quantiles
 from .._xarray.keywords import parse_options
 from .types import (
@@ -38,6 +40,7 @@ def quantile(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -61,7 +64,7 @@ def quantile(
         Angles have no order, so they are refused, or in a Dataset skipped, unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import xarray as xr
+
 from .._estimators import local_fit
 from .._xarray.keywords import parse_options
 from .types import (
@@ -46,6 +48,7 @@ def local_poly(
     min_periods: int = 1,
     bounds: Bounds | None = None,
     vectors: Vectors | None = None,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -107,6 +110,10 @@ def local_poly(
     vectors : list of pairs of names, or False, optional
         On the sphere, eastward and northward components to fit as one vector, as in
         ``[("u", "v")]``. By default, the pairs of a Dataset whose CF standard names say so.
+    mask : DataArray of bool, optional
+        Across several dimensions: True on the domain, such as the sea. Other cells are neither
+        samples nor targets. On a grid, a window keeps only the cells that are joined to its target
+        by shared edges, inside both the mask and the window, so it never crosses land.
     use_coordinate : bool, name, list of names or DataArray, default True
         The positions: the dimension's coordinate, steps 0, 1, 2, ... (False), or another
         variable, which may differ from series to series.

@@ -41,6 +41,7 @@ def std(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -57,7 +58,7 @@ def std(
         Angles have no linear spread, so CF directions are refused unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -102,6 +103,7 @@ def var(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -118,7 +120,7 @@ def var(
         Angles have no linear spread, so CF directions are refused unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -164,6 +166,7 @@ def cov(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -183,7 +186,7 @@ def cov(
         Angles have no linear spread, so CF directions are refused unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -228,6 +231,7 @@ def corr(
     max_gap: Length | None = None,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> Data:
@@ -244,7 +248,7 @@ def corr(
         Angles have no linear spread, so CF directions are refused unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

@@ -38,6 +38,7 @@ def curl(
     fill_gaps: bool = False,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> xr.DataArray | xr.DataTree:
@@ -56,7 +57,7 @@ def curl(
         say so.
     neighbors, degree, kernel, weights, iterations, period, at, fill_gaps
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -107,6 +108,7 @@ def divergence(
     fill_gaps: bool = False,
     extrapolate: bool = False,
     min_periods: int = 1,
+    mask: xr.DataArray | None = None,
     use_coordinate: Coordinates = True,
     keep_attrs: bool | None = None,
 ) -> xr.DataArray | xr.DataTree:
@@ -125,7 +127,7 @@ def divergence(
         say so.
     neighbors, degree, kernel, weights, iterations, period, at, fill_gaps
         As in `local_poly`.
-    extrapolate, min_periods, use_coordinate, keep_attrs
+    extrapolate, min_periods, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

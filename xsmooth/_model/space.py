@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -77,11 +77,24 @@ def _even_step(line: np.ndarray, period: float, tolerance: float) -> float:
     return step if error <= min(tolerance, abs(step) / 2) else 0.0
 
 
+class Coast(NamedTuple):
+    """What keeps the windows of a grid from crossing land, for one mask."""
+
+    #: (cells,) bool: those inside the mask, and those of them that share an edge with one outside.
+    sea: np.ndarray
+    shore: np.ndarray
+    #: Within the sea, cell `i` shares edges with `neighbors[starts[i] : starts[i + 1]]`.
+    starts: np.ndarray
+    neighbors: np.ndarray
+    #: (targets,): the cell that each lies in.
+    homes: np.ndarray
+
+
 @dataclass(frozen=True)
 class SpatialGeometry(Geometry):
     """The samples and targets of a fit in several dimensions."""
 
-    series_fields: ClassVar[tuple[str, ...]] = ("radius", "area")
+    series_fields: ClassVar[tuple[str, ...]] = ("radius", "area", "mask")
 
     coordinates: tuple[Coordinate, ...]
     #: For each axis, the samples that are its targets; None where `at` gives them.
@@ -96,6 +109,14 @@ class SpatialGeometry(Geometry):
     radius: float | np.ndarray = 1.0
     #: What each sample counts for beside its weight; it broadcasts against the data.
     area: np.ndarray | None = None
+    #: True on the sea; it broadcasts against the data. The area is 0 elsewhere.
+    mask: np.ndarray | None = None
+    #: The samples are cells that share edges, and no scattered points.
+    is_grid: bool = False
+    #: For each axis: the index at which a block goes on from the data's other end, or 0.
+    wraps: tuple[int, ...] = ()
+    #: Takes the mask's place in the geometry whose windows are listed one by one.
+    coast: Coast | None = None
 
     @property
     def ndim(self) -> int:

@@ -10,6 +10,7 @@ from .._model.options import Fit
 from .._model.space import SpatialGeometry
 from .._numba.axis.axis_smoother import AxisSmoother
 from .._numba.batching import as_floats
+from .._numba.coasts.coastal_smoother import CoastalSmoother
 from .._numba.smoother import Smoother
 from .._numba.spatial.spatial_smoother import SpatialSmoother
 from .._numba.views import View
@@ -17,7 +18,9 @@ from .robustness import robustness_weights
 
 
 def smoother_for(geometry: Geometry) -> type[Smoother]:
-    return SpatialSmoother if isinstance(geometry, SpatialGeometry) else AxisSmoother
+    if not isinstance(geometry, SpatialGeometry):
+        return AxisSmoother
+    return SpatialSmoother if geometry.mask is None else CoastalSmoother
 
 
 def smooth(

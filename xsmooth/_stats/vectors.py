@@ -12,9 +12,8 @@ import numpy as np
 from .._model.frames import Frame, North, dot, vector_dtype
 from .._model.options import Fit
 from .._model.space import SpatialGeometry
-from .._numba.spatial.spatial_smoother import SpatialSmoother
 from .robustness import robustness_weights
-from .smoothing import blank_invalid
+from .smoothing import blank_invalid, smoother_for
 
 
 class VectorSmoother:
@@ -95,5 +94,6 @@ class VectorSmoother:
             return np.full_like(out, np.nan)
         if robustness is not None:
             robustness = np.stack([robustness] * 3)
-        SpatialSmoother(values, self.weights, space, fit, self.threads).apply(robustness, out, last)
+        smoother = smoother_for(space)(values, self.weights, space, fit, self.threads)
+        smoother.apply(robustness, out, last)
         return out

@@ -11,6 +11,7 @@ from .._model.geometry import Geometry
 from .._model.options import Fit, result_dtype
 from .._numba.axis.axis_tiles import list_axis_tiles
 from .._numba.batching import Batch, for_each_batch
+from .._numba.coasts.coastal_smoother import list_coastal_tiles
 from .._numba.quantile.listed import tile_quantiles
 from .._numba.quantile.running import quantiles
 from .._numba.spatial.spatial_tiles import list_spatial_tiles
@@ -54,6 +55,8 @@ def for_each_tiles(
     geometry = samples.geometry
     if isinstance(geometry, AxisGeometry):
         list_axis_tiles(work, samples.values, geometry, fit, marks)
+    elif getattr(geometry, "mask", None) is not None:
+        list_coastal_tiles(work, samples.values, geometry, fit, marks, samples.threads)
     else:
         list_spatial_tiles(work, samples.values, geometry, fit, marks, samples.threads)
 

@@ -115,6 +115,11 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
             "align='trailing' needs a before and an after, which a fit on a map has not; give one "
             "dimension, with a bandwidth in its coordinate's units or a number of neighbors"
         )
+    if options.mask is not None and not spatial:
+        raise ValueError(
+            f"mask needs a fit across several dimensions, but dim={options.dim!r} is one line; "
+            "to leave samples out, smooth data.where(mask)"
+        )
     if isinstance(node, xr.DataArray):
         domain: Domain = (
             SpatialDomain(options, node, grid_hint(node))

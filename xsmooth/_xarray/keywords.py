@@ -49,6 +49,8 @@ class Options:
     bounds: Any = None
     #: The pairs of names to fit as vectors; None leaves that to their standard names.
     vectors: Any = None
+    #: True on the domain of a fit across several dimensions.
+    mask: xr.DataArray | None = None
     #: Whether the call asked for `bandwidth="auto"`, even once the choice has taken its place.
     was_auto: bool = False
 
@@ -92,6 +94,7 @@ def _parse(
     min_periods: int = 1,
     bounds: Any = None,
     vectors: Any = None,
+    mask: Any = None,
     use_coordinate: Any = True,
     keep_attrs: bool | None = None,
     align: str = "center",
@@ -125,6 +128,7 @@ def _parse(
         )
     check_weights_type(weights, dim)
     check_circular(circular)
+    _check_mask(mask)
     fill = flag(fill_gaps, "fill_gaps") or at is not None
     if max_gap is not None and not fill:
         raise ValueError(f"max_gap={max_gap!r} limits filling; add fill_gaps=True, or leave it out")
@@ -164,6 +168,7 @@ def _parse(
         orders=orders,
         bounds=bounds,
         vectors=() if vectors is False else vectors,
+        mask=mask,
     )
     if trailing:
         _refuse_looking_ahead(options)
@@ -193,6 +198,21 @@ def check_weights_type(weights: Any, dim: Any) -> None:
         raise TypeError(
             f"weights must be a DataArray, not {type(weights).__name__}; "
             f"name its dimensions, as in xr.DataArray(weights, dims={dim!r})"
+        )
+
+
+def _check_mask(mask: Any) -> None:
+    if mask is None:
+        return
+    if not isinstance(mask, xr.DataArray):
+        raise TypeError(
+            f"mask must be a DataArray, not {type(mask).__name__}; give one that is True on the "
+            "sea and has the data's dimensions, as in mask=depth > 0"
+        )
+    if mask.dtype != bool:
+        raise TypeError(
+            f"mask must be boolean, not {mask.dtype}; say which values are the sea, as in "
+            "mask=(mask == 1) or mask=mask.notnull()"
         )
 
 

@@ -181,6 +181,7 @@ class SpatialDomain(Domain):
             sphere=self.metric.sphere,
             needed=float(options.min_periods or 1),
             radius=float(options.bandwidth is not None),
+            is_grid=sum(one.ndim > 0 for one in self.metric.coordinates.values()) <= len(self.dims),
         )
         if not (options.bandwidth is None or isinstance(options.bandwidth, xr.DataArray)):
             # On the sphere, longitudes have no images.
@@ -193,7 +194,8 @@ class SpatialDomain(Domain):
                 f"just {outcome}; widen the window, or ask for other targets with at or fill_gaps"
             )
         pole = self.pole if outline.sphere and any(self.orders[:2]) else None
-        return GeometryTemplate(tuple(readings), tuple(known), outline, pole=pole)
+        lengths = (*(self.node.sizes[dim] for dim in self.dims), *[1] * len(self.new_dims))
+        return GeometryTemplate(tuple(readings), tuple(known), outline, pole=pole, sizes=lengths)
 
     @property
     def pole(self) -> Pole | None:
@@ -247,10 +249,20 @@ class SpatialDomain(Domain):
         ]
         measures = self.expand(prepare_weights(self._cell_measures(array), array))
         radii = self._radii(array)
-        is_cut = halos and radii is None and is_lazy(*arrays, measures, *positions)
-        chunks = leading_chunks([*arrays, measures, *positions]) if is_cut else None
+        mask = self.options.mask
+        mask = None if mask is None else self.expand(broadcastable(mask, array, "mask"))
+        is_cut = halos and radii is None and is_lazy(*arrays, measures, mask, *positions)
+        chunks = leading_chunks([*arrays, measures, mask, *positions]) if is_cut else None
         return plan_blocks(
-            template, measures, radii, positions, axes, arrays[0].ndim, chunks, self.options.fit
+            template,
+            measures,
+            radii,
+            mask,
+            positions,
+            axes,
+            arrays[0].ndim,
+            chunks,
+            self.options.fit,
         )
 
     def _cell_measures(self, array: xr.DataArray) -> xr.DataArray | None:

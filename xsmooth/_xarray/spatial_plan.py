@@ -26,6 +26,7 @@ def plan_blocks(
     template: GeometryTemplate,
     areas: Any,
     radii: Any,
+    mask: Any,
     positions: list[Any],
     axes: list[int],
     ndim: int,
@@ -46,7 +47,8 @@ def plan_blocks(
     if areas is None and template.outline.sphere and template.known[0] and template.known[1]:
         areas = in_data_order(cell_areas(template.known[0], template.known[1]))
     separate = tuple(axis for axis in series if any(one.shape[axis] > 1 for one in positions))
-    together = _MAPS_PER_SEARCH if positions else _GLOBES_PER_SEARCH**template.outline.sphere
+    is_irregular = positions or mask is not None
+    together = _MAPS_PER_SEARCH if is_irregular else _GLOBES_PER_SEARCH**template.outline.sphere
     lines: list[SharedAxis | None] = [None] * len(axes)
     if chunks is not None:
         own, extents = template.outline.own, {}
@@ -77,19 +79,25 @@ def plan_blocks(
         longitude = template.known[0]
         if template.pole and longitude and longitude.axes and np.ptp(longitude.values) > 180:
             lines[longitude.axes[0]] = None  # Once unrotated, a halo's images would count twice.
-    build = partial(_build, template)
-    return Plan(build, [areas, radii, *positions], lines, together=together, separate=separate)
+    build, arrays = partial(_build, template), [areas, radii, mask, *positions]
+    return Plan(build, arrays, lines, together=together, separate=separate)
 
 
 def _build(
     template: GeometryTemplate, arrays: Sequence[Any], parts: Sequence[Part]
 ) -> SpatialGeometry:
-    areas, radii, *positions = arrays
+    areas, radii, mask, *positions = arrays
     positions = [one.reshape(one.shape[-len(parts) :]) for one in positions]
     space = cut_space(template.space(positions, measured=areas is not None), parts)
     space = unrotated(space, template.pole) if template.pole else space
+    areas = space.area if areas is None else areas
+    if mask is not None:
+        areas = np.where(mask, 1.0 if areas is None else areas, 0.0)
+        sizes = zip(parts, template.sizes, space.shape, strict=True)
+        wraps = tuple(min(-part.start % max(size, 1), held) for part, size, held in sizes)
+        space = replace(space, mask=mask, wraps=wraps)
     return replace(
         space,
-        area=space.area if areas is None else areas,
+        area=areas,
         radius=space.radius if radii is None else radii,
     )

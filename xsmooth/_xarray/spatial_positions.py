@@ -76,6 +76,8 @@ class GeometryTemplate:
     blanks: tuple[Coordinate, ...] = ()
     #: The pole of a rotated grid, if the fit needs the Earth's east and north.
     pole: Pole | None = None
+    #: The number of samples along each axis, before any were cut off for a block.
+    sizes: tuple[int, ...] = ()
 
     def space(self, positions: Sequence[np.ndarray], measured: bool) -> SpatialGeometry:
         """The space, given the other coordinates. `measured` cells need no areas from edges."""

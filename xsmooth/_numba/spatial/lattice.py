@@ -72,7 +72,7 @@ def find_lattice(space: SpatialGeometry, kernel: Kernel, reach: float) -> Lattic
             factorises = kernel.code == GAUSSIAN and space.sphere and index > 1
             rank = factorises and size >= SHORTEST_FACTORISED_ROW, min(size, LONG_ROW), axis
             choices.append((rank, axis, index))
-    if not choices or reach <= 2 * space.tolerance:
+    if not choices or reach <= 2 * space.tolerance or space.coast:
         return scattered(space)
     return _rows_along(space, kernel, reach, *max(choices)[1:])
 

@@ -53,17 +53,18 @@ def enclosed_by_series(tree: SampleTree, targets: np.ndarray) -> np.ndarray:
     return inside
 
 
+def neighbors_wanted(fit: Fit, valid: int) -> int:
+    window = fit.window
+    wanted = max(int(window.fraction * valid + 1e-7), 2) if window.fraction else window.neighbors
+    return min(wanted, valid)
+
+
 def find_radii(
     tree: SampleTree, targets: np.ndarray, valid: int, fit: Fit, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scaled distances from each target to its nearest sample, and to its last neighbour."""
     space = tree.space
-    wanted = (
-        max(int(fit.window.fraction * valid + 1e-7), 2)
-        if fit.window.fraction
-        else fit.window.neighbors
-    )
-    count = min(wanted, valid)
+    count = neighbors_wanted(fit, valid)
     if fit.window.enclosing or (space.sphere and len(space.coordinates) > 2):
         return _widen_until_found(tree, targets, count, fit.window.enclosing, threads)
     distances = _shared_neighbor_query(
@@ -123,18 +124,19 @@ def _chord_to_arc(chord: np.ndarray) -> np.ndarray:
     return 2 * np.arcsin(np.minimum(chord / 2, 1))
 
 
-def _offsets(tree: SampleTree, targets: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """The scaled offsets of the points `found` (targets, k), as (targets, k, coordinates)."""
-    differences = tree.points[found] - tree.place(targets)[:, None]
-    if not tree.space.sphere:
-        return differences * tree.stretch
+def scaled_offsets(
+    space: SpatialGeometry, targets: np.ndarray, differences: np.ndarray
+) -> np.ndarray:
+    """The `differences` of embedded points from the targets, as (targets, k, coordinates)."""
+    if not space.sphere:
+        return differences * space.stretch()
     east, north = np.einsum(
         "tkc,tdc->dtk", differences[..., :3], compass(targets).reshape(-1, 2, 3)
     )
     arcs = _chord_to_arc(np.linalg.norm(differences[..., :3], axis=-1)) * np.exp(
         1j * np.arctan2(north, east)
     )
-    return np.dstack([arcs.real, arcs.imag, differences[..., 3:]]) * tree.stretch[1:]
+    return np.dstack([arcs.real, arcs.imag, differences[..., 3:]]) * space.stretch()[1:]
 
 
 def _widen_until_found(
@@ -152,7 +154,8 @@ def _widen_until_found(
                 array.reshape(-1, asked)
                 for array in tree.kdtree.query(points, asked, workers=threads)
             )
-            offsets = _offsets(tree, targets[some], found)
+            differences = tree.points[found] - tree.place(targets[some])[:, None]
+            offsets = scaled_offsets(space, targets[some], differences)
             distances = np.linalg.norm(offsets, axis=-1)
             order = distances.argsort(axis=1)
             distances, counts = np.take_along_axis(distances, order, 1), np.full(len(some), count)

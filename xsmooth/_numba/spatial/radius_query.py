@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from ..._model.axis import rounding
 from ..._model.kernels import CUSTOM, GAUSSIAN, Kernel
 from ..._model.space import SpatialGeometry, compass, refuse_if_large
+from ..coasts.flooding import drop_unjoined
 from ..simd import LANES, compiled, vectors
 from .pairs import EDGE, EXISTS, INVERSE, LIMIT, NEAR, POINT, UNIFORM, Pairs, list_pairs
 from .tuning import LEAF_SIZE, QUERY_SPREAD
@@ -80,6 +81,12 @@ class TargetWindows(NamedTuple):
     reach: np.ndarray
     #: All of the window's samples have kernel weight 1.
     uniform: np.ndarray
+    #: If the space has a coast: the cell that each target lies in.
+    homes: np.ndarray | None = None
+
+    def pick(self, some: slice | np.ndarray) -> "TargetWindows":
+        homes = None if self.homes is None else self.homes[some]
+        return TargetWindows(self.table[some], self.reach[some], self.uniform[some], homes)
 
 
 class RadiusQuery:
@@ -149,11 +156,14 @@ class RadiusQuery:
         )  # fmt: skip
         count = pairs.starts[-1]
         weights = pairs.weights[:count]
+        pairs = pairs._replace(samples=tree.samples[pairs.samples[:count]], weights=weights)
+        if space.coast and self.targets.homes is not None:
+            drop_unjoined(space.coast, self.targets.homes[chosen], pairs)
         if custom:
             uniform = np.repeat(fields[:, UNIFORM] > 0, np.diff(pairs.starts), axis=0)
             shaped = (weights > 0) & ~uniform
             weights[shaped] = self.kernel(distances[:count][shaped])
-        return pairs._replace(samples=tree.samples[pairs.samples[:count]], weights=weights)
+        return pairs
 
     def _fields(self, chosen: np.ndarray, exists: np.ndarray) -> np.ndarray:
         """What `list_pairs` needs to know of the targets, as (tiles, fields, LANES)."""

@@ -9,6 +9,7 @@ import numpy as np
 from ..._model.options import Fit
 from ..axis.windows import Rules
 from ..batching import stop_if_interrupted
+from ..coasts.joined_neighbors import keep_joined_corners
 from ..linalg.sparse import STRIP
 from ..medians import SORTED_SAMPLES, find_medians, write_median_rows, write_medians
 from ..simd import LANES, vectors
@@ -85,7 +86,11 @@ class TargetBlock:
         space = lattice.space
         self.lattice, self.polynomial = lattice, polynomial
         self.rules, self.adaptive = Rules.of(fit), fit.window.adaptive
-        self.triangulate, self.targets = triangulate, query.targets.table[part]
+        self.triangulate, self.targets, self.tree = (
+            triangulate,
+            query.targets.pick(part),
+            query.tree,
+        )
         inverse = inverse_reach(query.targets.reach[part], space.tolerance)
         self.tolerance = space.tolerance * inverse
         uneven = (one.tolerance / one.scale for one in space.coordinates if not one.step)
@@ -198,8 +203,11 @@ class TargetBlock:
         rows, lanes = np.divmod(waiting, self.stencil.columns)
         owners = series[lanes * (batch.robust and not alike)]  # Else all have the same samples.
         for owner in np.unique(owners):
-            corners = self.triangulate(owner).interpolate(self.targets[rows[owners == owner]])
-            refit(waiting[owners == owner], Corners(*corners))
+            targets = self.targets.pick(rows[owners == owner])
+            corners, weights = self.triangulate(owner).interpolate(targets.table)
+            if targets.homes is not None:
+                weights = keep_joined_corners(self.tree, targets, corners, weights)
+            refit(waiting[owners == owner], Corners(corners, weights))
 
     def _take_medians(
         self, batch: MapBatch, votes: np.ndarray, mask: SampleMask, values: Places, out: Places

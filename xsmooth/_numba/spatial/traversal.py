@@ -9,6 +9,7 @@ import numpy as np
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, refuse_if_large
 from ..batching import run_jobs
+from ..coasts.joined_neighbors import widen_near_land
 from ..simd import LANES, VECTOR_BYTES
 from .delaunay import Triangulation
 from .gridding import at_points, find_grid_axes, fit_on_grid
@@ -79,7 +80,7 @@ def _fit_shared_windows(
     """
     fixed = len(radius) == 1 and radius[0] > 0 and not fit.window.adaptive
     reach = float(radius[0]) * fit.window.kernel.support
-    has_shortcuts = fixed and batch.measure == ESTIMATE
+    has_shortcuts = fixed and batch.measure == ESTIMATE and not space.coast
     if has_shortcuts and (axes := find_grid_axes(space, reach, fit)):
         left = fit_on_grid(batch, alike, valid, space, axes, reach, fit, threads)
         if len(left):
@@ -194,10 +195,14 @@ def _query_windows(
         if not len(targets):
             return None, targets
         nearest, last = find_radii(tree, table[targets], len(kept), fit, threads)
+        if space.coast:
+            widen_near_land(space, targets, usable, fit, nearest, last)
         reach = np.maximum(reach, last * fit.window.kernel.support)
         uniform = (nearest >= reach - space.tolerance) & (not fit.window.kernel.closed)
+    windows = TargetWindows(table[targets], reach, uniform)
+    if space.coast:  # Gaps in the sea join its samples too.
+        tree, kept = None, np.flatnonzero(space.coast.sea)
+        windows = windows._replace(homes=space.coast.homes[targets])
     if tree is None or tree.periods:
         tree = SampleTree(space, samples, kept, float(reach.max()))
-    return RadiusQuery(
-        tree, TargetWindows(table[targets], reach, uniform), fit.window.kernel
-    ), targets
+    return RadiusQuery(tree, windows, fit.window.kernel), targets

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..simd import compiled, element, load, splat, where
-from ..tiles import Tiles, any_marked, kernel_of, write_targets
+from ..tiles import Tiles, any_marked, kernel_of, read_targets, write_targets
 
 
 @compiled
@@ -16,7 +16,7 @@ def central_products(
     spare: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The weighted covariance at each marked target, and at the others of its tile.
+    """The weighted covariance at each marked target.
 
     first, second, weights : (series, samples), contiguous; the weight of an invalid sample is 0.
     marks, out : (series, targets), contiguous.
@@ -45,4 +45,7 @@ def central_products(
                 dy = where(weight > 0.0, element(second, at) - y0, 0.0)
                 total, x, y = total + weight, x + weight * dx, y + weight * dy
                 xy += weight * dx * dy
-            write_targets(tiles, tile, series, (xy - x * (y / total)) / total, out, spare)
+            marked = read_targets(tiles, tile, series, marks, spare) > 0.0
+            known = read_targets(tiles, tile, series, out, spare)
+            found = where(marked, (xy - x * (y / total)) / total, known)
+            write_targets(tiles, tile, series, found, out, spare)
