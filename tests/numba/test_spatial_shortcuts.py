@@ -188,13 +188,14 @@ def stations(rng, names, first, second):
     ],
 )
 def test_stations_are_gridded_in_tiles(rng, ran, monkeypatch, sphere, reach, options):
-    monkeypatch.setattr("xsmooth._numba.spatial.gridding.PATCH_SIDE", 16)
+    monkeypatch.setattr("xsmooth._numba.spatial.gridding.LONGEST_PATCH_SIDE", 16)
     names = ["lon", "lat"] if sphere else ["east", "north"]
     data = stations(
         rng, names, rng.uniform(-12, 12, 90) % (360 if sphere else 99), rng.uniform(50, 70, 90)
     )
     at = dict(zip(names, (np.linspace(-14, 20, 35), np.linspace(72, 47, 21)), strict=True))
     weights = xr.DataArray(rng.uniform(0.5, 2, 90), dims="station")
+    data = data.astype("f4" if "extrapolate" in options else "f8")
     result = check_gridding(data, at, reach * (1e5 if sphere else 1), sphere, weights, **options)
     assert len(ran["fit_on_grid"][0]) < result.notnull().any("time").sum() / 2
 

@@ -46,12 +46,17 @@ class Metric(NamedTuple):
     #: The kernel is a product of one for each coordinate, so the window is a box.
     factorised: bool
     code: int
-    #: The largest square in the window, and that from which the kernel has its edge value.
+    #: The largest square in the window; that from which the kernel has its edge value; the reach's.
     limit: float
     edge: float
+    end: float
     #: The factor from distances to reaches, and the distance within which positions are equal.
     inverse: float
     tolerance: float
+    #: A polynomial or a hull needs the samples' offsets.
+    has_offsets: bool
+    #: On the sphere: the Gaussian's 8th root as a polynomial in the square, highest power first.
+    series: tuple[float, ...]
 
 
 class AxisTable(NamedTuple):
@@ -72,9 +77,14 @@ class Coverage(NamedTuple):
     #: The valid samples that a window needs, and whether they must enclose its target.
     needed: float
     enclose: bool
-    #: (sets, vectors of targets) uint8, a bit for each lane: it may get a value; it lies so near
-    #: the edge of its samples' hull that a closer look must decide.
-    covered: np.ndarray
+    #: Any weight in a window is enough, so its sum decides and no sample need be looked at.
+    by_weight: bool
+    #: (sets,), `Equations.limit` for the targets that may get a value.
+    allowed: np.ndarray
+    #: (sets, vectors of targets) as vectors: that limit, or 0.
+    limits: np.ndarray
+    #: (sets, vectors of targets) uint8, a bit for each lane that lies so near the edge of its
+    #: samples' hull that a closer look must decide.
     doubtful: np.ndarray
     #: (sets, targets) int, a valid sample of each window; or empty.
     references: np.ndarray
@@ -108,13 +118,16 @@ def tabulate_axis(
                 offset = samples[i, POSITION] - position
                 square = offset * offset
             nearest = smallest(square)
-            if metric.factorised and nearest <= metric.limit:
+            table.squares[v, i], table.factors[v, i] = nearest, least
+            if nearest > metric.limit and not metric.sphere:
+                continue
+            if metric.factorised:
                 weight = shape(GAUSSIAN, where(square < metric.edge, abs(offset), 1.0))
                 store(table.parts, to + FACTOR, where(square <= metric.limit, weight, 0.0))
-                square, nearest = where(square <= metric.limit, 0.0, square), 0.0
-            table.squares[v, i], table.factors[v, i] = nearest, least
-            if metric.sphere or nearest <= metric.limit:
+                table.squares[v, i] = 0.0
+            else:
                 store(table.parts, to + SQUARE, square)
+            if metric.has_offsets:
                 store(table.parts, to + OFFSET, offset)
 
 
@@ -129,8 +142,13 @@ def _locate(
     rows, row : the parts of the rows, and the flat index of the first part for this one.
     columns, column : the parts of the columns, and the first vector for these.
     """
-    square, along = load(columns, column + SQUARE), load(columns, column + OFFSET)
-    across = splat(columns, element(rows, row + OFFSET * LANES))
+    along, across = load(columns, column + OFFSET), splat(columns, 0.0)
+    if metric.has_offsets:
+        across += element(rows, row + OFFSET * LANES)
+    if metric.factorised:  # Only whether it is in the window counts.
+        weight = load(columns, column + FACTOR) * element(rows, row + FACTOR * LANES)
+        return where(weight > 0.0, 0.0, np.inf), along, across
+    square = load(columns, column + SQUARE)
     if metric.sphere:
         across += square * element(rows, row + SKEW * LANES)
         square *= element(rows, row + FACTOR * LANES)
@@ -193,21 +211,35 @@ def _cover(
                 enclosed = bits((low <= other_high) & (other_low <= high))
             if enclosed & bits(found >= coverage.needed) == _ALL_LANES:
                 break
-        doubtful = 0
+        doubtful, covered = 0, found >= coverage.needed
         if enclosed != _ALL_LANES:
             # By this much the widest gap between directions exceeds half a turn.
             gap = where(low - other_high > other_low - high, low - other_high, other_low - high)
             gap = where(other_low > 2.0, 2.0 - (high - low), gap)
             gap = where(low > 2.0, 2.0 - (other_high - other_low), gap)
-            outside = bits(gap * closest > 8 * (metric.tolerance + ROUNDING))
-            doubtful = ~(enclosed | outside)
-        vector, enough = tile.first + row * tile.stride, bits(found >= coverage.needed)
-        coverage.covered[index, vector] = enough & (enclosed | doubtful)
-        coverage.doubtful[index, vector] = enough & doubtful
+            near_hull = gap * closest <= 8 * (metric.tolerance + ROUNDING)
+            covered = covered & near_hull
+            doubtful = bits(covered) & ~enclosed
+        vector = tile.first + row * tile.stride
+        limit = where(covered, coverage.allowed[index], 0.0)
+        store(coverage.limits, index * coverage.doubtful.shape[1] + vector, limit)
+        coverage.doubtful[index, vector] = doubtful
         store(spare, 0, reference)
         for lane in range(LANES if coverage.references.size else 0):
             to = index * coverage.references.shape[1] + vector * LANES + lane
             store_run(coverage.references, to, int(element(spare, lane)))
+
+
+@inline
+def _gaussian_of_chord(metric: Metric, square: Any) -> Any:
+    """The kernel's weight with no arc, root or exponential, which would take most of the time."""
+    square, inside = where(square < metric.edge, square, metric.end), square <= metric.limit
+    root = square * metric.series[0] + metric.series[1]
+    for k in range(2, len(metric.series)):
+        root = root * square + metric.series[k]
+    root *= root
+    root *= root
+    return where(inside, root * root, 0.0)
 
 
 @inner
@@ -225,6 +257,11 @@ def _weigh(
     for k in range(len(near)):
         first = (tile.row_parts + load(near, k) * PARTS) * LANES
         column = tile.column_parts + load(near, k) * PARTS
+        if metric.sphere and metric.code == GAUSSIAN and len(steps) == 1:
+            for row in range(LANES):
+                square = _locate(metric, rows, first + row, columns, column)[0]
+                store(weights, k * LANES + row, _gaussian_of_chord(metric, square))
+            continue
         for row in range(LANES):
             square, along, across = _locate(metric, rows, first + row, columns, column)
             if metric.factorised:
@@ -301,7 +338,7 @@ def sum_tiles(
 ) -> None:
     """Sum each field times the kernel and some monomials, and fill the `coverage`.
 
-    fields : (fields, samples).
+    fields : (fields, samples); the first are the weights of each set.
     starts : (fields + 1,); a field has these rows of `sums`, for as many leading monomials.
     steps : (monomials, 2): the monomial that each is an offset times; 1 if that is across the rows.
     lists : (2, samples + 1) int, scratch.
@@ -325,7 +362,7 @@ def sum_tiles(
                 store(near, count, i)
                 count += square + element(rows.squares, r * samples + i) <= metric.limit
             tile = Tile(r * samples * PARTS, v * samples * PARTS, r * LANES * stride + v, stride)
-            for index in range(len(coverage.valid)):
+            for index in range(0 if coverage.by_weight else len(coverage.valid)):
                 _cover(metric, rows.parts, columns.parts, tile, near, count, coverage, index, work)
             size = max(count, 1) if is_product else CHUNK
             for first in range(0, max(count, 1), size):
@@ -343,3 +380,8 @@ def sum_tiles(
                             totals = _sum_weighted(weights, at, fields[field], some)
                         to = (starts[field] + monomial) * sums.shape[1] + tile.first
                         _store_tile(totals, first > 0, sums, to, stride)
+            for index in range(len(coverage.valid) if coverage.by_weight else 0):
+                for at in range(tile.first, tile.first + LANES * stride, stride):
+                    weighted = load(sums, starts[index] * sums.shape[1] + at) > 0.0
+                    limit = where(weighted, coverage.allowed[index], 0.0)
+                    store(coverage.limits, index * sums.shape[1] + at, limit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.kernels import CUSTOM, GAUSSIAN
+from ..._model.kernels import CUSTOM, GAUSSIAN, KERNELS
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry
 from ..batching import run_jobs, stop_if_interrupted
@@ -25,8 +25,18 @@ from .grid_tiles import (
 from .lattice import ABSENT
 from .moment_solver import MomentSolver, SeriesGroup, group_series
 from .panels import WEIGHT_SCALE, write_estimates
+from .polynomial import Polynomial
 from .target_block import MapBatch
-from .tuning import FEWEST_GRID_STEPS, PATCH_SIDE, SUM_BYTES, TABLE_BYTES
+from .tuning import (
+    FEWEST_GRID_STEPS,
+    LONGEST_PATCH_SIDE,
+    SHORTEST_PATCH_SIDE,
+    SUM_BYTES,
+    TABLE_BYTES,
+)
+
+# Degrees of arc. Up to this reach, a series of so many terms gives the Gaussian to 1e-11.
+_WIDEST_ARC, _SERIES_TERMS = 60, 11
 
 
 class GridAxis(NamedTuple):
@@ -53,7 +63,7 @@ def find_grid_axes(
     shape, axes = space.target_shape, []
     if len(space.coordinates) != 2 or fit.window.kernel.code == CUSTOM or not fit.fill:
         return None
-    if space.sphere and reach * space.coordinates[0].scale >= 60:  # Directions need a hemisphere.
+    if space.sphere and reach * space.coordinates[0].scale > _WIDEST_ARC:
         return None
     for index, one in enumerate(space.coordinates):
         if one.at is None or (one.period and not space.sphere) or not np.isfinite(one.at).all():
@@ -111,13 +121,28 @@ def at_points(space: SpatialGeometry, targets: np.ndarray) -> SpatialGeometry:
 
 def _metric(space: SpatialGeometry, reach: float, fit: Fit) -> Metric:
     kernel, slack = fit.window.kernel, space.tolerance / reach
-    limit, edge, inverse = 1 + (slack if kernel.closed else -slack), 1 - slack, 1.0
+    ends = np.array([1 + (slack if kernel.closed else -slack), 1 - slack, 1])
+    inverse, series = 1.0, np.zeros(_SERIES_TERMS)
     if space.sphere:
         arc = math.radians(reach * space.coordinates[0].scale)
-        limit, edge = 2 * math.sin(limit * arc / 2), 2 * math.sin(edge * arc / 2)
-        inverse, slack = 1 / arc, slack * arc
-    factorised = kernel.code == GAUSSIAN and not space.sphere
-    return Metric(space.sphere, factorised, kernel.code, limit**2, edge**2, inverse, slack)
+        ends, inverse, slack = 2 * np.sin(ends * arc / 2), 1 / arc, slack * arc
+        shares = (1 + np.polynomial.chebyshev.chebpts1(_SERIES_TERMS)) / 2
+        arcs = 2 * np.arcsin(np.sqrt(shares) * ends[2] / 2)
+        series = np.linalg.solve(np.vander(shares), KERNELS["gaussian"](arcs / arc) ** 0.125)
+        series /= ends[2] ** (2 * np.arange(_SERIES_TERMS)[::-1])
+    limit, edge, end = (ends**2).tolist()
+    return Metric(
+        sphere=space.sphere,
+        factorised=kernel.code == GAUSSIAN and not space.sphere,
+        code=kernel.code,
+        limit=limit,
+        edge=edge,
+        end=end,
+        inverse=inverse,
+        tolerance=slack,
+        has_offsets=bool(fit.degree or fit.enclose),
+        series=tuple(series.tolist()),
+    )
 
 
 class _Gridder:
@@ -135,7 +160,11 @@ class _Gridder:
     ) -> None:
         self.batch, self.space, self.table, self.axes, self.reach = batch, space, table, axes, reach
         self.metric = _metric(space, reach, fit)
-        sides = [min(-(-len(axis.positions) // LANES) * LANES, PATCH_SIDE) for axis in axes]
+        polynomial = Polynomial.of(2, fit.degree)
+        sums = len(alike) * len(polynomial.exponents) + sum(map(len, alike)) * polynomial.size
+        side = max(math.isqrt(SUM_BYTES // (8 * sums)) // LANES * LANES, SHORTEST_PATCH_SIDE)
+        self.side = min(side, LONGEST_PATCH_SIDE)
+        sides = [min(-(-len(axis.positions) // LANES) * LANES, self.side) for axis in axes]
         self.solver = MomentSolver(space, reach, fit, math.prod(sides))
         polynomial, self.stride = self.solver.polynomial, self.solver.equations.right.shape[1]
         monomials = polynomial.exponents.tolist()
@@ -168,11 +197,11 @@ class _Gridder:
             samples = samples[np.abs(offsets) <= (high - low) / 2 + extent]
         tiles = [-(-len(cut) // LANES) for cut in cuts]
         table_bytes = len(samples) * sum(tiles) * PARTS * VECTOR_BYTES
-        if max(tiles) == 1 or (max(tiles) * LANES <= PATCH_SIDE and table_bytes <= TABLE_BYTES):
+        if max(tiles) == 1 or (max(tiles) * LANES <= self.side and table_bytes <= TABLE_BYTES):
             yield patch._replace(samples=samples)
             return
         longer = int(tiles[1] > tiles[0])
-        unit = PATCH_SIDE if len(cuts[longer]) > PATCH_SIDE else LANES
+        unit = self.side if len(cuts[longer]) > self.side else LANES
         middle = -(-len(cuts[longer]) // (2 * unit)) * unit
         for half in (cuts[longer][:middle], cuts[longer][middle:]):
             halves = (patch.rows, half) if longer else (half, patch.columns)
@@ -204,9 +233,14 @@ class _Gridder:
     def fit(self, patch: Patch) -> Iterator[np.ndarray]:
         """Write the results of a patch, and yield the flat targets that are pending."""
         tables = self._tabulate(patch, True), self._tabulate(patch, False)
-        rows, columns = np.array(patch.rows), np.full(len(tables[1].squares) * LANES, ABSENT)
+        rows, columns = (
+            np.arange(patch.rows.start, patch.rows.stop),
+            np.full(len(tables[1].squares) * LANES, ABSENT),
+        )
         rows *= self.axes[0].stride
-        columns[: len(patch.columns)] = np.array(patch.columns) * self.axes[1].stride
+        columns[: len(patch.columns)] = (
+            np.arange(patch.columns.start, patch.columns.stop) * self.axes[1].stride
+        )
         for group in self.groups:
             for failed in self._fit_group(group, patch.samples, tables, rows, columns):
                 row, column = np.divmod(failed, len(columns))
@@ -241,7 +275,10 @@ class _Gridder:
             valid,
             max(float(self.space.needed), 1.0),
             solver.rules.enclose,
-            *np.empty((2, len(valid), self.stride), np.uint8),
+            not (solver.rules.enclose or self.space.needed > 1 or batch.robust or snap),
+            np.array([solver.limit_when_filled(one.max(initial=0)) for one in weights]),
+            self._space_for("limits", len(valid) * self.stride),
+            np.zeros((len(valid), self.stride), np.uint8),
             np.empty((len(valid), self.stride * LANES * snap), np.int64),
         )
         lists = np.empty((2, len(samples) + 1), np.int64)
@@ -258,9 +295,7 @@ class _Gridder:
         for index in range(len(valid)):
             equations.moments = sums[starts[index] : starts[index + 1]]
             equations.doubtful[:count] = coverage.doubtful[index, :count]
-            covered = np.unpackbits(coverage.covered[index, :count], bitorder="little")
-            limit = min(solver.limit_when_filled(weights[index].max(initial=0)), 1e300)
-            np.multiply(covered.reshape(-1, LANES), limit, out=equations.limit[:count])
+            equations.limit = coverage.limits[index * self.stride : (index + 1) * self.stride]
             if noise:
                 np.multiply(equations.moments[0, :count], noise, out=equations.noise[:count])
             failed = solver.solve(count)
@@ -277,5 +312,5 @@ class _Gridder:
                     group.series[place] * batch.out.shape[1], rows, columns, self.work,
                 )  # fmt: skip
                 if batch.votes is not None:
-                    votes = sums[starts[field + len(values)], :count].reshape(-1)
-                    yield np.flatnonzero((votes > 0) & (covered > 0))
+                    votes = sums[starts[field + len(values)], :count]
+                    yield np.flatnonzero((votes > 0) & (equations.limit[:count] > 0))

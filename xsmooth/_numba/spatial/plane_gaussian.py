@@ -19,6 +19,7 @@ from ..simd import (
     lanes_of,
     load,
     load_run,
+    splat,
     store,
     store_run,
     vectors,
@@ -63,7 +64,7 @@ def plan_passes(
     other, run = space.coordinates[1 - lattice.along], _RUN * VECTOR_BYTES // batch.out.itemsize
     positions, length = other.values.reshape(-1), other.scale * reach
     positions = positions * np.sign(positions[-1] - positions[0])
-    if other.period or not (np.diff(positions) > 0).all() or space.shape[1] < run:
+    if other.period or not (np.diff(positions) > 0).all():
         return None
     assert lattice.columns is not None
 
@@ -79,7 +80,7 @@ def plan_passes(
         return None
     down = weigh((positions.take(rows, mode="clip") - positions[own, None]) / length)
     down *= rows < last[:, None]
-    present = np.append(lattice.columns != ABSENT, np.zeros(run))
+    present = np.append(lattice.columns != ABSENT, np.zeros(run + -len(lattice.columns) % run))
     norms = 1 / np.convolve(present, taps, "valid").clip(min=1)
     down, taps, present, norms = (
         array.astype(batch.out.dtype)
@@ -93,16 +94,14 @@ def filter_maps(
 ) -> None:
     """Write the means of some series, whose rows have `width` samples."""
     rows, dtype = len(passes.spans), batch.out.dtype
-    step = -(-rows // threads) if len(series) < 4 * threads else rows
+    step, size = -(-rows // threads), len(passes.present) * dtype.itemsize // VECTOR_BYTES
 
     def work(job: tuple[int, int]) -> None:
         index, first = job
-        lines = vectors(
-            2 * (max(len(passes.present), width) * dtype.itemsize // VECTOR_BYTES + 1), dtype
-        )
-        lines[:] = 0
+        space = vectors((passes.down.shape[1] + 2) * size, dtype)
         values, out = batch.values[index].reshape(-1, width), batch.out[index].reshape(rows, -1)
-        _filter_rows(values, passes, first, min(first + step, rows), *np.split(lines, 2), out)
+        lines = space[:size], space[size : 2 * size], space[2 * size :]
+        _filter_rows(values, passes, first, min(first + step, rows), *lines, out)
 
     run_jobs(work, [(one, first) for one in series for first in range(0, rows, step)], threads)
 
@@ -115,45 +114,54 @@ def _filter_rows(
     stop: int,
     line: np.ndarray,
     padded: np.ndarray,
+    ring: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Filter the rows of targets from `start` to `stop`.
 
     values, out : (rows, columns), of samples and of targets.
-    line, padded : vectors of zeros, scratch; each has room for a row and for `passes.present`.
+    line, padded : vectors, scratch, each as long as `passes.present`.
+    ring : (runs, longest span, _RUN) as vectors, scratch: the latest rows, padded and aligned.
     """
     spans, down, taps, columns, present, norms = passes
-    lanes, like = lanes_of(line), load(line, 0)
+    lanes, like, height = lanes_of(line), splat(line, 0.0), down.shape[1]
     run, width, count, margin = _RUN * lanes, values.shape[1], out.shape[1], len(taps) // 2
+    copied = 0
     for row in range(start, stop):
         first, own, last = spans[row, 0], spans[row, 1], spans[row, 2]
-        for column in range(0, width, run):
-            x = min(column, width - run)
-            at = own * width + x
-            p, q = load_run(values, at, like), load_run(values, at + lanes, like)
-            r, s = load_run(values, at + 2 * lanes, like), load_run(values, at + 3 * lanes, like)
-            a = b = c = d = p - p
-            for source in range(first, last):
-                at, weight = source * width + x, element(down, row * down.shape[1] + source - first)
-                a += (load_run(values, at, like) - p) * weight
-                b += (load_run(values, at + lanes, like) - q) * weight
-                c += (load_run(values, at + 2 * lanes, like) - r) * weight
-                d += (load_run(values, at + 3 * lanes, like) - s) * weight
-            store_run(line, x, p + a)
-            store_run(line, x + lanes, q + b)
-            store_run(line, x + 2 * lanes, r + c)
-            store_run(line, x + 3 * lanes, s + d)
-        for x in range(0, count, lanes):
-            store_run(padded, margin + x, load_run(line, load(columns, margin) + x, like))
-        for k in range(2 * margin):
-            x = k if k < margin else count + k
-            column = load(columns, x)
-            store_run(padded, x, element(line, column) if column != ABSENT else 0.0)
+        for source in range(max(first, copied), last):
+            for v in range(len(line)):
+                x, to = v * lanes, (v // _RUN * height + source % height) * _RUN + v % _RUN
+                column = load(columns, x) if x + lanes <= len(columns) else ABSENT
+                if column != ABSENT and load(columns, x + lanes - 1) == column + lanes - 1:
+                    store(ring, to, load_run(values, source * width + column, like))
+                    continue
+                store(ring, to, like)
+                for lane in range(min(lanes, len(columns) - x)):
+                    column = load(columns, x + lane)
+                    if column != ABSENT:
+                        store_run(ring, to * lanes + lane, element(values, source * width + column))
+        copied, oldest, centre = last, first % height, own % height
+        for v in range(0, len(line), _RUN):
+            at, slot = v * height + centre * _RUN, oldest
+            p, q, r, s = load(ring, at), load(ring, at + 1), load(ring, at + 2), load(ring, at + 3)
+            a = b = c = d = like
+            for term in range(row * height, row * height + last - first):
+                at, weight = v * height + slot * _RUN, element(down, term)
+                a += (load(ring, at) - p) * weight
+                b += (load(ring, at + 1) - q) * weight
+                c += (load(ring, at + 2) - r) * weight
+                d += (load(ring, at + 3) - s) * weight
+                slot = slot + 1 if slot + 1 < height else 0
+            store(padded, v, p + a)
+            store(padded, v + 1, q + b)
+            store(padded, v + 2, r + c)
+            store(padded, v + 3, s + d)
         for x in range(0, count, run):
             at = x + margin
             p, q = load_run(padded, at, like), load_run(padded, at + lanes, like)
             r, s = load_run(padded, at + 2 * lanes, like), load_run(padded, at + 3 * lanes, like)
-            a = b = c = d = p - p
+            a = b = c = d = like
             if load(present, x) and load(present, min(x + run, count) + 2 * margin - 1):
                 for tap in range(len(taps)):
                     at, weight = x + tap, load(taps, tap)

@@ -37,5 +37,6 @@ SPECTRA_BYTES = 1 << 27
 # Scattered samples to a grid.
 #: In a reach of fewer steps than this, most of a tile lies outside a sample's window.
 FEWEST_GRID_STEPS = 4
-#: Targets along a patch: enough to hide the calls to NumPy, with sums that stay in the caches.
-PATCH_SIDE = 192
+#: Targets along a patch, between which its sums are kept to `SUM_BYTES`. A small patch does not
+#: hide the calls to NumPy.
+SHORTEST_PATCH_SIDE, LONGEST_PATCH_SIDE = 64, 312
