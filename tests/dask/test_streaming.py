@@ -173,3 +173,42 @@ def test_whole_series_survive_a_lost_worker(client, tmp_path):
     for _ in range(2):
         np.testing.assert_allclose(dying.compute(), expected, atol=1e-9)
     assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "reads", "on_disk"),
+    [
+        ("local_poly", 1, 0),
+        ("knn", 1, 2),
+        ("climatology", 1, 1),
+        ("kde", 2, 0),
+        ("anomalies", 2, 1),
+    ],
+)
+def test_the_cost_model(name, reads, on_disk, scratch):
+    """The bytes read and those in temporary files, over the archive's."""
+    read, files = [], {}
+
+    def note(block):
+        read.append(block.nbytes)
+        return block
+
+    def measure(*_):
+        files.update({path: path.stat().st_size for path in scratch.iterdir()})
+
+    data = archive(MAPS, 3650)
+    noted = data.copy(data=data.data.map_blocks(note, meta=data.data._meta))
+    with Callback(posttask=measure):
+        CALLS[name](noted).compute(scheduler="sync")
+    assert sum(read) == reads * data.nbytes
+    assert sum(files.values()) / data.nbytes == pytest.approx(on_disk, abs=0.11)
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "client"])
+def test_data_that_is_held_already_is_read_again(request, scheduler):
+    if scheduler == "client":
+        request.getfixturevalue("client")
+    data = archive(MAPS).compute()
+    for lazy in (data.chunk(time=40), archive(MAPS).persist()):
+        for name in ("anomalies", "kde"):
+            xr.testing.assert_allclose(CALLS[name](lazy).compute(), CALLS[name](data), atol=1e-9)

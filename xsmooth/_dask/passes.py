@@ -15,8 +15,9 @@ from .graphs import as_array
 from .rechunking import cells_in_a_chunk, column_cells, is_lazy
 from .transpose import ON_DISK
 
-# Tasks that are not repeated: their results are on disk, or Dask finds them by their names.
-_KEPT = (ON_DISK, "rechunk-p2p", "shuffle-p2p")
+_GATE = "first-pass"
+# Tasks that are not repeated: they end a pass, or Dask finds them by their names.
+_KEPT = (ON_DISK, _GATE, "rechunk-p2p", "shuffle-p2p")
 
 
 def second_pass(arrays: Sequence[Any], axes: Sequence[int], tables: bool = False) -> list[Any]:
@@ -70,7 +71,10 @@ def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) 
             if task is not None:
                 upstream = {one: copies[one] for one in task.dependencies if copies[one] != one}
                 new = copies[key] = renamed(key)
-                task = task.substitute(upstream, key=new)
+                if isinstance(task, Alias):
+                    task = Alias(new, copies[task.target])
+                else:
+                    task = task.substitute(upstream, key=new)
                 if gate and not upstream and isinstance(task, Task):
                     task = Task(new, _second, TaskRef(gate), task, _data_producer=True)
                 graph[new] = task
@@ -78,10 +82,12 @@ def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) 
                 copies[key] = key
                 task = convert_legacy_task(key, source[key], source) if key in source else None
                 label = str(key[0] if isinstance(key, tuple) else key)
-                if isinstance(task, Task | Alias) and not label.startswith(_KEPT):
+                # A persisted chunk stands for itself.
+                is_work = isinstance(task, Task | Alias) and key not in task.dependencies
+                if task is not None and is_work and not label.startswith(_KEPT):
                     stack += [(key, task), *((one, None) for one in task.dependencies)]
 
-    name, gates = renamed(array.name), _Gates(array, after, f"first-pass-{token}", graph)
+    name, gates = renamed(array.name), _Gates(array, after, f"{_GATE}-{token}", graph)
     for index in np.ndindex(array.numblocks):
         key = (array.name, *index)
         copy(key, gates.of(index))
