@@ -103,9 +103,11 @@ def test_a_matrix_of_wide_windows_multiplies_proxy_points(rng, spy):
     assert np.diff(operator.starts).max() < 200  # Of 801 samples in a window.
 
 
-@pytest.mark.parametrize(("module", "count"), [(moments, 8), (serial, 1)])
-def test_moments_of_wide_windows_sum_proxy_points(rng, spy, module, count):
-    sums = spy(module, "_sum_moments")
+@pytest.mark.parametrize(
+    ("module", "loop", "count"), [(moments, "_sum_moments", 8), (serial, "sum_listed", 1)]
+)
+def test_moments_of_wide_windows_sum_proxy_points(rng, spy, module, loop, count):
+    sums = spy(module, loop)
     check(noise(rng, 1500, count, gaps=0.1), 400.5, only=slice(None, None, 150))
     (summed,) = sums
     # Most of the weight in the first window, of 401 samples, came through proxy points.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .simd import compiled, load, reassociating, store
+from .simd import LANES, bits, compiled, load, load_lanes, reassociating, store, store_run
 
 
 @compiled
@@ -15,7 +15,11 @@ def pad_to_centre(magnitudes: np.ndarray, padded: np.ndarray, counts: np.ndarray
     length = magnitudes.shape[1]
     for s in range(len(magnitudes)):
         row, to, count = magnitudes[s], padded[s], 0
-        for i in range(length):
+        whole = 0  # Up to the first NaN, copy whole vectors.
+        while whole + LANES <= length and bits(load_lanes(row, whole) >= 0.0) == (1 << LANES) - 1:
+            store_run(to, whole, load_lanes(row, whole))
+            whole = count = whole + LANES
+        for i in range(whole, length):
             store(to, count, load(row, i))
             count += load(row, i) == load(row, i)
         low = count + length // 2 - count // 2
@@ -25,21 +29,27 @@ def pad_to_centre(magnitudes: np.ndarray, padded: np.ndarray, counts: np.ndarray
 
 
 @compiled
-def survey(residuals: np.ndarray, mean: np.ndarray, largest: np.ndarray) -> None:
-    """Take the residuals' magnitudes in place, with each row's mean and largest.
+def survey(
+    values: np.ndarray,
+    fitted: np.ndarray,
+    residuals: np.ndarray,
+    mean: np.ndarray,
+    largest: np.ndarray,
+) -> None:
+    """Find the magnitudes of the residuals, with each row's mean and largest.
 
-    residuals : (series, samples), NaN where invalid.
+    values, fitted, residuals : (series, samples), contiguous, NaN where invalid; in, in, out.
     mean, largest : (series,); outputs.
     """
     for s in range(len(residuals)):
-        mean[s], largest[s] = _survey_row(residuals[s])
+        mean[s], largest[s] = _survey_row(values[s], fitted[s], residuals[s])
 
 
 @reassociating
-def _survey_row(row: np.ndarray) -> tuple[float, float]:
+def _survey_row(values: np.ndarray, fitted: np.ndarray, row: np.ndarray) -> tuple[float, float]:
     total, count, most = 0.0, 0.0, np.int64(0)
     for i in range(len(row)):
-        magnitude = abs(load(row, i))
+        magnitude = abs(load(values, i) - load(fitted, i))
         store(row, i, magnitude)
         known = magnitude if magnitude > 0 else 0.0
         total, count = total + known, count + (magnitude == magnitude)

@@ -79,6 +79,37 @@ class View(NamedTuple):
         """Assign an array of shape (series, rows)."""
         _write(values, self.along_rows, self)
 
+    def offsets(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Where these samples are in `flat`."""
+        return self.series[series] + self.rows[rows]
+
+    @property
+    def _as_run(self) -> np.ndarray | None:
+        """The memory itself, flat, if it holds one series after another in float64."""
+        length = len(self.rows)
+        if (
+            self.flat.dtype != float
+            or not length
+            or (np.diff(self.series) != length).any()
+            or (np.diff(self.rows) != 1).any()
+        ):
+            return None
+        return self.flat[self.series[0] + self.rows[0] :][: len(self.series) * length]
+
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        """`read().take(indices)`, with no copy where the layout allows."""
+        run = self._as_run
+        return (self.read() if run is None else run).take(indices, mode="clip")
+
+    def put(self, indices: np.ndarray, values: np.ndarray) -> None:
+        """Assign the values at these indices into a flat (series, rows), and NaN elsewhere."""
+        run = self._as_run
+        target = np.empty(len(self.series) * len(self.rows)) if run is None else run
+        target.fill(np.nan)
+        _put(values, indices, target)
+        if run is None:
+            self.write(target.reshape(len(self.series), -1))
+
     def fill(self, value: float) -> None:
         self.flat[self.series[:, None] + self.rows] = value
 
@@ -90,6 +121,18 @@ class View(NamedTuple):
         counts = np.zeros(len(outer), np.int32), np.zeros(len(inner), np.int32)
         _count_finite(self.flat, outer, inner, runs, *counts)
         return counts if along_rows else (counts[1], counts[0])
+
+
+@inline
+def read_sample(view: View, series: int, row: int) -> float:
+    return load(view.flat, load(view.series, series) + load(view.rows, row))
+
+
+@compiled
+def _put(values: np.ndarray, indices: np.ndarray, out: np.ndarray) -> None:
+    """`out[indices] = values`, unchecked; all are 1-D."""
+    for k in range(len(indices)):
+        store(out, load(indices, k), load(values, k))
 
 
 @compiled

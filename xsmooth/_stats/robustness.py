@@ -16,7 +16,8 @@ def robustness_weights(
     values : float64 or complex128, of shape (series, samples), NaN where invalid.
     refit : the fit at every sample, under the given robustness weights.
     """
-    parts = np.ascontiguousarray(values).view(float)
+    values = np.ascontiguousarray(values)
+    parts = values.view(float)
     peak = 2 * np.fmax(np.fmax.reduce(parts, axis=1), -np.fmin.reduce(parts, axis=1))
     space = np.empty(values.shape)
     size = functools.cache(lambda: _median(np.abs(values), space))
@@ -24,11 +25,12 @@ def robustness_weights(
     weights, residuals = None, np.empty(values.shape)
     for _ in range(iterations):
         mean, largest = np.empty((2, len(values)))
+        fitted = np.ascontiguousarray(refit(weights), values.dtype)
+        assert fitted.shape == values.shape
         if values.dtype.kind == "c":
-            np.abs(values - refit(weights), out=residuals)
+            survey(np.abs(values - fitted), np.zeros(values.shape), residuals, mean, largest)
         else:
-            np.subtract(values, refit(weights), out=residuals)
-        survey(residuals, mean, largest)
+            survey(values, fitted, residuals, mean, largest)
         negligible = 1e-7 * mean / 6
         if (1e-11 * peak > 1e-7 * mean).any():  # Else the values' median cannot matter.
             negligible = np.fmax(negligible, 1e-11 * size() / 6)

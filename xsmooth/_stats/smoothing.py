@@ -37,7 +37,8 @@ def blank_invalid(values: np.ndarray, weights: np.ndarray | None, geometry: Geom
         values = values.astype(complex, order="C")
     else:  # Several times quicker than NumPy where it has to transpose.
         values = View.of(as_floats(values)).read().reshape(values.shape)
-    valid = np.isfinite(values)
+    # A real NaN needs no blanking, and scattered ones would be slow to write.
+    valid = np.isfinite(values) if values.dtype.kind == "c" else ~np.isinf(values)
     for mask in geometry.sample_masks(values.shape):
         valid &= mask
     if weights is not None:

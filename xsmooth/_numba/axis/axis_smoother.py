@@ -17,7 +17,7 @@ from .rows import form_rows
 
 # Samples in a batch: one that is copied once, one that is copied several times over (robust passes,
 # angles), and one for inference, which holds a dozen copies.
-_COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 20, 1 << 19
+_COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 19, 1 << 19
 # Series in a batch: fewer would waste the lanes of a panel; and in a batch that is not copied.
 _FEWEST_SERIES, _VIEWED_SERIES = 16, 1 << 13
 # Targets in a piece of a very long axis.

@@ -212,17 +212,10 @@ class _Shared:
         line, batch, fit = self.line, self.batch, self.batch.fit
         kept = slice(None) if self.kept is None else self.kept
         rows = line.rows[kept]
-        if not len(rows):
-            return
-        last = robustness.pick(self.series, rows).read()
-        some = (last == 0).any(axis=1)
-        if not some.any():
-            return
-        series, windows = self.series[some], shared_windows(line, fit, self.kept)
-        values = batch.values.pick(series, rows).read()
-        weights = None if batch.weights is None else batch.weights.pick(series, rows).read()
-        arrays = line.positions[kept], values, weights, last[some]
-        for found in rejected_windows(*arrays, windows, fit.window.kernel):
+        series, windows = self.series, shared_windows(line, fit, self.kept)
+        values, weights = batch.values.pick(series, rows), batch.weights
+        views = values, weights and weights.pick(series, rows), robustness.pick(series, rows)
+        for found in rejected_windows(line.positions[kept], *views, windows, fit.window.kernel):
             which, targets = np.divmod(found.window, len(windows.start))
             places = out.series[series[which]] + out.rows[line.outputs[targets]]
-            write_medians(values.reshape(-1), found, fit.deriv, out.flat, places)
+            write_medians(values.flat, found, fit.deriv, out.flat, places)

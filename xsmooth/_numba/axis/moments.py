@@ -6,8 +6,16 @@ import numpy as np
 
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
-from ..linalg.sparse import STRIP, Operator, apply, new_panel, sum_strip, weighted_terms
-from ..simd import LANES, compiled, load, splat, store, vectors, where
+from ..linalg.sparse import (
+    STRIP,
+    Operator,
+    apply,
+    new_panel,
+    sum_strip,
+    sum_two_strips,
+    weighted_terms,
+)
+from ..simd import HAS_WIDE_REGISTERS, LANES, compiled, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .clamp import clamp
 from .proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
@@ -22,6 +30,8 @@ from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_cou
 _VECTORS, _SHORT_ROWS, _PANEL_ROWS = 8, 1 << 12, 1 << 18
 # Targets whose equations are held at once: they stay in cache between summing and solving.
 _TARGETS = 2048
+# Vectors of series whose sums are held in registers at once.
+_TOGETHER = 2 if HAS_WIDE_REGISTERS else 1
 
 
 class Panels(NamedTuple):
@@ -223,17 +233,24 @@ def _sum_moments(
         plain = 0
         while plain < proxies and load(rows, plain) < len(tree.positions):
             plain += 1
-        for vector in range(len(panels.values)):
-            base, to = vector * panels.values.shape[1], vector * height + first
+        for vector in range(0, len(panels.values), _TOGETHER):
+            second = min(vector + 1, len(panels.values) - 1)
+            bases = vector * panels.values.shape[1], second * panels.values.shape[1]
             for k in range(len(moments) + len(right)):
                 of_weights = k < len(moments)
                 power = k if of_weights else k - len(moments)
                 source = panels.weights if of_weights else panels.products
                 sums = moments if of_weights else right
                 for lane in range(0, LANES, STRIP):
-                    shift, at = power * count * LANES + lane, power * stride + to + lane
+                    shift, at = power * count * LANES + lane, power * stride + first + lane
                     low, high = spans[lane // STRIP]
-                    sum_strip(source, base, rows, low, high, powers, shift, sums, at)
+                    tos = at + vector * height, at + second * height
+                    if _TOGETHER == 2:
+                        sum_two_strips(source, bases, rows, low, high, powers, shift, sums, tos)
+                    else:
+                        sum_strip(source, bases[0], rows, low, high, powers, shift, sums, tos[0])
+        for vector in range(len(panels.values)):
+            base = vector * panels.values.shape[1]
             by_proxy = splat(noise, 0.0)
             for term in range(plain, proxies):
                 if load(rows, term) >= len(tree.positions):

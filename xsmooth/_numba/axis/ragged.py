@@ -42,22 +42,26 @@ class Ragged:
     def __call__(self, robust_weights: View | None, out: View) -> None:
         weights = self.weights
         if robust_weights is not None:
-            weights = robust_weights.pick(self.series).read().take(self.sources)
-        result = np.full((len(self.series), len(out.rows)), np.nan)
+            weights = robust_weights.pick(self.series).take(self.sources)
         if len(self.values) and len(self.outputs):
-            result.reshape(-1)[self.outputs] = fit_serially(
+            result = fit_serially(
                 self.positions, self.values, weights, self.windows, self.fit, self.rules
             )
-        out.pick(self.series).write(result)
+        else:
+            result = np.full(len(self.outputs), np.nan)
+        out.pick(self.series).put(self.outputs, result)
 
-    def medians(self, robustness: np.ndarray) -> Iterator[Medians]:
+    def medians(self, robustness: np.ndarray | View) -> Iterator[Medians]:
         """Those of the mostly rejected windows. `robustness` has the shape (series, axis)."""
-        weights = None if self.weights is None else self.weights[None]
-        arrays = self.values[None], weights, robustness.take(self.sources)[None]
-        return rejected_windows(self.positions, *arrays, self.windows, self.fit.window.kernel)
+        last = robustness.take(self.sources)
+        if last.all():
+            return iter(())
+        weights = None if self.weights is None else View.of(self.weights)
+        views = View.of(self.values), weights, View.of(last)
+        return rejected_windows(self.positions, *views, self.windows, self.fit.window.kernel)
 
     def take_medians(self, robustness: View, out: View) -> None:
-        for found in self.medians(robustness.pick(self.series).read()):
+        for found in self.medians(robustness.pick(self.series)):
             series, rows = np.divmod(self.outputs[found.window], len(out.rows))
             places = out.series[self.series[series]] + out.rows[rows]
             write_medians(self.values, found, self.fit.deriv, out.flat, places)
@@ -134,8 +138,8 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
         x, original, sources = x[placed], original[placed], sources[placed]
         bounds = np.searchsorted(placed, bounds)
 
-    y = values.pick(series).read().take(sources)
-    w = None if weights is None else weights.pick(series).read().take(sources)
+    y = values.pick(series).take(sources)
+    w = None if weights is None else weights.pick(series).take(sources)
     valid = np.isfinite(y) if w is None else np.isfinite(y) & (w > 0)
     kept = np.flatnonzero(valid)
     own = None
@@ -157,7 +161,7 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
         by_output = np.empty(geometry.size)
         by_output[geometry.outputs] = needed
         needed = by_output[outputs % geometry.size]
-    radii = geometry.bandwidth if bandwidth is None else bandwidth.pick(series).read().take(outputs)
+    radii = geometry.bandwidth if bandwidth is None else bandwidth.pick(series).take(outputs)
     batch = Concatenation(
         x, bounds, kept, targets, target_bounds, own, radii, needed, tolerance, copies
     )

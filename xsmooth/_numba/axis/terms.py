@@ -1,7 +1,7 @@
 """The terms of a tile: what eight neighbouring targets sum over, one target to a lane."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -114,6 +114,13 @@ def _tabulate_distances(
 
 
 @inline
+def place_sample(position: float, member: Any, targets: Any, inverses: Any, edges: Any) -> Any:
+    """A sample's offset from each target, 0 unless it is a `member`; and its distance, up to 1."""
+    offset = where(member, (position - targets) * inverses, 0.0)
+    return offset, where(abs(offset) < edges, abs(offset), 1.0)
+
+
+@inline
 def list_terms(
     windows: Windows, tile: int, tree: ProxyTree, use_proxies: bool, terms: Terms
 ) -> int:
@@ -159,10 +166,10 @@ def list_terms(
                 stop = int(largest(where(used & (firsts <= float(i)), lasts, 0.0)))
             for row in range(i, stop):
                 member = abs(float(row) - middles) < halves
-                offset = where(member, (load(x, row) - targets) * inverses, 0.0)
+                offset, distance = place_sample(load(x, row), member, targets, inverses, edges)
                 store(rows, count + row - i, row)
                 store(offsets, count + row - i, offset)
-                store(weights, count + row - i, where(abs(offset) < edges, abs(offset), 1.0))
+                store(weights, count + row - i, distance)
             for row in range(i, stop):  # Turn those distances into weights.
                 term = count + row - i
                 if code == CUSTOM:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis, span_anchor, span_range
 from ..._model.options import NOISE_LIMIT, RESOLUTION, Fit
-from ..simd import LANES, bits, compiled, inline, leading, load_lanes, where
+from ..simd import LANES, bits, compiled, inline, leading, load, load_lanes, store, where
 
 _FOUR_ULP = 2.0**-51
 # How many samples beyond a gap's ends an interpolant may reach, if robust passes rejected those.
@@ -236,9 +236,9 @@ def _first_past(x: np.ndarray, low: int, high: int, guess: int, target: float, b
         guess += within - 2
         if 0 < within < LANES:
             return guess
-    while guess < high and x[guess] - target <= by:
+    while guess < high and load(x, guess) - target <= by:
         guess += 1
-    while guess > low and x[guess - 1] - target > by:
+    while guess > low and load(x, guess - 1) - target > by:
         guess -= 1
     return guess
 
@@ -271,22 +271,25 @@ def _sweep(
         k, tolerance = neighbors[series], tolerances[series]
         run = start = stop = own_start = own_stop = low
         for j in range(target_bounds[series], target_bounds[series + 1]):
-            target, bandwidth = windows.target[j], bandwidths[min(j, len(bandwidths) - 1)]
+            target, bandwidth = (
+                load(windows.target, j),
+                load(bandwidths, min(j, len(bandwidths) - 1)),
+            )
             if np.isnan(bandwidth):
                 bandwidth, windows.wanted[j] = 0.0, 0
             own_start = _first_past(x, low, high, own_start, target, -tolerance)
             own_stop = _first_past(x, low, high, own_stop, target, tolerance)
             radius = 0.0
             if k and side < 0:
-                radius = target - x[max(own_stop - k, low)] if own_stop > low else 0.0
+                radius = target - load(x, max(own_stop - k, low)) if own_stop > low else 0.0
             elif k and side > 0:
-                radius = x[min(own_start + k, high) - 1] - target if own_start < high else 0.0
+                radius = load(x, min(own_start + k, high) - 1) - target if own_start < high else 0.0
             elif k:
                 if run + k + LANES <= high:
                     run += leading(load_lanes(x, run + k) - target <= target - load_lanes(x, run))
-                while run + k < high and x[run + k] - target <= target - x[run]:
+                while run + k < high and load(x, run + k) - target <= target - load(x, run):
                     run += 1
-                radius = max(target - x[run], x[run + k - 1] - target)
+                radius = max(target - load(x, run), load(x, run + k - 1) - target)
             reach = support * max(radius, bandwidth)
             inverse = 1.0 / reach if reach > 2 * tolerance else 0.0
             slack = max(tolerance, _FOUR_ULP * radius)  # A far target rounds more than the samples.
@@ -301,9 +304,12 @@ def _sweep(
                     start = _first_past(x, low, high, start, target, -reach - slack)
                 if side >= 0:
                     stop = _first_past(x, low, high, stop, target, reach + slack)
-            windows.inverse[j], windows.edge[j] = inverse, 1.0 - slack * inverse
-            windows.start[j], windows.stop[j] = start, stop
-            windows.own_start[j], windows.own_stop[j] = own_start, own_stop
+            store(windows.inverse, j, inverse)
+            store(windows.edge, j, 1.0 - slack * inverse)
+            store(windows.start, j, start)
+            store(windows.stop, j, stop)
+            store(windows.own_start, j, own_start)
+            store(windows.own_stop, j, own_stop)
 
 
 @compiled
@@ -329,12 +335,14 @@ def _refuse_gaps(
     for series in range(len(longest)):
         low, high = bounds[series], bounds[series + 1]
         for j in range(target_bounds[series], target_bounds[series + 1]):
-            after, target = windows.own_start[j], windows.target[j]
-            if low == high or after < windows.own_stop[j]:
+            after, target = load(windows.own_start, j), load(windows.target, j)
+            if low == high or after < load(windows.own_stop, j):
                 continue
             # As in interpolate_na, a gap at an end runs to the end of the axis.
-            below = x[after - 1] if after > low else min(target, axis[axis_bounds[series]])
-            above = x[after] if after < high else max(target, axis[axis_bounds[series + 1] - 1])
+            below = load(x, after - 1) if after > low else min(target, axis[axis_bounds[series]])
+            above = (
+                load(x, after) if after < high else max(target, axis[axis_bounds[series + 1] - 1])
+            )
             below, above = target if side > 0 else below, target if side < 0 else above
             if above - below > longest[series] or (enclose and not low < after < high):
                 windows.wanted[j] = 0
@@ -352,13 +360,13 @@ def _reach_across_gaps(
     for series in range(len(bounds) - 1):
         low, high = bounds[series], bounds[series + 1]
         for j in range(target_bounds[series], target_bounds[series + 1]):
-            after = windows.own_start[j]
-            if after < windows.own_stop[j] or not low < after < high:
+            after = load(windows.own_start, j)
+            if after < load(windows.own_stop, j) or not low < after < high:
                 continue
             first, last = max(after - 1 - spare, low), min(after + spare, high - 1)
-            while first > low and x[first - 1] == x[first]:
+            while first > low and load(x, first - 1) == load(x, first):
                 first -= 1
-            while last + 1 < high and x[last + 1] == x[last]:
+            while last + 1 < high and load(x, last + 1) == load(x, last):
                 last += 1
-            windows.outer_start[j] = min(first, windows.start[j])
-            windows.outer_stop[j] = max(last + 1, windows.stop[j])
+            store(windows.outer_start, j, min(first, load(windows.start, j)))
+            store(windows.outer_stop, j, max(last + 1, load(windows.stop, j)))

@@ -132,6 +132,36 @@ def sum_strip(
         store(out, to + k, sums[k])
 
 
+@inline
+def sum_two_strips(
+    panel: np.ndarray,
+    bases: tuple[int, int],
+    rows: np.ndarray,
+    first: int,
+    last: int,
+    weights: np.ndarray,
+    shift: int,
+    out: np.ndarray,
+    tos: tuple[int, int],
+) -> None:
+    """`sum_strip` for two batches at once.
+
+    Where a vector is one register, four sums leave half the multipliers waiting for their results.
+    """
+    a = b = c = d = e = f = g = h = splat(panel, 0.0)
+    for term in range(first, last):
+        keep_rolled()
+        row, at = load(rows, term), term * LANES + shift
+        one, other = load(panel, bases[0] + row), load(panel, bases[1] + row)
+        a, e = a + one * element(weights, at), e + other * element(weights, at)
+        b, f = b + one * element(weights, at + 1), f + other * element(weights, at + 1)
+        c, g = c + one * element(weights, at + 2), g + other * element(weights, at + 2)
+        d, h = d + one * element(weights, at + 3), h + other * element(weights, at + 3)
+    for k in range(STRIP):
+        store(out, tos[0] + k, (a, b, c, d)[k])
+        store(out, tos[1] + k, (e, f, g, h)[k])
+
+
 @compiled
 def apply(operator: Operator, panel: np.ndarray, out: np.ndarray) -> None:
     """Multiply a panel. `out` may be the panel itself: later tiles see the rows of earlier ones.

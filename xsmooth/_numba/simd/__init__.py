@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 
 from . import interpreted, intrinsics
 from .decorators import allocating as allocating
@@ -22,6 +23,9 @@ from .decorators import reassociating as reassociating
 from .storage import LANES as LANES
 from .storage import VECTOR_BYTES as VECTOR_BYTES
 from .storage import vectors as vectors
+
+#: Whether a vector fits one register. If not, eight sums do not fit the registers either.
+HAS_WIDE_REGISTERS = "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features())
 
 _operations: Any = interpreted if numba.config.DISABLE_JIT else intrinsics
 bits = _operations.bits
@@ -55,7 +59,7 @@ def load_tile(array: np.ndarray, tile: int, space: np.ndarray) -> Any:
     first = tile * LANES
     if first + LANES <= len(array):
         return load_lanes(array, first)
-    for lane in range(LANES):
+    for lane in range(space.shape[1]):  # A constant count would be unrolled at every use.
         keep_rolled()
         store_run(space, lane, load(array, min(first + lane, len(array) - 1)))
     return load(space, 0)

@@ -1,0 +1,177 @@
+"""The normal equations along one series of valid samples, with a target in each lane."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernel_weights import shape
+from ..simd import (
+    LANES,
+    bits,
+    compiled,
+    inline,
+    keep_rolled,
+    largest,
+    load,
+    load_tile,
+    smallest,
+    splat,
+    store,
+    store_run,
+    where,
+)
+from .proxies import ProxyTree
+from .terms import WITH_PROXIES, Terms, list_terms, place_sample
+from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_counts
+
+
+@inline
+def _add_term(sums: Any, offset: Any, kernel: Any, weight: float, product: float) -> Any:
+    """Add a term to three moments and two right-hand sides."""
+    m0, m1, m2, b0, b1 = sums
+    mass, data = kernel * weight, kernel * product
+    moment = mass * offset
+    return m0 + mass, m1 + moment, m2 + moment * offset, b0 + data, b1 + data * offset
+
+
+@inline
+def _store_sums(sums: Any, power: int, tile: int, moments: np.ndarray, right: np.ndarray) -> None:
+    """Store those of the sums from this `power` on that the equations have."""
+    stride = moments.shape[1]
+    at = power * stride + tile
+    store(moments, at, sums[0])
+    if len(moments) > 1:
+        store(moments, at + stride, sums[1])
+        store(moments, at + 2 * stride, sums[2])
+    if power < len(right):
+        store(right, at, sums[3])
+    if power + 1 < len(right):
+        store(right, at + stride, sums[4])
+
+
+@compiled
+def sum_listed(
+    windows: Windows,
+    tree: ProxyTree,
+    terms: Terms,
+    weights: np.ndarray,
+    products: np.ndarray,
+    moments: np.ndarray,
+    right: np.ndarray,
+    counts: np.ndarray,
+    noise: np.ndarray,
+) -> None:
+    """Sum the equations of each tile from a list of its terms, two powers at a time.
+
+    weights, products : (tree.rows,), each sample's weight, and that times its value, followed by
+        their proxy points.
+    moments, right, noise : those of `Equations`, with a vector for each tile.
+    counts : (tiles,), receives each tile's number of terms.
+    """
+    rows, zero = terms.rows, splat(noise, 0.0)
+    for tile in range(len(counts)):
+        count = counts[tile] = list_terms(windows, tile, tree, WITH_PROXIES, terms)
+        for power in range(0, max(len(moments) - 1, 1), 2):
+            sums = zero, zero, zero, zero, zero
+            for term in range(count):
+                keep_rolled()
+                offset, kernel = load(terms.offsets, term), load(terms.weights, term)
+                row = load(rows, term)
+                sums = _add_term(sums, offset, kernel, load(weights, row), load(products, row))
+            _store_sums(sums, power, tile, moments, right)
+            for term in range(count if power + 3 < len(moments) else 0):
+                offset = load(terms.offsets, term)
+                store(terms.weights, term, load(terms.weights, term) * offset * offset)
+        by_proxy = 0.0
+        for term in range(count if len(tree.levels) > 1 else 0):
+            if load(rows, term) >= len(tree.positions):
+                by_proxy += load(weights, load(rows, term)) * load(terms.sizes, term)
+        store(noise, tile, by_proxy)
+
+
+@compiled
+def sum_directly(
+    kernel: tuple[int, ...],
+    windows: Windows,
+    x: np.ndarray,
+    weights: np.ndarray,
+    products: np.ndarray,
+    moments: np.ndarray,
+    right: np.ndarray,
+    counts: np.ndarray,
+    lanes: np.ndarray,
+) -> None:
+    """`sum_listed` up to degree 1 with no proxy points: add each sample as it is weighed.
+
+    kernel : any tuple one longer than the kernel's code. Its length is a constant, so the loops
+        hold that formula alone; a choice inside them would take twice as long.
+    x : (samples,), the positions.
+    counts : (tiles,), receives a bound on each tile's number of terms.
+    lanes : (1, LANES), space for `load_tile`.
+    """
+    code, zero = len(kernel) - 1, splat(lanes, 0.0)
+    for tile in range(len(counts)):
+        targets, edges = (
+            load_tile(windows.target, tile, lanes),
+            load_tile(windows.edge, tile, lanes),
+        )
+        starts, stops = load_tile(windows.start, tile, lanes), load_tile(windows.stop, tile, lanes)
+        firsts = load_tile(windows.outer_start, tile, lanes)
+        lasts = load_tile(windows.outer_stop, tile, lanes)
+        inverses = load_tile(windows.inverse, tile, lanes)
+        middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
+        i, high = int(smallest(firsts)), int(largest(lasts))
+        far_apart = not bits((lasts - firsts + LANES) * 2.0 > high - i)
+        # The core is in every window, and on the edge of none.
+        core_low, core_high = int(largest(starts)), int(smallest(stops))
+        while core_low < core_high and bits((targets - load(x, core_low)) * inverses >= edges):
+            core_low += 1
+        while core_low < core_high and bits((load(x, core_high - 1) - targets) * inverses >= edges):
+            core_high -= 1
+        sums, count = (zero, zero, zero, zero, zero), 1
+        while i < high:
+            stop = core_low if i <= core_low < core_high else high
+            if far_apart and stop == high:  # Step over what lies between the windows.
+                i = max(i, int(smallest(where(lasts > float(i), firsts, high))))
+                stop = int(largest(where(firsts <= float(i), lasts, 0.0)))
+            places = float(i) - middles
+            for row in range(i, stop):
+                keep_rolled()
+                member = abs(places) < halves
+                offset, distance = place_sample(load(x, row), member, targets, inverses, edges)
+                near = where(member, shape(code, distance), 0.0)
+                sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
+                places += 1.0
+            end = max(core_high, stop) if stop == core_low else stop
+            for row in range(stop, end):
+                keep_rolled()
+                offset = (load(x, row) - targets) * inverses
+                near = shape(code, abs(offset))
+                sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
+            count, i = count + end - i, end
+        counts[tile] = count
+        _store_sums(sums, 0, tile, moments, right)
+
+
+@compiled
+def set_limits(
+    windows: Windows,
+    terms: Terms,
+    heaviest: float,
+    rules: Rules,
+    limit: np.ndarray,
+    doubtful: np.ndarray,
+) -> None:
+    """Fill in those arrays of `Equations`, for samples whose weights are at most `heaviest`."""
+    for tile in range(len(doubtful)):
+        start = load_tile(windows.start, tile, terms.lanes)
+        valid = load_tile(windows.stop, tile, terms.lanes) - start
+        own_start = load_tile(windows.own_start, tile, terms.lanes)
+        own = load_tile(windows.own_stop, tile, terms.lanes) - own_start
+        needed = load_tile(windows.needed, tile, terms.lanes)
+        wanted = load_tile(windows.wanted, tile, terms.lanes) > 0.0
+        allowed = noise_allowed(wanted, own, own_start - start, valid, needed, rules)
+        store(limit, tile, leverage_limit(allowed, heaviest, terms.peak))
+        store(doubtful, tile, rests_on_counts(allowed, needed) if terms.has_zeros else 0)
+    for spare in range(len(windows.start), len(doubtful) * LANES):
+        store_run(limit, spare, 0.0)
