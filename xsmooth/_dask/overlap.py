@@ -123,7 +123,7 @@ class _Source:
             return chunk
         if self.is_tiny:
             return Task(None, _copy_part, chunk, parts)
-        key = (*self.name, *place, self.cuts.setdefault(parts, len(self.cuts)))
+        key: Any = (*self.name, *place, self.cuts.setdefault(parts, len(self.cuts)))
         graph[key] = Task(key, _copy_part, chunk, parts)
         return TaskRef(key)
 
