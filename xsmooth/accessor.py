@@ -30,6 +30,7 @@ from ._api.types import (
     DatasetPerVariable,
     Dim,
     KernelLike,
+    Weights,
 )
 
 if TYPE_CHECKING:
@@ -73,13 +74,13 @@ class _Kde(Protocol[_Result]):
     @overload
     def __call__(
         self, dim: Dim, bandwidth: Any = "scott", *, variables: None = None, at: Any = None,
-        kernel: KernelLike = "gaussian", weights: xr.DataArray | None = None, bounds: Any = None,
+        kernel: KernelLike = "gaussian", weights: Weights | None = None, bounds: Any = None,
         circular: Any = None, keep_attrs: bool | None = None,
     ) -> _Result: ...  # fmt: skip
     @overload
     def __call__(
         self, dim: Dim, bandwidth: Any = "scott", *, variables: Sequence[Hashable], at: Any = None,
-        kernel: KernelLike = "gaussian", weights: xr.DataArray | None = None, bounds: Any = None,
+        kernel: KernelLike = "gaussian", weights: Weights | None = None, bounds: Any = None,
         circular: Any = None, keep_attrs: bool | None = None,
     ) -> xr.DataArray: ...  # fmt: skip
 

@@ -145,6 +145,8 @@ def test_a_dict_must_name_variables(station, keyword):
         ("quantile", {"q": 0.5}, 1013),
         ("anomalies", {"q": 0.5}, 0),
         ("local_poly", {"degree": 2, "deriv": 2}, 0),
+        ("std", {}, 0),
+        ("despike", {}, 1013),
     ],
 )
 def test_an_angle_does_not_stop_the_other_variables(station, method, options, expected):
@@ -152,7 +154,11 @@ def test_an_angle_does_not_stop_the_other_variables(station, method, options, ex
     with pytest.warns(UserWarning, match="skipped: 'heading' holds angles"):
         result = getattr(tree.smooth, method)("time", "4D", **options)
     assert_allclose(result["mast/p"], expected, atol=1e-9)
-    assert_allclose(result["mast/heading"], ABOUT_NORTH)
+    for node in result["mast"], result["vane"]:
+        if method in ("quantile", "despike"):
+            assert_allclose(node["heading"], ABOUT_NORTH)
+        else:
+            assert "heading" not in node
     with pytest.raises(ValueError, match="circular=False"):
         getattr(station[["heading"]].smooth, method)("time", "4D", **options)
 

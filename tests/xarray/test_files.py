@@ -191,3 +191,13 @@ def test_wasteful_calls_are_refused(stored):
         rings.smooth.gaussian("lon", 300_000)
     with pytest.raises(ValueError, match="more than 1000 candidates"):
         rings.smooth.select_bandwidth("lon", candidates=np.linspace(1, 9, 1_000_000))
+
+
+def test_a_warning_names_its_variable(stored, rng):
+    noise = rng.normal(size=200)
+    ds = xr.Dataset(
+        {"full": ("x", noise), "few": ("x", np.where(np.arange(200) < 3, noise, np.nan))}
+    )
+    with pytest.warns(UserWarning) as caught:
+        stored(ds, 200).smooth.trend("x").compute()
+    assert {str(one.message).split()[-1] for one in caught} == {"'few'"}

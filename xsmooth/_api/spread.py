@@ -55,7 +55,7 @@ def std(
         Divide by the effective count, ``sum(w) ** 2 / sum(w ** 2)``, less this. With 1 and the
         uniform kernel, the result is that of pandas' ``rolling``.
     circular : False, optional
-        Angles have no linear spread, so CF directions are refused unless this is False.
+        Angles have no linear spread, so they are refused, or skipped, unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
     extrapolate, min_periods, mask, use_coordinate, keep_attrs
@@ -117,7 +117,7 @@ def var(
         Divide by the effective count, ``sum(w) ** 2 / sum(w ** 2)``, less this. With 1 and the
         uniform kernel, the result is that of pandas' ``rolling``.
     circular : False, optional
-        Angles have no linear spread, so CF directions are refused unless this is False.
+        Angles have no linear spread, so they are refused, or skipped, unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
     extrapolate, min_periods, mask, use_coordinate, keep_attrs
@@ -183,7 +183,7 @@ def cov(
         Divide by the effective count, ``sum(w) ** 2 / sum(w ** 2)``, less this. With 1 and the
         uniform kernel, the result is that of pandas' ``rolling``.
     circular : False, optional
-        Angles have no linear spread, so CF directions are refused unless this is False.
+        Angles have no linear spread, so they are refused, or skipped, unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
     extrapolate, min_periods, mask, use_coordinate, keep_attrs
@@ -245,7 +245,7 @@ def corr(
         The second variable, aligned with the data. It may lack dimensions of the data, as an
         index does. A Dataset pairs variables by name. Only samples valid in both count.
     circular : False, optional
-        Angles have no linear spread, so CF directions are refused unless this is False.
+        Angles have no linear spread, so they are refused, or skipped, unless this is False.
     neighbors, kernel, align, weights, period, at, fill_gaps, max_gap
         As in `local_poly`.
     extrapolate, min_periods, mask, use_coordinate, keep_attrs
@@ -303,7 +303,7 @@ def outliers(
         How far from its window's median an outlier lies, in robust standard deviations: 1.4826
         times the window's median absolute deviation.
     circular : False, optional
-        Angles have no median, so CF directions are refused unless this is False.
+        Angles have no median, so they are refused, or skipped, unless this is False.
     neighbors, align, period, min_periods, use_coordinate, keep_attrs
         As in `local_poly`.
 
@@ -356,7 +356,7 @@ def despike(
         How far from its window's median an outlier lies, in robust standard deviations: 1.4826
         times the window's median absolute deviation.
     circular : False, optional
-        Angles have no median, so CF directions are refused unless this is False.
+        Angles have no median, so they are refused, or skipped, unless this is False.
     neighbors, align, period, min_periods, use_coordinate, keep_attrs
         As in `local_poly`.
 

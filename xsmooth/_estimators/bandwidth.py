@@ -14,7 +14,7 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.inference_options import Search
 from .._xarray.apply import collect_datasets
 from .._xarray.keywords import Options, flag, one_of, plain_length
-from .._xarray.notices import warn
+from .._xarray.notices import warn_of_variable
 from .._xarray.problem import Problem
 from .._xarray.results import refuse_taken_names
 from .._xarray.spatial_domain import SpatialDomain
@@ -174,7 +174,7 @@ def _choose(
     elif candidates.dtype.kind == "f":
         chosen = f"{chosen:.6g}"
     if counts < FEWEST_SAMPLES:
-        warn(
+        warn_of_variable(
             f"with {int(counts)} valid samples, the data is too short to choose a bandwidth by; "
             f"{chosen} is a guess, so set one yourself"
         )
@@ -182,7 +182,7 @@ def _choose(
         widest = best == len(candidates) - 1
         end = "largest" if widest else "smallest usable"
         advice = (_ALL_NOISE if widest else _FOLLOWS_DATA) if correlated else ""
-        warn(
+        warn_of_variable(
             f"the chosen bandwidth, {chosen}, is the {end} candidate, so the best may lie beyond "
             "that limit; look at .smooth.plot.selection, or give select_bandwidth other candidates"
             + advice

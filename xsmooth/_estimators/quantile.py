@@ -59,7 +59,7 @@ def running_quantiles(obj: Data, options: Options, q: Any) -> Data:
         found = problem.run(Estimator("quantile", function, {"values": levels.output(problem)}))
         return as_estimate(problem, levels.squeeze(found["values"]), long_name=levels.long_name)
 
-    return map_estimates(obj, options, estimate, levels.coordinate)
+    return map_estimates(obj, options, estimate, levels.coordinate, keeps_skipped=True)
 
 
 def _quantile_block(q: tuple[float, ...], block: Block) -> dict[str, np.ndarray]:

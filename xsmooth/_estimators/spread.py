@@ -95,7 +95,7 @@ def hampel(obj: Data, options: Options, threshold: Any, remove: bool) -> Data:
             return as_estimate(problem, found)
         return as_estimate(problem, found, long_name="whether {} is an outlier", kind="number")
 
-    return map_estimates(obj, options, estimate)
+    return map_estimates(obj, options, estimate, keeps_skipped=remove)
 
 
 def _hampel_block(threshold: float, remove: bool, block: Block) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ from .._model.cycles import Cycles
 from .._model.inference_options import Band
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.keywords import one_of, whole_number
-from .._xarray.notices import warn
+from .._xarray.notices import warn_of_variable
 from .._xarray.problem import Problem
 from .regression import MOST_TERMS
 from .regressors import users_terms
@@ -84,7 +84,7 @@ def check_length(problem: Problem, function: str) -> None:
 def warn_of_flags(found: Mapping[str, np.ndarray], has_window: bool) -> None:
     at_limit, too_short = found["at_limit"], found["too_short"]
     if too_short.any():
-        warn(
+        warn_of_variable(
             f"a series is too short{' for its window' * has_window} to judge the noise by, so its "
             "band is missing or unreliable; the result's too_short says which"
             + ". Widen the window or lower the degree"
@@ -92,7 +92,7 @@ def warn_of_flags(found: Mapping[str, np.ndarray], has_window: bool) -> None:
         )
     if (at_limit & ~too_short).any():
         reach = "the window" if has_window else "the record"
-        warn(
+        warn_of_variable(
             "phi is at its cap for a series, so its band is unreliable; the result's at_limit says "
             "which. Either the residuals hold signal, such as a cycle or a bend (remove it first), "
             f"or {reach} is too short to show how far the noise is correlated"

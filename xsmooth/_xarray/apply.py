@@ -16,7 +16,7 @@ from .cf import grid_hint, grid_variables
 from .domain import Domain
 from .keywords import Options
 from .metric import Node, is_spatial
-from .notices import warn
+from .notices import naming, warn
 from .problem import Problem, UnsuitableVariable
 from .results import as_array
 from .spatial_domain import SpatialDomain
@@ -28,8 +28,16 @@ Data = TypeVar("Data", xr.DataArray, xr.Dataset, xr.DataTree)
 OfVector = Callable[[Vector], Sequence[Any]] | None
 
 
-def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], Any]) -> Data:
-    """Call `function` on a DataArray or Dataset, or on each node of a tree that has the `dims`."""
+def map_nodes(
+    obj: Data,
+    dims: Collection[Hashable],
+    function: Callable[[Any], Any],
+    keeps_skipped: bool = False,
+) -> Data:
+    """Call `function` on a DataArray or Dataset, or on each node of a tree that has the `dims`.
+
+    keeps_skipped : as in `map_estimates`.
+    """
     if isinstance(obj, xr.DataArray | xr.Dataset):
         return function(obj)
     if not isinstance(obj, xr.DataTree):
@@ -38,7 +46,10 @@ def map_nodes(obj: Data, dims: Collection[Hashable], function: Callable[[Any], A
             "wrap it, as in xr.DataArray(values, dims='time')"
         )
     nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
-    results = _where_suitable(function, _nodes_along(obj, dims))
+    along = _nodes_along(obj, dims)
+    results = _where_suitable(function, along)
+    for path in () if keeps_skipped else along.keys() - results.keys():
+        results[path] = along[path].drop_vars(smoothable(along[path], dims))
     return xr.DataTree.from_dict(nodes | results, name=obj.name)
 
 
@@ -49,7 +60,8 @@ def _where_suitable(function: Callable[[Any], Any], items: Mapping[Any, Any]) ->
 
     def attempt(key: Any) -> None:
         try:
-            results[key] = function(items[key])
+            with naming(key if len(items) > 1 else None):
+                results[key] = function(items[key])
         except UnsuitableVariable as refusal:
             refusals.append(refusal)
 
@@ -160,10 +172,13 @@ def map_estimates(
     estimate: Callable[[Problem], xr.Variable],
     new: xr.DataArray | None = None,
     of_vector: OfVector = None,
+    keeps_skipped: bool = False,
 ) -> Data:
     """Replace each variable that can be smoothed by its `estimate`; the others pass through.
 
     new : a coordinate for the result, whose dimensions the estimates have too.
+    keeps_skipped : whether variables that the method does not suit pass through too. Else they
+        are left out, since raw angles would pass for their own spread or anomaly.
     """
 
     def of_node(node: Node) -> Node:
@@ -174,12 +189,14 @@ def map_estimates(
         if isinstance(node, xr.DataArray):
             result: Node = as_array(problems[node.name], estimates[node.name])
         else:
-            result = replace_variables(node, domain.remainder(node), estimates, options.keep_attrs)
+            skipped = [] if keeps_skipped else problems.keys() - estimates.keys()
+            rest = domain.remainder(node).drop_vars(skipped, errors="ignore")
+            result = replace_variables(node, rest, estimates, options.keep_attrs)
             result = domain.relabel(result)
         result = domain.squeeze(result)
         return result if new is None else result.assign_coords({new.name: new})
 
-    return map_nodes(obj, options.dims, of_node)
+    return map_nodes(obj, options.dims, of_node, keeps_skipped)
 
 
 def collect_arrays(
