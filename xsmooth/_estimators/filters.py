@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from .._model.axis import SharedAxis
+from .._model.axis import AxisGeometry, SharedAxis
 from .._model.estimator import Block, Estimator, Output
 from .._model.filters import EvenGrid, Filter, lanczos_reach, lanczos_taps
 from .._model.options import result_dtype
@@ -35,6 +35,17 @@ _STEPS_PER_SAMPLE = 64
 
 
 @dataclass(frozen=True)
+class _EvenDomain(AxisDomain):
+    """A domain whose even coordinate has been read already."""
+
+    line: AxisGeometry
+
+    @cached_property
+    def geometry(self) -> AxisGeometry:
+        return self.line
+
+
+@dataclass(frozen=True)
 class _Axis:
     """A variable's even axis, which measures a call's lengths in steps."""
 
@@ -49,6 +60,8 @@ class _Axis:
                 f"{name} needs one coordinate along {dim!r}, in memory and the same for all "
                 "series; move the data to an even grid first, with local_poly(at=...)"
             )
+        if step := domain.encoded.step:
+            return cls(domain, EvenGrid.complete(step, domain.coordinate.size))
         axis = domain.encoded.axis
         if np.count_nonzero(np.isfinite(axis.positions)) < 2:
             raise ValueError(f"{name} needs an axis, but {dim!r} has fewer than two positions")
@@ -99,6 +112,10 @@ class _Axis:
     def counting_steps(self, design: Filter) -> AxisDomain:
         """The domain whose positions are whole steps, and whose windows are the filter's halos."""
         size, dim = self.domain.coordinate.size, self.domain.dim
+        if self.domain.encoded.step:
+            line = self.domain.encoded.geometry_for_length((design.halo + 1) * self.grid.step)
+            own = {field.name: getattr(self.domain, field.name) for field in fields(AxisDomain)}
+            return _EvenDomain(**own, line=line)
         steps, period = self.grid.numbered(size, design.longest_gap)
         if max(np.nanmax(steps), period) > _STEPS_PER_SAMPLE * size:
             raise ValueError(

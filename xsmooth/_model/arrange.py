@@ -4,29 +4,34 @@ from dataclasses import replace
 
 import numpy as np
 
-from .axis import PerSeriesAxis, SharedAxis, count_cycles, merge_ties, rounding
+from .axis import PerSeriesAxis, SharedAxis, as_array, count_cycles, merge_ties, rounding, take
 from .options import Fit
 from .sampling import find_holes, find_holes_so_far
 
+# Values that `is_even` tests at a time, which stay in cache.
+_BLOCK = 1 << 16
 
-def arrange(axis: PerSeriesAxis, fit: Fit) -> SharedAxis:
-    """Sort, even out and wrap positions that all series share."""
-    positions, length = axis.positions, len(axis.positions)
-    rows = np.arange(length)
+
+def arrange(axis: PerSeriesAxis, fit: Fit, count: int = 0) -> SharedAxis:
+    """Sort, even out and wrap positions that all series share.
+
+    count : if `axis` holds only the first and last of some even positions, how many there are.
+    """
+    positions, length = axis.positions, count or len(axis.positions)
+    rows: np.ndarray | range = range(length)
     finite = np.isfinite(positions)
     if not finite.all():
-        rows, positions = rows[finite], positions[finite]
+        rows, positions = np.flatnonzero(finite), positions[finite]
     ordered = len(rows) == length > 0
     tolerance = float(axis.tolerance.max(initial=0))
     origin = positions[0] if len(rows) else 0.0
-    grid = np.arange(len(rows), dtype=float)
     slope = (positions[-1] - origin) / (len(rows) - 1) if len(rows) > 1 else 0.0
-    even = bool(slope) and _misfit(positions, grid, slope) <= min(tolerance, abs(slope) / 2)
+    even = bool(count) or is_even(positions, tolerance)
     # Turning the axis round, rather than the data, keeps descending chunks in order.
     direction = -1 if (slope if even else np.sign(np.diff(positions)).sum()) < 0 else 1
     step = abs(slope) if even else 1.0
     if even:
-        positions, tolerance = grid, min(tolerance / step, 0.25)
+        tolerance = min(tolerance / step, 0.25)
     elif axis.period:
         positions = (positions - origin) * direction
     else:
@@ -37,22 +42,24 @@ def arrange(axis: PerSeriesAxis, fit: Fit) -> SharedAxis:
         period = float(round(period))
     tolerance = max(tolerance, float(rounding(max(period, len(rows) * even))))
 
-    if period and len(rows) and (positions.min() < 0 or positions.max() > period + tolerance):
-        positions, even = positions % period, False
+    if period and len(rows):
+        positions = np.arange(len(rows), dtype=float) if even else positions
+        if positions.min() < 0 or positions.max() > period + tolerance:
+            positions, even = positions % period, False
     if not even and (np.diff(positions) < 0).any():
         order = np.argsort(positions, kind="stable")
-        positions, rows, ordered = positions[order], rows[order], False
+        positions, rows, ordered = positions[order], take(rows, order), False
     at_rows = None
     if at is not None:
         at = at % period if period else at
         at_rows = np.argsort(at, kind="stable")[: np.count_nonzero(np.isfinite(at))]
         at = at[at_rows]
     line = SharedAxis(
-        positions=positions,
-        rows=rows,
+        position_list=range(len(rows)) if even else positions,
+        row_list=rows,
         originals=slice(0, len(rows)),
         at=at,
-        at_rows=at_rows,
+        output_list=at_rows,
         tolerance=tolerance,
         even=even,
         ordered=ordered,
@@ -65,15 +72,28 @@ def arrange(axis: PerSeriesAxis, fit: Fit) -> SharedAxis:
     )
     if period and len(rows):
         line = replace(_with_images(line, period, fit), unwrapped=axis)
-    return line if line.even else replace(line, positions=merge_ties(line.positions, tolerance))
+    return line if line.even else replace(line, position_list=merge_ties(line.positions, tolerance))
 
 
-def _misfit(positions: np.ndarray, grid: np.ndarray, slope: float) -> float:
-    """How far positions lie from the even grid that starts where they do."""
-    errors = grid * slope
-    errors += positions[0]
-    errors -= positions
-    return float(max(errors.max(), -errors.min()))
+@np.errstate(invalid="ignore", over="ignore")
+def is_even(values: np.ndarray, tolerance: float) -> bool:
+    """Whether numbers (not uint64) lie within `tolerance` of the even grid through their ends."""
+    if len(values) < 2:
+        return False
+    is_whole = values.dtype.kind in "iu"
+    first, last = (int(end) if is_whole else float(end) for end in (values[0], values[-1]))
+    step = (last - first) // (len(values) - 1) if is_whole else (last - first) / (len(values) - 1)
+    if not 0 < abs(last - first) < (2**63 if is_whole else np.inf) or not step:
+        return False
+    limit = min(tolerance, abs(step) / 2)
+    grid = np.arange(min(len(values), _BLOCK)) * step
+    errors = np.empty_like(grid)
+    for start in range(0, len(values), _BLOCK):
+        block, expected = values[start : start + _BLOCK], first + start * step
+        found = np.subtract(block, grid[: len(block)], out=errors[: len(block)])
+        if not (expected - found.min().item() <= limit >= found.max().item() - expected):
+            return False
+    return True
 
 
 def _with_images(line: SharedAxis, period: float, fit: Fit) -> SharedAxis:
@@ -91,8 +111,8 @@ def _with_images(line: SharedAxis, period: float, fit: Fit) -> SharedAxis:
     first = cycles * count - start
     return replace(
         line,
-        positions=np.maximum.accumulate(positions[start:stop]),
-        rows=line.rows[np.arange(start, stop) % count],
+        position_list=np.maximum.accumulate(positions[start:stop]),
+        row_list=line.rows[np.arange(start, stop) % count],
         originals=slice(first, first + count),
         copies=2 * cycles + 1,
         even=line.even and period == count,
@@ -102,6 +122,9 @@ def _with_images(line: SharedAxis, period: float, fit: Fit) -> SharedAxis:
 
 def demand_complete_windows(line: SharedAxis) -> SharedAxis:
     """Ask each box window for every sample it should have, those with no row in the data too."""
+    if line.even and line.at is None:
+        reach = line.bandwidth + (-line.tolerance if line.side else line.tolerance)
+        return replace(line, needed=max((1 if line.side else 2) * float(reach // 1) + 1, 1))
     positions = line.positions
     if not len(positions):
         return line
@@ -143,7 +166,7 @@ def mostly_lacks_rows(line: SharedAxis) -> bool:
 
 def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:
     """Whether no window holds enough samples to smooth, or to give the derivative."""
-    positions, targets, kernel = line.positions, line.targets, fit.window.kernel
+    targets, kernel = line.target_list, fit.window.kernel
     too_few = fit.deriv or (1 if fit.fill else fit.degree + 1)
     if line.at is not None or len(targets) < 2 or fit.window.span > too_few:
         return False
@@ -158,8 +181,8 @@ def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:
             return False
     reach = line.reach(fit) + (line.tolerance if kernel.closed else -line.tolerance)
     below, above = (max(reach * (line.side != away), 0) for away in (1, -1))
-    for some in (targets[len(targets) // 2 :][:1], targets):  # One target usually settles it.
-        first = np.searchsorted(positions, some - below, "left")
-        if (np.searchsorted(positions, some + above, "right") - first).max() > too_few:
+    for chosen in (targets[len(targets) // 2 :][:1], targets):  # One target usually settles it.
+        some = as_array(chosen, float)
+        if (line.search(some + above, "right") - line.search(some - below, "left")).max() > too_few:
             return False
-    return bool(np.diff(positions).all())
+    return bool(np.diff(line.positions).all())

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -89,13 +90,13 @@ class PerSeriesAxis(AxisGeometry):
 class SharedAxis(AxisGeometry):
     """Positions that all series share: finite, ascending, periodic images included."""
 
-    positions: np.ndarray
-    #: Where along the data's axis each position's sample is.
-    rows: np.ndarray
+    #: `positions` and `rows`. On an even axis they are ranges, and become arrays only on demand.
+    position_list: np.ndarray | range
+    row_list: np.ndarray | range
     #: The positions that are the samples themselves and not their images.
     originals: slice
-    #: The places in the result of `at`, which ascends.
-    at_rows: np.ndarray | None = None
+    #: The places in the result of the targets, which ascend; None for the samples' own rows.
+    output_list: np.ndarray | range | None = None
     tolerance: float
     #: How many times over `positions` holds the samples, where the radius counts them.
     copies: int = 1
@@ -106,6 +107,19 @@ class SharedAxis(AxisGeometry):
     #: On a periodic axis, the positions before they were wrapped.
     unwrapped: PerSeriesAxis | None = None
 
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return as_array(self.position_list, float)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Where along the data's axis each position's sample is."""
+        return as_array(self.row_list, np.int64)
+
+    @property
+    def target_list(self) -> np.ndarray | range:
+        return self.position_list[self.originals] if self.at is None else self.at
+
     @property
     def targets(self) -> np.ndarray:
         return self.positions[self.originals] if self.at is None else self.at
@@ -113,14 +127,22 @@ class SharedAxis(AxisGeometry):
     @property
     def outputs(self) -> np.ndarray:
         """Where along the result's axis each target goes."""
-        return self.rows[self.originals] if self.at_rows is None else self.at_rows
+        given = self.output_list
+        return self.rows[self.originals] if given is None else as_array(given, np.int64)
+
+    def search(self, values: np.ndarray, side: Literal["left", "right"]) -> np.ndarray:
+        """`numpy.searchsorted` in the positions."""
+        if not isinstance(whole := self.position_list, range):
+            return np.searchsorted(whole, values, side)
+        above = np.ceil(values) if side == "left" else np.floor(values) + 1
+        return np.minimum(np.maximum(above - whole.start, 0), len(whole)).astype(np.int64)
 
     def at_samples(self, shape: tuple[int, ...]) -> Self:
-        return replace(super().at_samples(shape), at_rows=None)
+        return replace(super().at_samples(shape), output_list=None)
 
     def sample_masks(self, shape: tuple[int, ...]) -> list[np.ndarray]:
         masks = super().sample_masks(shape)
-        if len(self.rows[self.originals]) < shape[-1]:
+        if len(self.row_list[self.originals]) < shape[-1]:
             masks.append(np.bincount(self.rows, minlength=shape[-1]) > 0)
         return masks
 
@@ -132,8 +154,8 @@ class SharedAxis(AxisGeometry):
 
     def sources(self, fit: Fit, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The range of positions needed by the targets between each two cuts, for a local fit."""
-        count = len(self.positions)
-        first, last = self.targets[cuts[:-1]], self.targets[cuts[1:] - 1]
+        count = len(self.position_list)
+        first, last = take(self.target_list, cuts[:-1]), take(self.target_list, cuts[1:] - 1)
         if fit.window.span:
             own = self.originals.start + np.array([cuts[:-1], cuts[1:] - 1])
             if self.at is not None:
@@ -144,13 +166,12 @@ class SharedAxis(AxisGeometry):
         else:
             reach = self.reach(fit)
             below, above = (reach * (self.side != away) + self.tolerance for away in (1, -1))
-            start = np.searchsorted(self.positions, first - below, "left")
-            stop = np.searchsorted(self.positions, last + above, "right")
+            start, stop = self.search(first - below, "left"), self.search(last + above, "right")
         if self.max_gap < np.inf:
             # One sample past the longest gap shows that a gap which runs off the part is longer.
             gap = self.max_gap + self.tolerance
-            start = np.minimum(start, np.searchsorted(self.positions, first - gap, "left") - 1)
-            stop = np.maximum(stop, np.searchsorted(self.positions, last + gap, "right") + 1)
+            start = np.minimum(start, self.search(first - gap, "left") - 1)
+            stop = np.maximum(stop, self.search(last + gap, "right") + 1)
         start = start.clip(0, count - 1)
         return start, stop.clip(start + 1, count)
 
@@ -161,20 +182,32 @@ class SharedAxis(AxisGeometry):
         bandwidth = self.bandwidth
         if isinstance(bandwidth, np.ndarray) and bandwidth.shape[-1] > 1:
             bandwidth = bandwidth[..., self.outputs[targets]]
-        rows = np.arange(sources.stop - sources.start)
+        rows = range(sources.stop - sources.start)
         return replace(
             self,
-            positions=self.positions[sources],
-            rows=rows,
+            position_list=self.position_list[sources],
+            row_list=rows,
             originals=slice(first, first + size) if self.at is None else slice(0, len(rows)),
             at=None if self.at is None else self.at[targets],
-            at_rows=np.arange(size),
+            output_list=range(size),
             bandwidth=bandwidth,
             needed=self.needed[targets] if isinstance(self.needed, np.ndarray) else self.needed,
-            extent=max(self.extent, self.positions[-1] - self.positions[0]),
+            extent=max(self.extent, float(self.position_list[-1] - self.position_list[0])),
             size=size,
             unwrapped=None,
         )
+
+
+def as_array(numbers: np.ndarray | range, dtype: type) -> np.ndarray:
+    """An array as it is, or a range of consecutive numbers written out."""
+    if isinstance(numbers, range):
+        return np.arange(numbers.start, numbers.stop, dtype=dtype)
+    return numbers
+
+
+def take(numbers: np.ndarray | range, indices: np.ndarray) -> np.ndarray:
+    """Some items of an array, or of a range of consecutive numbers."""
+    return numbers.start + indices if isinstance(numbers, range) else numbers[indices]
 
 
 def nearest(positions: np.ndarray, targets: np.ndarray) -> np.ndarray:

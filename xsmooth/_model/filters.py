@@ -81,9 +81,18 @@ class EvenGrid:
         """The grid of two or more finite positions, if they have one."""
         distances = np.diff(positions)
         if not period and np.ptp(distances) < 1e-6 * abs(distances[0]):  # Spares many passes.
-            order = slice(None, None, 1 if distances[0] > 0 else -1)
-            return cls(float(abs(distances.mean())), order, np.broadcast_to(1.0, len(distances)))
+            return cls.complete(float(distances.mean()), len(positions))
         return cls._fit(positions, period)
+
+    @classmethod
+    def complete(cls, step: float, count: int) -> "EvenGrid":
+        """The grid of `count` positions, each a signed `step` on from the last."""
+        order = slice(None, None, 1 if step > 0 else -1)
+        return cls(abs(step), order, np.broadcast_to(1.0, count - 1))
+
+    @property
+    def is_complete(self) -> bool:
+        return isinstance(self.order, slice)
 
     @classmethod
     def _fit(cls, positions: np.ndarray, period: float) -> "EvenGrid | None":
@@ -118,10 +127,13 @@ class EvenGrid:
     @property
     def length(self) -> int:
         """The steps along the axis, absent ones included."""
-        return int(self.strides.sum()) + (not self.is_periodic)
+        steps = len(self.strides) if self.is_complete else int(self.strides.sum())
+        return steps + (not self.is_periodic)
 
     def longest_stretch(self, longest_gap: int) -> float:
         """The most steps between two ends: those of the axis, or gaps too long to bridge."""
+        if self.is_complete:
+            return self.length
         ends = np.flatnonzero(self.strides > longest_gap)
         if not len(ends):
             return math.inf if self.is_periodic else self.length

@@ -40,7 +40,7 @@ class HaloExtents(SharedAxis):
         own = slice(targets.start - sources.start, targets.stop - sources.start)
         none = self.positions
         return SharedAxis(
-            positions=none, rows=none, originals=own, tolerance=0, size=own.stop - own.start
+            position_list=none, row_list=none, originals=own, tolerance=0, size=own.stop - own.start
         )
 
 
@@ -65,8 +65,8 @@ def find_halo_extents(
     places, none = np.nonzero(known), np.empty(0, int)
     return {
         axis: HaloExtents(
-            positions=none,
-            rows=none,
+            position_list=none,
+            row_list=none,
             originals=slice(0, known.shape[axis]),
             tolerance=0,
             size=known.shape[axis],

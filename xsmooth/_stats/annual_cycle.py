@@ -71,8 +71,8 @@ def line_of_days(line: SharedAxis, days: np.ndarray) -> SharedAxis:
     firsts = np.flatnonzero(np.diff(line.positions, prepend=-np.inf))
     return replace(
         line,
-        positions=line.positions[firsts],
-        rows=days[line.rows[firsts]],
+        position_list=line.positions[firsts],
+        row_list=days[line.rows[firsts]],
         originals=slice(*np.searchsorted(firsts, [line.originals.start, line.originals.stop])),
         ordered=False,
     )

@@ -43,7 +43,7 @@ def _filter_repeats(
     own = step_of[line.originals]
     rows, originals = np.arange(len(steps)), slice(own[0], own[-1] + 1)
     distinct = replace(
-        line.at_samples(steps.shape), positions=steps, rows=rows, originals=originals
+        line.at_samples(steps.shape), position_list=steps, row_list=rows, originals=originals
     )
     found = np.empty_like(means)
     filter_series(means, distinct, design, threads, found)

@@ -189,7 +189,7 @@ class AxisDomain(Domain):
             positions = broadcastable(self.coordinate, array, "use_coordinate")
             return Plan(_build, [bandwidths, positions], [None], self.reader)
         line = geometry if halos and isinstance(geometry, SharedAxis) else None
-        if line and not (line.ordered and len(line.targets) == line.size):
+        if line and not (line.ordered and len(line.target_list) == line.size):
             line = None
         line = None if self.has_bandwidth_per_target else line
         return Plan(_build, [bandwidths, None], [line], geometry or self.encoded)

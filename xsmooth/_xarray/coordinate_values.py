@@ -7,6 +7,7 @@ import cftime
 import numpy as np
 import pandas as pd
 
+from .._model.arrange import is_even
 from .time import month_length, seconds_since
 
 
@@ -83,6 +84,21 @@ class CoordinateValues:
         if pd.isna(first).any():
             first = self.values[~pd.isna(self.values)][:1]
         return CoordinateValues(first.copy(), self.calendar, self.zone)
+
+    def pick(self, index: slice) -> "CoordinateValues":
+        return CoordinateValues(self.values[index], self.calendar, self.zone)
+
+    def is_even(self, tolerance: float) -> bool:
+        """Whether 1-D numbers or NumPy times are evenly spaced, to a tolerance as in `since`."""
+        values = self.values
+        if not self.is_time:
+            is_too_wide = values.dtype.kind == "u" and values.itemsize == 8
+            return is_even(values.astype(np.int64) if is_too_wide else values, tolerance)
+        unit, multiple = np.datetime_data(values.dtype)
+        if unit in ("Y", "M", "generic") or not values.dtype.isnative:
+            return False
+        tick = np.array(multiple, f"m8[{unit}]") / np.timedelta64(1, "s")
+        return is_even(values.view(np.int64), tolerance / tick)
 
     def since(self, origin: "CoordinateValues") -> np.ndarray:
         """Float64 offsets, in seconds for times. Integers are subtracted before they round."""

@@ -116,8 +116,11 @@ class CoordinateEncoding:
             return self.length(datetime_unit or "D", "datetime_unit")
         return self._per_number
 
-    def tolerance(self, positions: np.ndarray) -> np.ndarray:
-        """For each series (last axis), the distance within which positions are equal."""
+    def tolerance(self, positions: np.ndarray, count: int = 0) -> np.ndarray:
+        """For each series (last axis), the distance within which positions are equal.
+
+        count : how many positions there are, if only the ends are given.
+        """
         each: dict[str, Any] = {"axis": -1, "keepdims": True, "initial": 0}
         finite = positions if self.is_time else np.where(np.isinf(positions), 0, positions)
         largest = np.maximum(np.fmax.reduce(finite, **each), -np.fmin.reduce(finite, **each))
@@ -125,7 +128,7 @@ class CoordinateEncoding:
         is_rounded = stored.kind == "f" and self.anchors is None
         tolerance = rounding(largest, stored if is_rounded else np.float64)
         if self.is_time and self.anchors is None:
-            millionth_step = 1e-6 * largest / max(positions.shape[-1], 1)
+            millionth_step = 1e-6 * largest / max(count, positions.shape[-1], 1)
             return np.maximum(tolerance, np.minimum(millionth_step, _DECODING_ERROR))
         return tolerance
 

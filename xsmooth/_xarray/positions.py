@@ -1,6 +1,7 @@
 """From a coordinate and the options to a geometry. Lengths are interpreted here, once."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options
 from .scale import Scale
-from .time import as_duration, is_fixed_length
+from .time import as_duration, is_fixed_length, is_sparse
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class AxisPositions:
 
     options: Options
     encoding: CoordinateEncoding
-    #: With its bandwidth still to be set.
-    axis: PerSeriesAxis
+    #: The `axis` or, if that is even, the same with only its first and last position.
+    outline: PerSeriesAxis
     #: The coordinate of the result, if `at` gives a new one.
     labels: Any
+    #: The coordinate, if it is even. Most methods then never need its positions written out.
+    even: CoordinateValues | None = None
 
     @classmethod
     def of(
@@ -49,9 +52,14 @@ class AxisPositions:
         if not given.is_time and options.bandwidth is not None:
             # A plain number is as fixed a length, on undecoded dates, as "30D" is.
             by_month &= as_duration(options.bandwidth) is not None
-        encoding, positions = CoordinateEncoding.read(
-            given, name, by_month, scale, options.fit.window.trailing
-        )
+        is_periodic = scale.turn if options.period is None else options.period is not False
+        ends = None if is_periodic else _read_ends(given, name, by_month, scale)
+        if ends is None:
+            trailing = options.fit.window.trailing
+            encoding, positions = CoordinateEncoding.read(given, name, by_month, scale, trailing)
+            tolerance = encoding.tolerance(positions)
+        else:
+            encoding, positions, tolerance = ends
         labels, at = (None, None) if options.at is None else encoding.place(options.at)
         period = scale.turn if options.period is None else 0.0
         if options.period is not None and options.period is not False:
@@ -61,19 +69,32 @@ class AxisPositions:
             positions=positions,
             at=at,
             period=period,
-            tolerance=encoding.tolerance(positions),
+            tolerance=tolerance,
             max_gap=max_gap,
             unit=1 / encoding.per_derivative(options.datetime_unit),
             side=-options.fit.window.trailing,
             needed=float(options.min_periods or 1),
-            size=positions.shape[-1] if at is None else len(at),
+            size=given.values.shape[-1] if at is None else len(at),
         )
         if options.period is None and period and positions.ndim == 1:
             if options.fit.window.span or options.full_width:
                 axis = _cut_open_if_regional(axis, 0)
             elif options.fit.window.adaptive and options.fit.fill:
                 axis = _cut_open_if_regional(axis, period / 2)
-        return cls(options, encoding, axis, labels)
+        return cls(options, encoding, axis, labels, None if ends is None else given)
+
+    @cached_property
+    def axis(self) -> PerSeriesAxis:
+        """The positions, with the bandwidth still to be set."""
+        if self.even is None:
+            return self.outline
+        return replace(self.outline, positions=self.even.since(self.encoding.origin))
+
+    @property
+    def step(self) -> float:
+        """The signed step of an even coordinate; else 0."""
+        ends = self.outline.positions
+        return 0.0 if self.even is None else float(ends[1] - ends[0]) / (len(self.even.values) - 1)
 
     def geometry_for(self, bandwidth: Any) -> AxisGeometry:
         """The geometry for a bandwidth as the user gave it, or an array of them, axis last."""
@@ -84,21 +105,45 @@ class AxisPositions:
 
     def geometry_for_length(self, length: float | np.ndarray) -> AxisGeometry:
         """The geometry for a bandwidth in the encoding's units."""
-        axis = replace(self.axis, bandwidth=length)
-        return axis if axis.positions.ndim > 1 else arrange(axis, self.options.fit)
+        axis = replace(self.outline, bandwidth=length)
+        count = 0 if self.even is None else len(self.even.values)
+        return axis if axis.positions.ndim > 1 else arrange(axis, self.options.fit, count)
 
     def _lay_out_running_mean(self, window: Any) -> AxisGeometry:
-        if counts_steps(window):
-            axis, step = _in_steps(self.axis, self.options)
-            width = window * step
-        else:
-            axis, width = _without_jitter(self.axis, self.encoding.length(window, "window"))
-        geometry = replace(self, axis=axis).geometry_for_length(width if axis.side else width / 2)
+        step, laid = abs(self.step), self
+        width = window * step if counts_steps(window) else self.encoding.length(window, "window")
+        # Even positions stay as they are, unless the width just misses a whole number of steps.
+        if not step or 1e-9 < abs(width / step - round(width / step)) < 0.2:
+            if counts_steps(window):
+                axis, step = _in_steps(self.axis, self.options)
+                width = window * step
+            else:
+                axis, width = _without_jitter(self.axis, width)
+            laid = replace(self, outline=axis, even=None)
+        geometry = laid.geometry_for_length(width if self.outline.side else width / 2)
         if self.options.min_periods is not None:
             return geometry
         if isinstance(geometry, SharedAxis):
             return demand_complete_windows(geometry)
         return _complete(geometry, window)
+
+
+def _read_ends(
+    given: CoordinateValues, name: str, by_month: bool, scale: Scale
+) -> tuple[CoordinateEncoding, np.ndarray, np.ndarray] | None:
+    """If a coordinate is even: its encoding, its first and last position, and their tolerance."""
+    values = given.values
+    if values.ndim > 1 or len(values) < 2 or values.dtype.kind == "O":
+        return None
+    ends = given.pick(slice(None, None, len(values) - 1))
+    encoding, positions = CoordinateEncoding.read(ends, name, False, scale)
+    tolerance = encoding.tolerance(positions, len(values))
+    if by_month and (given.is_date or scale.counts_dates):
+        step = (positions[1] - positions[0]) * encoding.seconds / (len(values) - 1)
+        if is_sparse(np.array([0, step])):  # They may stand for months.
+            return None
+    is_even = np.isfinite(positions).all() and given.is_even(float(tolerance[0]))
+    return (encoding, positions, tolerance) if is_even else None
 
 
 def counts_steps(window: Any) -> bool:

@@ -9,9 +9,10 @@ import numpy as np
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit, result_dtype
 from ..batching import Batch, as_floats, for_each_batch, run_jobs, series_per_thread
+from ..folding import Folds, fold
 from ..smoother import Estimate, Smoother
 from ..views import View
-from .dispatch import Path, choose_paths
+from .dispatch import Path, choose_paths, common_halo
 from .influence import Influence, find_influence, find_leverage, lay_out_series
 from .rows import form_rows
 
@@ -22,6 +23,9 @@ _COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 19, 1 << 
 _FEWEST_SERIES, _VIEWED_SERIES = 16, 1 << 13
 # Targets in a piece of a very long axis.
 _LONGEST_PIECE = 1 << 19
+# Targets in a fold of an even one: a single batch of rows of L, and no power of two, whose strides
+# would share cache sets.
+_FOLD = 1000
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 18
 
@@ -49,13 +53,22 @@ class AxisSmoother(Smoother[AxisGeometry]):
         out = np.empty_like(values, result_dtype(values.dtype), shape=shape, subok=False)
         samples, targets = values.size, geometry.size
         if isinstance(geometry, SharedAxis):
-            samples, targets = min(samples, len(geometry.positions)), len(geometry.targets)
+            samples, targets = min(samples, len(geometry.position_list)), len(geometry.target_list)
         if not samples or targets < geometry.size:
             out[...] = np.nan
         if not samples or not targets:
             return out
 
         threads = threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
+        folded = _fold_axis(values, geometry, fit)
+        for folds in folded:
+            given = None if weights is None else folds.samples(weights)
+            part, result = folds.samples(values), folds.results(out)
+            most = _batch_size(_COPIED_SAMPLES, part.shape[-1])
+            _estimate_batches(estimate, part, given, folds.line, fit, most, threads, result)
+        if folded:
+            return out
+
         pieces = _cut_axis(geometry, fit)
         length = max(values.shape[-1], geometry.size) // len(pieces)
         reworked = fit.iterations or fit.circular or (fit.window.adaptive and weights is not None)
@@ -63,22 +76,11 @@ class AxisSmoother(Smoother[AxisGeometry]):
         if values.dtype == out.dtype and values.dtype.kind == "f" and not reworked:
             most = max(most, _VIEWED_SERIES)
         threads_per_piece = -(-threads // len(pieces))
-        most = min(most, series_per_thread(values, geometry, threads_per_piece))
 
         def estimate_piece(piece: Piece) -> None:
-            def work(
-                batch: Batch, values: np.ndarray, weights: np.ndarray | None, axis: AxisGeometry
-            ) -> None:
-                result = out[batch]
-                if piece is not None:
-                    assert isinstance(axis, SharedAxis)
-                    rows = axis.rows[piece[1]]
-                    values = _take_rows(values, rows)
-                    weights = None if weights is None else _take_rows(weights, rows)
-                    axis, result = axis.part(*piece), result[..., piece[0]]
-                estimate(values, weights, axis, fit, 1, result)
-
-            for_each_batch(work, values, weights, geometry, most, threads_per_piece)
+            _estimate_batches(
+                estimate, values, weights, geometry, fit, most, threads_per_piece, out, piece
+            )
 
         run_jobs(estimate_piece, pieces, threads)
         return out
@@ -128,6 +130,43 @@ class AxisSmoother(Smoother[AxisGeometry]):
         return form_rows(ragged, robustness, shape)
 
 
+def _estimate_batches(
+    estimate: Estimate[AxisGeometry],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AxisGeometry,
+    fit: Fit,
+    most: int,
+    threads: int,
+    out: np.ndarray,
+    piece: Piece = None,
+) -> None:
+    """Estimate a piece of the axis into `out`, in batches of at most so many series."""
+
+    def work(
+        batch: Batch, values: np.ndarray, weights: np.ndarray | None, axis: AxisGeometry
+    ) -> None:
+        result = out[batch]
+        if piece is not None:
+            assert isinstance(axis, SharedAxis)
+            rows = axis.row_list[piece[1]]
+            values = _take_rows(values, rows)
+            weights = None if weights is None else _take_rows(weights, rows)
+            axis, result = axis.part(*piece), result[..., piece[0]]
+        estimate(values, weights, axis, fit, 1, result)
+
+    most = min(most, series_per_thread(values, geometry, threads))
+    for_each_batch(work, values, weights, geometry, most, threads)
+
+
+def _fold_axis(values: np.ndarray, geometry: AxisGeometry, fit: Fit) -> list[Folds]:
+    """The folds of a very long axis. Angles take their range from more than a fold."""
+    if geometry.size <= _LONGEST_PIECE or not isinstance(geometry, SharedAxis) or fit.circular:
+        return []
+    halo = common_halo(geometry, fit)
+    return [] if halo is None else fold(geometry, values.shape, halo, _FOLD)
+
+
 def _batch_size(samples: int, length: int) -> int:
     """The number of series of this `length` in a batch of about so many `samples`."""
     return max(samples // max(length, 1), _FEWEST_SERIES if length < _LONGEST_PIECE // 4 else 1)
@@ -148,7 +187,7 @@ def _cut_axis(geometry: AxisGeometry, fit: Fit) -> list[Piece]:
     return list(zip(map(slice, cuts[:-1], cuts[1:]), map(slice, starts, stops), strict=True))
 
 
-def _take_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _take_rows(array: np.ndarray, rows: np.ndarray | range) -> np.ndarray:
     if array.shape[-1] == 1:
         return array
     wraps = rows[-1] - rows[0] + 1 != len(rows)

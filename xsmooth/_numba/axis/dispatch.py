@@ -118,22 +118,28 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
         yield from batch.end_to_end(series, _RAGGED_SAMPLES)
 
 
-def _folded(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> list[Path]:
-    """Cut long series on an even grid into stretches, which share windows as series do."""
-    fit, count = batch.fit, len(line.targets)
+def common_halo(line: SharedAxis, fit: Fit) -> int | None:
+    """The positions that matter on each side of a target, if all windows differ only by a shift."""
     same_windows = (
         line.even
         and line.ordered
         and line.at is None
         and fit.local
-        and batch.bandwidth is None
+        and not isinstance(line.bandwidth, np.ndarray)
         and not isinstance(line.needed, np.ndarray)
         and line.max_gap == np.inf
     )
-    halo = max(int(line.reach(fit)), fit.window.span) + 2
+    return max(int(line.reach(fit)), fit.window.span) + 2 if same_windows else None
+
+
+def _folded(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> list[Path]:
+    """Cut long series on an even grid into stretches, which share windows as series do."""
+    fit, count = batch.fit, len(line.target_list)
+    if (halo := common_halo(line, fit)) is None:
+        return []
     folds = min((count - 2 * halo) // max(_HALOS_PER_FOLD * halo, _SHORTEST_FOLD), _MOST_FOLDS)
     folds -= folds % _FOLDS_PER_VECTOR
-    if not same_windows or folds <= 0:
+    if folds <= 0:
         return []
     length = (count - 2 * halo) // folds
     cuts = np.array([0, halo, halo + length, halo + folds * length, count])

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..._model.axis import SharedAxis
 from ..._model.filters import Filter
 from ..batching import Batch, as_floats, for_each_batch, series_per_thread
+from ..folding import fold
 from ..linalg.sparse import PanelBuffer
 from ..simd import VECTOR_BYTES
 from ..views import View, gather, scatter
@@ -19,6 +20,8 @@ from .sums import BLOCKS, Convolution, plan_convolution
 _PANEL_BYTES, _BATCHES_ACROSS = 1 << 20, 8
 # The axis is taken in pieces, each many halos long since it reads two, and never very short.
 _HALOS_PER_PIECE, _SHORTEST_PIECE = 24, 4096
+# Targets in a fold: no power of two, whose strides would share cache sets.
+_FOLD = 2000
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 18
 
@@ -27,6 +30,16 @@ def filter_series(
     values: np.ndarray, line: SharedAxis, design: Filter, threads: int, out: np.ndarray
 ) -> None:
     """Filter real values along their last axis into `out`. The line's positions are whole steps."""
+    if folded := fold(line, values.shape, design.halo, _FOLD):
+        for folds in folded:
+            _filter_line(folds.samples(values), folds.line, design, threads, folds.results(out))
+    else:
+        _filter_line(values, line, design, threads, out)
+
+
+def _filter_line(
+    values: np.ndarray, line: SharedAxis, design: Filter, threads: int, out: np.ndarray
+) -> None:
     if len(line.targets) < line.size:
         out[...] = np.nan
     # An axis that descends was turned round, which reverses the taps once more.

@@ -1,0 +1,59 @@
+"""Fold a few long series on an even axis into many short ones, with no copy."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from .._model.axis import SharedAxis
+
+# This many series fill a vector of float32 as they are. Fewer folds than that gain nothing.
+_FULL_VECTOR = 16
+# A fold reads two halos besides itself, so it is many halos long.
+_HALOS_PER_FOLD = 8
+
+
+class Folds(NamedTuple):
+    """Consecutive stretches of a line, which differ only by a shift."""
+
+    #: The line of the first.
+    line: SharedAxis
+    #: Where it begins in the data and in the result, and how many there are.
+    source: int
+    target: int
+    repeats: int
+
+    def samples(self, array: np.ndarray) -> np.ndarray:
+        """Of an array along the whole line: a view with an axis for the folds before the last."""
+        if array.shape[-1] == 1:
+            return array[..., None]
+        return self._view(array[..., self.source :], len(self.line.row_list))
+
+    def results(self, out: np.ndarray) -> np.ndarray:
+        return self._view(out[..., self.target :], self.line.size)
+
+    def _view(self, array: np.ndarray, length: int) -> np.ndarray:
+        *outer, step = array.strides
+        shape = *array.shape[:-1], self.repeats, length
+        return as_strided(array, shape, (*outer, step * self.line.size, step))
+
+
+def fold(line: SharedAxis, shape: tuple[int, ...], halo: int, shortest: int) -> list[Folds]:
+    """The head, the folds and the tail of values of this `shape`; nothing if that would not pay.
+
+    halo : how many positions on each side of a target may matter.
+    shortest : the fewest targets in a fold.
+    """
+    count, length = len(line.position_list), max(shortest, _HALOS_PER_FOLD * halo)
+    repeats = (line.size - 2 * halo) // length
+    is_plain = line.even and line.ordered and line.at is None and line.copies == 1
+    is_plain &= len(line.target_list) == line.size
+    if not is_plain or repeats < _FULL_VECTOR or math.prod(shape[:-1]) >= _FULL_VECTOR:
+        return []
+    tail, first = halo + repeats * length, line.originals.start
+    folds = []
+    for start, stop, times in ((0, halo, 1), (halo, halo + length, repeats), (tail, line.size, 1)):
+        sources = slice(max(first + start - halo, 0), min(first + stop + halo, count))
+        folds.append(Folds(line.part(slice(start, stop), sources), sources.start, start, times))
+    return folds
