@@ -38,7 +38,7 @@ def flow(lon, lat, outflow=0.5):
 
 
 def globe(step=4.0, **options):
-    grid = xr.Dataset(coords={"lat": np.arange(90, -91, -step), "lon": np.arange(0, 360, step)})
+    grid = xr.Dataset(coords={"lat": np.arange(90, -90.1, -step), "lon": np.arange(0, 360, step)})
     return flow(grid.lon, grid.lat, **options)
 
 
@@ -149,6 +149,19 @@ def test_chunks_order_and_precision_change_nothing(chunks, computes):
     for lazy, call in zip(found, calls, strict=True):
         assert lazy.dtype == "f4"
         np.testing.assert_allclose(lazy.transpose(*ds.u.dims), call(ds), 0, 1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"iterations": 1}])
+def test_opposite_currents_do_not_mix_across_land(options, rng):
+    truth = globe().sel(lat=slice(40, -40), lon=slice(0, 120))
+    sea, sign = (truth.lon != 60) & truth.lat.notnull(), np.sign(truth.lon - 60)
+    ds = truth.copy(data={name: rng.normal(truth[name] * sign, 0.01) for name in "uv"})
+    ds = ds.chunk(lon=12)
+    options = {"mask": sea, "degree": 2, **options}
+    curl = ds.smooth.curl(MAP, "1500km", vector=("u", "v"), **options)
+    np.testing.assert_allclose(curl, (truth.true_curl * sign).where(sea), 0, 0.03 * RATE)
+    fit = ds.smooth.fit(MAP, "1500km", vectors=[("u", "v")], noise="white", **options)
+    np.testing.assert_allclose(fit["v"].estimate, ds.v.where(sea), 0, 0.004 * SPEED)
 
 
 def rotated(along_the_grid, true_positions):
