@@ -26,6 +26,7 @@ from ..simd import (
 )
 from .lattice import ABSENT, Lattice
 from .target_block import MapBatch
+from .tuning import SMALLEST_FILTERED_MAP
 
 # Vectors that are summed at a time.
 _RUN = 4
@@ -65,6 +66,8 @@ def plan_passes(
     positions, length = other.values.reshape(-1), other.scale * reach
     positions = positions * np.sign(positions[-1] - positions[0])
     if other.period or not (np.diff(positions) > 0).all():
+        return None
+    if space.shape[1] < run or batch.out.shape[1] < SMALLEST_FILTERED_MAP:
         return None
     assert lattice.columns is not None
 

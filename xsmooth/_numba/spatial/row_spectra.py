@@ -4,6 +4,7 @@ Between a row of targets and a row of samples the weights depend only on the shi
 convolution. A window then costs its height, and not its area.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -83,6 +84,11 @@ class RowWindow(NamedTuple):
         weights = inside * kernel(np.where(distance < 1 - slack, distance, 1.0))
         return cls(rows, weights, [offset * inside for offset in offsets])
 
+    def times(self, exponents: np.ndarray) -> np.ndarray:
+        """The weights times a monomial."""
+        factors = [self.offsets[axis] for axis, power in enumerate(exponents) for _ in range(power)]
+        return math.prod(factors, start=self.weights)
+
 
 class KernelSpectra:
     """The transforms of some weights, for a band of targets and the `rows` in its windows."""
@@ -92,39 +98,32 @@ class KernelSpectra:
         self.rows = slice(windows[0].rows.start, windows[-1].rows.stop)
         self.height = self.rows.stop - self.rows.start
         self.table = vectors(_wave_vectors(grid) * self.height * BAND)
+        if len(windows) < BAND:
+            self.table[:] = 0
         #: (BAND, rows): at least the sum of the kernel's weights.
         self.masses = np.zeros((BAND, self.height))
         for target, window in enumerate(windows):
             self.masses[target, self.rows_of(window)] = 2 * window.weights.sum(axis=1)
 
     def rows_of(self, window: RowWindow) -> slice:
+        """A window's rows among the band's."""
         return slice(window.rows.start - self.rows.start, window.rows.stop - self.rows.start)
 
     def tabulate(self, exponents: np.ndarray | None) -> None:
         """Hold the kernel times a monomial; or with None, 1 throughout the window."""
-        length = self.grid.length
-        self.odd = exponents is not None and bool(len(exponents) and exponents[self.grid.along] % 2)
-        spectra = np.empty((0, length // 2 + 1), complex)
-        for target in range(BAND):
-            first = 0
-            if target < len(self.windows):
-                window = self.windows[target]
-                taps = window.weights if exponents is not None else 1.0 * (window.weights > 0)
-                for offset in np.repeat(
-                    range(len(window.offsets)), 0 if exponents is None else exponents
-                ):
-                    taps = taps * window.offsets[offset]
-                # One side, doubled, has the transform of both as its real or imaginary part.
-                padded = np.zeros((len(taps), length))
-                np.multiply(taps, 2, out=padded[:, : taps.shape[1]])
-                padded[:, 0] /= 2
-                if self.grid.space.coordinates[self.grid.along].is_ring and length % 2 == 0:
-                    padded[:, length // 2] /= 2
-                spectra, first = fft.rfft(padded), self.rows_of(window).start
-            count = len(spectra) * (target < len(self.windows))
-            _pack_kernel(
-                spectra[:count].view(float), int(self.odd), target, first, self.height, self.table
-            )
+        length, along = self.grid.length, self.grid.along
+        is_ring = self.grid.space.coordinates[along].is_ring
+        self.odd = exponents is not None and bool(exponents[along : along + 1].sum() % 2)
+        for target, window in enumerate(self.windows):
+            taps = window.weights > 0 if exponents is None else window.times(exponents)
+            # One side, doubled, has the transform of both as its real or imaginary part.
+            padded = np.zeros((len(taps), length))
+            np.multiply(taps, 2, out=padded[:, : taps.shape[1]])
+            padded[:, 0] /= 2
+            if is_ring and length % 2 == 0:
+                padded[:, length // 2] /= 2
+            spectra, first = fft.rfft(padded).view(float), self.rows_of(window).start
+            _pack_kernel(spectra, int(self.odd), target, first, self.height, self.table)
 
 
 class FieldSpectra:

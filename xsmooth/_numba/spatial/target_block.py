@@ -137,14 +137,15 @@ class TargetBlock:
 
     def fit_pending(self, batch: MapBatch, series: np.ndarray, pending: np.ndarray) -> None:
         """Fit alike series on a lattice, but only where `pending`, which is like `batch.out`."""
+        assert self.lattice.output_columns is not None
         cells = np.add.outer(self.outputs, self.lattice.output_columns)
         places = series[:, None, None], cells
-        open_, earlier = pending[places], batch.out[places]
-        if open_.any():
+        is_open, earlier = pending[places], batch.out[places]
+        if is_open.any():
             self.skipped = np.ones((len(self.stencil.own), self.stencil.columns), bool)
-            self.skipped[: len(cells), : cells.shape[1]] = ~open_.any(axis=0)
-            self.fit(batch, series[open_.any(axis=(1, 2))], True, False)
-            batch.out[places] = np.where(open_, batch.out[places], earlier)
+            self.skipped[: len(cells), : cells.shape[1]] = ~is_open.any(axis=0)
+            self.fit(batch, series[is_open.any(axis=(1, 2))], True, False)
+            batch.out[places] = np.where(is_open, batch.out[places], earlier)
 
     def fit(self, batch: MapBatch, series: np.ndarray, alike: bool, by_qr: bool) -> None:
         """Fit series that are `alike` in weights and gaps; or, without rows, up to eight others.

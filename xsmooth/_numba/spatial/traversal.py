@@ -96,7 +96,7 @@ def _fit_shared_windows(
         if any(complete):
             filter_maps(batch, alike[complete.index(True)], passes, space.shape[1], threads)
             alike = [series for series, done in zip(alike, complete, strict=True) if not done]
-    elif has_shortcuts and (grid := find_row_grid(space, lattice, alike, reach, fit)):
+    elif has_shortcuts and (grid := find_row_grid(space, lattice, alike, valid, reach, fit)):
         pending = fit_wide_windows(batch, alike, grid, fit, threads)
         alike = [series for series in alike if any(pending[one].any() for one in series)]
     if alike:
@@ -116,8 +116,9 @@ def _sum_directly(
 ) -> None:
     """The general way, which lists each window. On a lattice, it can keep to what is `pending`."""
     if pending is not None:
+        assert lattice.output_columns is not None
         cells = np.add.outer(lattice.outputs, lattice.output_columns)
-        is_open = pending.any(axis=0)[cells].any(axis=1)
+        is_open = np.logical_or.reduce(pending)[cells].any(axis=1)
         radius = np.where(is_open, radius, np.nan)
     query, targets = _query_windows(lattice, valid, radius, fit, threads)
     if len(targets) < len(lattice.outputs) and pending is None:

@@ -34,6 +34,10 @@ KERNEL_TRANSFORM_COST, ROW_OVERHEAD = 4.0, 150_000.0
 #: What the transforms of the rows in reach may take. More series at a time share more kernels.
 SPECTRA_BYTES = 1 << 27
 
+# The Gaussian on the plane.
+#: Its two passes take a call for each map, which fewer targets than this do not repay.
+SMALLEST_FILTERED_MAP = 1024
+
 # Scattered samples to a grid.
 #: In a reach of fewer steps than this, most of a tile lies outside a sample's window.
 FEWEST_GRID_STEPS = 4

@@ -12,7 +12,7 @@ from scipy import fft
 
 from ..._model.kernels import GAUSSIAN
 from ..._model.options import Fit
-from ..._model.space import SpatialGeometry
+from ..._model.space import MOST_BYTES, SpatialGeometry
 from ..batching import run_jobs, stop_if_interrupted
 from .lattice import Lattice
 from .moment_solver import MomentSolver, SeriesGroup, group_series
@@ -36,7 +36,12 @@ _TOLERANCE = {4: 1e-6, 8: 2e-10}
 
 
 def find_row_grid(
-    space: SpatialGeometry, lattice: Lattice, alike: list[np.ndarray], reach: float, fit: Fit
+    space: SpatialGeometry,
+    lattice: Lattice,
+    alike: list[np.ndarray],
+    valid: np.ndarray,
+    reach: float,
+    fit: Fit,
 ) -> RowGrid | None:
     """The rows to transform, if there are any and that is cheaper than the direct sums."""
     if space.ndim != 2 or len(space.coordinates) != 2 or None in space.own:
@@ -60,7 +65,7 @@ def find_row_grid(
     if not one.is_ring:
         margin = max(grid.margin(rows[0]), grid.margin(rows[-1]))
         grid = grid._replace(length=fft.next_fast_len(one.values.size + margin, real=True))
-    return grid if _transforms_pay(grid, alike, fit) else None
+    return grid if _transforms_pay(grid, alike, valid, fit) else None
 
 
 def _target_rows(space: SpatialGeometry, along: int) -> range:
@@ -77,12 +82,17 @@ def _is_mirrored(grid: RowGrid) -> bool:
     return rows.start + rows.stop == len(positions) and error < 1e-13 * extent
 
 
-def _transforms_pay(grid: RowGrid, alike: list[np.ndarray], fit: Fit) -> bool:
+def _transforms_pay(grid: RowGrid, alike: list[np.ndarray], valid: np.ndarray, fit: Fit) -> bool:
     space, polynomial = grid.space, Polynomial.of(2, fit.degree)
     rows = _target_rows(space, grid.along)
     some = [rows[int((k + 0.5) * len(rows) / 8)] for k in range(8)]
     heights = np.array([len(grid.positions[grid.rows_near(row)]) for row in some])
     terms, height = np.mean(heights * [grid.margin(row) for row in some]), heights.mean()
+    if 8 * BAND * heights.max() * grid.length > MOST_BYTES // 2:
+        return False
+    # The direct sums skip land. If it is to be filled, they must still do much of it.
+    land = np.mean(np.packbits(valid) == 0)
+    terms *= max(1 - 1.5 * land, 0.1) / 1.5 if fit.fill else 1 - land
     if not space.sphere and fit.degree:  # The symmetric stencil.
         terms /= 3
     moments = len(polynomial.exponents)
@@ -102,7 +112,7 @@ def fit_wide_windows(
     rows = rows[: -(-len(rows) // len(sides))]
     bands = [rows[first : first + BAND] for first in range(0, len(rows), BAND)]
     height = max(grid.rows_near(band[-1]).stop - grid.rows_near(band[0]).start for band in bands)
-    most = SPECTRA_BYTES // (8 * height * grid.length * len(sides))
+    most = SPECTRA_BYTES // min(threads, 4) // (8 * height * grid.length * len(sides))
     share = -(-len(bands) // threads)
 
     def work(job: tuple[SeriesGroup, list[range]]) -> None:
@@ -222,6 +232,7 @@ class _Maps:
     @cached_property
     def votes(self) -> FieldSpectra:
         def read(rows: slice) -> np.ndarray:
+            assert self.batch.votes is not None
             votes = self.as_maps(self.batch.votes)[self.group.series, rows]
             return np.where(self.group.spread(self._read_valid(rows)), votes, 0.0)
 
@@ -288,7 +299,7 @@ class _Maps:
         for coefficient, total in zip(coefficients[1:], sums[1:], strict=True):
             result += total * group.spread(coefficient)
 
-        gain = group.spread(sum(map(np.abs, coefficients)))
+        gain = group.spread(sum(map(np.abs, coefficients[1:]), np.abs(coefficients[0])))
         tolerance = _TOLERANCE[self.out.itemsize]
         least = self.products.magnitudes(kernel) * (_ROUNDING / tolerance) * gain
         pending = ~(np.abs(result) > least) & group.spread(wanted)
