@@ -50,12 +50,12 @@ def robust_lowess(cube: xr.DataArray, target: float) -> None:
 
 @row
 def lowess_complete(scale: float) -> None:
-    robust_lowess(make_cube(scale), target=20)
+    robust_lowess(make_cube(scale), target=30)
 
 
 @row
 def lowess_gaps(scale: float) -> None:
-    robust_lowess(make_cube(scale, missing=0.25), target=8)
+    robust_lowess(make_cube(scale, missing=0.25), target=15)
 
 
 @row

@@ -17,6 +17,8 @@ Job = TypeVar("Job")
 AnyGeometry = TypeVar("AnyGeometry", bound=Geometry)
 #: A slice of each of the axes that count the series.
 Batch = tuple[slice, ...]
+#: Series in a batch: fewer would waste the lanes of a panel.
+FEWEST_SERIES = 16
 # In the threads of `run_jobs`, `abandoned` is an event: nobody waits for their results any more.
 _worker = threading.local()
 
@@ -49,6 +51,11 @@ def for_each_batch(
 def series_per_thread(values: np.ndarray, geometry: Geometry, threads: int) -> int:
     """The size of batch that gives each thread one."""
     return -(-math.prod(values.shape[: -geometry.ndim]) // threads)
+
+
+def share_memory(most: int, threads: int) -> int:
+    """The size of batch with which all the threads hold what two would with `most` series each."""
+    return max(2 * most // max(threads, 2), min(most, FEWEST_SERIES))
 
 
 def cut_series(array: np.ndarray, most: int, ndim: int = 1) -> list[Batch]:

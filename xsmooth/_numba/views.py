@@ -86,15 +86,10 @@ class View(NamedTuple):
     @property
     def _as_run(self) -> np.ndarray | None:
         """The memory itself, flat, if it holds one series after another in float64."""
-        length = len(self.rows)
-        if (
-            self.flat.dtype != float
-            or not length
-            or (np.diff(self.series) != length).any()
-            or (np.diff(self.rows) != 1).any()
-        ):
+        series, rows = self.series, self.rows
+        if self.flat.dtype != float or not len(rows) or not _is_run(series, rows):
             return None
-        return self.flat[self.series[0] + self.rows[0] :][: len(self.series) * length]
+        return self.flat[series[0] + rows[0] :][: len(series) * len(rows)]
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """`read().take(indices)`, with no copy where the layout allows."""
@@ -126,6 +121,15 @@ class View(NamedTuple):
 @inline
 def read_sample(view: View, series: int, row: int) -> float:
     return load(view.flat, load(view.series, series) + load(view.rows, row))
+
+
+@compiled
+def _is_run(series: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether the offsets of a view leave no holes, and go through one series after another."""
+    gaps = 0
+    for s in range(len(series)):
+        gaps |= load(series, s) - load(series, 0) - s * len(rows)
+    return gaps == 0 and _side_by_side(rows, 0, len(rows))
 
 
 @compiled

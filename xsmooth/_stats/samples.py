@@ -10,7 +10,7 @@ import numpy as np
 
 from .._model.axis import AxisGeometry
 from .._model.options import Fit
-from .._numba.batching import AnyGeometry, Batch, for_each_batch, take_batch
+from .._numba.batching import AnyGeometry, Batch, for_each_batch, share_memory, take_batch
 from .._numba.smoother import Smoother
 from . import bands
 from .regression import regress, robustness_with_terms
@@ -173,4 +173,5 @@ def fill_by_batch(
             for name, found in find(samples).items():
                 out[name][batch] = found.reshape(out[name][batch].shape)
 
+    most = most if is_one_batch else share_memory(most, threads)
     for_each_batch(work, values, weights, geometry, most, threads)

@@ -8,7 +8,15 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit, result_dtype
-from ..batching import Batch, as_floats, for_each_batch, run_jobs, series_per_thread
+from ..batching import (
+    FEWEST_SERIES,
+    Batch,
+    as_floats,
+    for_each_batch,
+    run_jobs,
+    series_per_thread,
+    share_memory,
+)
 from ..folding import Folds, fold
 from ..smoother import Estimate, Smoother
 from ..views import View
@@ -19,8 +27,8 @@ from .rows import form_rows
 # Samples in a batch: one that is copied once, one that is copied several times over (robust passes,
 # angles), and one for inference, which holds a dozen copies.
 _COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 19, 1 << 19
-# Series in a batch: fewer would waste the lanes of a panel; and in a batch that is not copied.
-_FEWEST_SERIES, _VIEWED_SERIES = 16, 1 << 13
+# Series in a batch that is not copied.
+_VIEWED_SERIES = 1 << 13
 # Targets in a piece of a very long axis.
 _LONGEST_PIECE = 1 << 19
 # Targets in a fold of an even one: a single batch of rows of L, and no power of two, whose strides
@@ -73,6 +81,7 @@ class AxisSmoother(Smoother[AxisGeometry]):
         length = max(values.shape[-1], geometry.size) // len(pieces)
         reworked = fit.iterations or fit.circular or (fit.window.adaptive and weights is not None)
         most = _batch_size(_REWORKED_SAMPLES if reworked else _COPIED_SAMPLES, length)
+        most = share_memory(most, threads)
         if values.dtype == out.dtype and values.dtype.kind == "f" and not reworked:
             most = max(most, _VIEWED_SERIES)
         threads_per_piece = -(-threads // len(pieces))
@@ -169,7 +178,7 @@ def _fold_axis(values: np.ndarray, geometry: AxisGeometry, fit: Fit) -> list[Fol
 
 def _batch_size(samples: int, length: int) -> int:
     """The number of series of this `length` in a batch of about so many `samples`."""
-    return max(samples // max(length, 1), _FEWEST_SERIES if length < _LONGEST_PIECE // 4 else 1)
+    return max(samples // max(length, 1), FEWEST_SERIES if length < _LONGEST_PIECE // 4 else 1)
 
 
 def _cut_axis(geometry: AxisGeometry, fit: Fit) -> list[Piece]:

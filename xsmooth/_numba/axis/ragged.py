@@ -145,11 +145,12 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
     own = None
     if at is None:
         own = np.flatnonzero(original if fit.fill else original & valid)
-        targets, target_bounds = x.take(own), np.searchsorted(own, bounds)
-        outputs = sources.take(own)
+        targets, target_bounds = _take_ascending(x, own), np.searchsorted(own, bounds)
+        outputs = _take_ascending(sources, own)
         if geometry.size != length:  # Only part of a line: the targets are a run of its samples.
             assert isinstance(geometry, SharedAxis)
-            outputs += outputs // length * (geometry.size - length) - geometry.originals.start
+            shifts = outputs // length * (geometry.size - length) - geometry.originals.start
+            outputs = outputs + shifts
     else:
         targets = np.broadcast_to(at, (count, at.shape[-1])).reshape(-1)
         target_bounds = starts * at.shape[-1]
@@ -166,10 +167,14 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
         x, bounds, kept, targets, target_bounds, own, radii, needed, tolerance, copies
     )
     windows = find_windows(batch, geometry, fit)
-    if len(kept) < len(x):
-        x, y, sources = x.take(kept), y.take(kept), sources.take(kept)
-        w = None if w is None else w.take(kept)
+    x, y, sources = (_take_ascending(array, kept) for array in (x, y, sources))
+    w = None if w is None else _take_ascending(w, kept)
     return Ragged(fit, Rules.of(fit, geometry), windows, x, y, w, series, sources, outputs)
+
+
+def _take_ascending(array: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """`array[indices]` for distinct ascending indices, with no copy if they are all there are."""
+    return array if len(indices) == len(array) else array.take(indices, mode="clip")
 
 
 def _sort(

@@ -24,8 +24,9 @@ from .storage import LANES as LANES
 from .storage import VECTOR_BYTES as VECTOR_BYTES
 from .storage import vectors as vectors
 
+_features = numba.config.CPU_FEATURES
 #: Whether a vector fits one register. If not, eight sums do not fit the registers either.
-HAS_WIDE_REGISTERS = "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features())
+HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _features is None else _features)
 
 _operations: Any = interpreted if numba.config.DISABLE_JIT else intrinsics
 bits = _operations.bits
