@@ -17,7 +17,7 @@ import xsmooth
 from harness import at_least, at_most, check, main, per_sample, race, row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "references"))
-from brute_force import RADIUS, band_areas, brute_force  # noqa: E402
+from brute_force import RADIUS, azimuthal_offsets, band_areas, brute_force  # noqa: E402
 
 SIGMA = 4  # In cells.
 CELL = RADIUS * np.radians(0.5)
@@ -38,22 +38,26 @@ def ocean(count):
     return data.where(relief < np.quantile(relief, 0.7))
 
 
-def race_gcm_filters(data, lon, lat, areas, target, repeats):
+def gcm_filter(lon, lat, wet):
     """gcm-filters' Gaussian of the same sigma, given the grid's metrics."""
     lon, lat = np.radians(np.broadcast_arrays(lon, lat))
     points = RADIUS * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
     dy = np.linalg.norm(np.gradient(points, axis=1), axis=0)
     dx = np.linalg.norm(points - np.roll(points, 1, axis=2), axis=0)
-    wet = data.values[0] == data.values[0]
-    wet[[0, -1]] = False  # Its grids wrap from north to south unless land closes them.
     metrics = {"wet_mask": wet, "dxw": dx, "dyw": dy, "dxs": dx, "dys": dy, "area": dx * dy}
     metrics |= {"kappa_w": np.ones_like(dx), "kappa_s": np.ones_like(dx)}
-    peer = gcm_filters.Filter(
+    return gcm_filters.Filter(
         filter_scale=SIGMA * CELL * np.sqrt(12),
         dx_min=min(dx.min(), dy.min()),
         grid_type=gcm_filters.GridType.IRREGULAR_WITH_LAND,
         grid_vars={k: xr.DataArray(v.astype("f4"), dims=["y", "x"]) for k, v in metrics.items()},
     )
+
+
+def race_gcm_filters(data, lon, lat, areas, target, repeats):
+    wet = data.values[0] == data.values[0]
+    wet[[0, -1]] = False  # Its grids wrap from north to south unless land closes them.
+    peer = gcm_filter(lon, lat, wet)
     # It takes the same time for each map, and is quickest given one at a time.
     times = race(
         ours=lambda: xsmooth.gaussian(data, ["y", "x"], f"{SIGMA * CELL} m"),
@@ -62,7 +66,7 @@ def race_gcm_filters(data, lon, lat, areas, target, repeats):
     )
     result, some = times["ours"].result.values, np.s_[::9973]
     exact = brute_force(
-        np.degrees([lon, lat]), data.values[-1], SIGMA * CELL, sphere=True, kernel="gaussian",
+        [lon, lat], data.values[-1], SIGMA * CELL, sphere=True, kernel="gaussian",
         degree=0, weights=areas, only=some,
     )  # fmt: skip
     check(result[-1].ravel()[some], exact.values, 1e-5)
@@ -88,6 +92,48 @@ def curvilinear(scale):
     coords = {"lon": lon, "lat": lat, "area": areas}
     data = ocean(100 * scale).assign_coords({k: (("y", "x"), v) for k, v in coords.items()})
     race_gcm_filters(data.assign_attrs(cell_measures="area: area"), lon, lat, areas, 3, repeats=2)
+
+
+def rugged_sea():
+    """70% sea. A fractal relief gives bays, islands and lakes of all sizes."""
+    shape = len(LAT), len(LON)
+    waves = np.hypot(fft.fftfreq(shape[0])[:, None], fft.rfftfreq(shape[1]))
+    noise = fft.rfft2(np.random.default_rng(1).standard_normal(shape))
+    relief = fft.irfft2(noise * np.maximum(waves, 3 / len(LON)) ** -1.75, shape)
+    sea = relief < np.quantile(relief, 0.7)
+    sea[[0, -1]] = False
+    return sea
+
+
+def flooded_mean(values, sea, j, i):
+    """The Gaussian mean of the cells that a flood fill joins to one target."""
+    values, sea = (np.roll(one, len(LON) // 2 - i, axis=1) for one in (values, sea))
+    lon, lat = np.meshgrid(LON, LAT)
+    offsets = azimuthal_offsets(lon.ravel(), lat.ravel(), LON[len(LON) // 2], LAT[j])
+    distance = np.hypot(*offsets.T).reshape(sea.shape) / (SIGMA * CELL)
+    parts = ndimage.label(sea & (distance <= 4 + 1e-9))[0]
+    weights = np.exp(-(distance**2) / 2) * band_areas(LAT)[:, None]
+    return np.average(values, weights=weights * (parts == parts[j, len(LON) // 2]))
+
+
+@row
+def mask_with_rugged_coasts(scale):
+    data = maps(30 * scale, (len(LAT), len(LON))).assign_coords(lat=("y", LAT), lon=("x", LON))
+    sea = rugged_sea()
+    peer, mask = gcm_filter(LON, LAT[:, None], sea), xr.DataArray(sea, dims=["y", "x"])
+    first = data[0].where(mask)
+    times = race(
+        ours=lambda: xsmooth.gaussian(data, ["y", "x"], f"{SIGMA * CELL} m", mask=mask),
+        peer=lambda: peer.apply(first, ["y", "x"]),
+    )
+    result, shore = times["ours"].result.values, np.argwhere(sea & ~ndimage.binary_erosion(sea))
+    some = shore[:: len(shore) // 30]
+    check(result[-1][*some.T], [flooded_mean(data.values[-1], sea, *one) for one in some], 1e-5)
+    open_sea = ndimage.minimum_filter(sea, (33, 99), mode="wrap")
+    check(result[0][open_sea], times["peer"].result.values[open_sea], 0.05)
+    ours, theirs = times["ours"].seconds / data.size, times["peer"].seconds / first.size
+    detail = f"{per_sample(ours=ours, peer=theirs)}, {peer.n_steps} steps"
+    at_least(f"gcm-filters, {len(data)} maps", theirs / ours, 5, detail)
 
 
 @row

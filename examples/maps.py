@@ -1,4 +1,4 @@
-"""Ocean temperature over true distances, a cloudy scene filled in, and the vorticity of a wind."""
+"""Ocean temperature over true distances, a coast, a cloudy scene filled in, and vorticity."""
 
 import argparse
 from pathlib import Path
@@ -7,6 +7,7 @@ import iris_sample_data
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
+from matplotlib.colors import PowerNorm
 
 import xsmooth  # noqa: F401  (registers .smooth)
 
@@ -15,11 +16,12 @@ parser.add_argument("--output", type=Path, default=Path("output"), help="folder 
 output = parser.parse_args().output.resolve()
 output.mkdir(parents=True, exist_ok=True)
 
-# An ocean model's curvilinear grid. Its land is missing, and stays so.
+# An ocean model's curvilinear grid. Its land is missing, and the mask keeps windows off it.
 orca = xr.load_dataset(Path(iris_sample_data.path, "orca2_votemper.nc"), decode_times=False)
 sst = orca["votemper"].squeeze()
-large_scale = sst.smooth.gaussian(sst.dims, "400km")
-northward = sst.smooth.local_poly(sst.dims, "700km", deriv={"north": 1}) * 1e6
+sea = sst.notnull()
+large_scale = sst.smooth.gaussian(sst.dims, "400km", mask=sea)
+northward = sst.smooth.local_poly(sst.dims, "700km", deriv={"north": 1}, mask=sea) * 1e6
 
 figure, axes = plt.subplots(2, 2, figsize=(10, 6), sharex=True, sharey=True, layout="constrained")
 panels = {
@@ -33,6 +35,24 @@ for ax, (title, (field, colours, low, high)) in zip(axes.flat, panels.items(), s
     ax.set(title=title, facecolor="0.75", xlabel="Grid column", ylabel="Grid row")
     ax.label_outer()
 figure.savefig(output / "ocean_temperature.png", dpi=100)
+
+# A dye in the Pacific, off Panama, on the same grid.
+near = sst[55:105, 88:116]
+dye = xr.ones_like(near).where((abs(near.nav_lon + 82) < 5) & (abs(near.nav_lat - 5) < 3), 0)
+dye = dye.where(near.notnull())
+panels = {
+    "Dye": dye,
+    "Gaussian mean, σ = 400 km": dye.smooth.gaussian(dye.dims, "400km"),
+    "The same with mask=sea": dye.smooth.gaussian(dye.dims, "400km", mask=dye.notnull()),
+}
+figure, axes = plt.subplots(1, 3, figsize=(10, 3), sharey=True, layout="constrained")
+for ax, (title, field) in zip(axes, panels.items(), strict=True):
+    mesh = ax.pcolormesh(near.nav_lon, near.nav_lat, field, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
+    ax.set(title=title, facecolor="0.6", xlabel="Longitude (°E)", ylabel="Latitude (°N)")
+    ax.set(xlim=(-100, -62), ylim=(-5, 24))
+    ax.label_outer()
+figure.colorbar(mesh, label="Concentration")
+figure.savefig(output / "coast.png", dpi=100)
 
 # A drifting front, seen each day through noise and different clouds.
 rng = np.random.default_rng(0)
@@ -89,4 +109,4 @@ for ax, (title, field) in zip(axes, fields.items(), strict=True):
 figure.colorbar(mesh, label="Relative vorticity (10⁻⁵ s⁻¹)", extend="both")
 figure.savefig(output / "vorticity.png", dpi=100)
 print(f"Pictures: {output / 'ocean_temperature.png'}, {output / 'cloudy_scene.png'}")
-print(f"and {output / 'vorticity.png'}")
+print(f"and {output / 'coast.png'}, {output / 'vorticity.png'}")

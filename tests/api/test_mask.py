@@ -207,6 +207,17 @@ def test_neighbors_are_counted_among_the_joined_cells(rng):
         assert found[home] == pytest.approx(np.nanmean(values))
 
 
+def test_cut_windows_are_found_all_along_a_row(rng):
+    """With a bandwidth for each target, every window is flooded by itself."""
+    data, _ = globe(rng, (30, 140))
+    sea = data.copy(data=ndimage.gaussian_filter(rng.normal(size=data.shape), 2) < 0.08)
+    for columns in (140, 135, 70):
+        some, mask = data[:, :columns], sea[:, :columns]
+        each = xr.full_like(some, 300).assign_attrs(units="km")
+        found = some.smooth.gaussian(GLOBE, "300km", mask=mask)
+        xr.testing.assert_allclose(found, some.smooth.gaussian(GLOBE, each, mask=mask))
+
+
 def test_at_lies_in_the_nearest_cell(rng):
     data, sea = plane(rng)
     at = {"y": rng.uniform(0, 13, 9), "x": rng.uniform(0, 16, 9)}
@@ -316,6 +327,9 @@ def test_bad_masks(rng):
     ]:
         with pytest.raises(error, match=message):
             data.chunk(5).smooth.gaussian(YX, 2, mask=mask)
+    bent, its_sea = (bend(one) for one in globe(rng))
+    with pytest.raises(ValueError, match="mask is not aligned.*differ"):
+        bent.smooth.gaussian(bent.dims, "900km", mask=its_sea[::-1])
     with pytest.raises(ValueError, match=r"several dimensions.*where\(mask\)"):
         data.smooth.gaussian("x", 2, mask=sea)
     assert data.smooth.gaussian(YX, 2, mask=sea & False, fill_gaps=True).isnull().all()

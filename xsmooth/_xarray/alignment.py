@@ -1,6 +1,6 @@
 """Arrays that go with the data: coordinates, weights and the like, checked against its labels."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,24 @@ def prepare_weights(weights: xr.DataArray | None, like: xr.DataArray) -> Any:
         raise TypeError(f"weights must be real numbers or booleans, not {weights.dtype}")
     data = broadcastable(weights, like, "weights")
     return data.map_blocks(check_weights, meta=data._meta) if is_lazy(data) else check_weights(data)
+
+
+def prepare_mask(
+    mask: xr.DataArray | None, like: xr.DataArray, positions: Iterable[Hashable]
+) -> Any:
+    """A `broadcastable` mask. A curvilinear grid has no index, so its `positions` are compared."""
+    if mask is None:
+        return None
+    data = broadcastable(mask, like, "mask")
+    for name in {*positions} & {*mask.coords} & {*like.coords} - {*like.indexes}:
+        own, other = mask[name].variable, like[name].variable
+        if own.dtype.kind == other.dtype.kind == "f" and not is_lazy(own.data, other.data):
+            if (abs(own - other) > 1e-5 * abs(other).max()).any():
+                raise ValueError(
+                    f"mask is not aligned with the data: their {name!r} differ; give the mask of "
+                    "the data's own grid, in the same order"
+                )
+    return data
 
 
 def values_of(coordinate: xr.DataArray) -> Any:

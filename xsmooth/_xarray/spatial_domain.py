@@ -13,7 +13,7 @@ from .._dask.rechunking import is_lazy, leading_chunks
 from .._model.plan import Plan
 from .._model.rotation import Pole
 from .._model.space import Coordinate, SpatialGeometry, monomials, refuse_large_windows
-from .alignment import broadcastable, prepare_weights, values_of
+from .alignment import broadcastable, prepare_mask, prepare_weights, values_of
 from .axis_domain import AxisDomain, check_datetime_unit
 from .cf import area_name, bare, is_in_radians, units_of
 from .domain import Domain, GeometryAxis
@@ -249,8 +249,7 @@ class SpatialDomain(Domain):
         ]
         measures = self.expand(prepare_weights(self._cell_measures(array), array))
         radii = self._radii(array)
-        mask = self.options.mask
-        mask = None if mask is None else self.expand(broadcastable(mask, array, "mask"))
+        mask = self.expand(prepare_mask(self.options.mask, array, self.metric.coordinates))
         is_cut = halos and radii is None and is_lazy(*arrays, measures, mask, *positions)
         chunks = leading_chunks([*arrays, measures, mask, *positions]) if is_cut else None
         return plan_blocks(

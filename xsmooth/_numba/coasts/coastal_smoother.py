@@ -40,19 +40,16 @@ class CoastalSmoother(SpatialSmoother):
         return list(_plan_groups(self.geometry, series, self.fit, self.threads))
 
     def apply(self, robustness: np.ndarray | None, out: np.ndarray, last: bool = True) -> None:
-        def run(smoother: SpatialSmoother, robustness: np.ndarray | None) -> np.ndarray:
-            shape = (*smoother.values.shape[: -self.geometry.ndim], *self.geometry.target_shape)
-            found = np.empty(shape, out.dtype)
-            smoother.apply(robustness, found, last)
-            return found
+        def run(smoother: SpatialSmoother, robustness: np.ndarray | None, out: np.ndarray) -> None:
+            smoother.apply(robustness, out, last)
 
         self._combine(run, self.values, robustness, out, self.geometry.target_shape)
 
     def _measure(
         self, values: np.ndarray, robustness: np.ndarray | None, measure: int, *per_target: int
     ) -> np.ndarray:
-        def run(smoother: SpatialSmoother, robustness: np.ndarray | None) -> np.ndarray:
-            return smoother._measure(smoother.values, robustness, measure, *per_target)
+        def run(smoother: SpatialSmoother, robustness: np.ndarray | None, out: np.ndarray) -> None:
+            out[...] = smoother._measure(smoother.values, robustness, measure, *per_target)
 
         out = np.empty((len(values), math.prod(self.geometry.target_shape), *per_target))
         self._combine(run, values, robustness, out, (out.shape[1], *[1] * len(per_target)))
@@ -60,7 +57,7 @@ class CoastalSmoother(SpatialSmoother):
 
     def _combine(
         self,
-        run: Callable[[SpatialSmoother, np.ndarray | None], np.ndarray],
+        run: Callable[[SpatialSmoother, np.ndarray | None, np.ndarray], None],
         values: np.ndarray,
         robustness: np.ndarray | None,
         out: np.ndarray,
@@ -72,11 +69,14 @@ class CoastalSmoother(SpatialSmoother):
             own, weights, kept = (
                 _pick(one, series, ndim, group) for one in (values, self.weights, robustness)
             )
-            result = out[group]
-            result[...] = np.nan
+            result, done = out[group], np.zeros(targets, bool)
             for space, marks in passes:
-                found = run(SpatialSmoother(own, weights, space, self.fit, self.threads), kept)
-                np.copyto(result, found, where=marks.reshape(targets))
+                found = np.empty_like(result) if done.any() else result
+                run(SpatialSmoother(own, weights, space, self.fit, self.threads), kept, found)
+                if found is not result:
+                    np.copyto(result, found, where=marks.reshape(targets))
+                done |= marks.reshape(targets)
+            np.copyto(result, np.nan, where=~done)
             if group is not ...:
                 out[group] = result
 
@@ -165,11 +165,11 @@ def _find_coast(space: SpatialGeometry, mask: np.ndarray, edges: sparse.csr_arra
     known = np.isfinite(table).all(axis=1)
     sea = mask & known
     kept = sea[edges.indices] & np.repeat(sea, np.diff(edges.indptr))
-    starts = np.r_[0, kept.cumsum()][edges.indptr]
+    starts = np.r_[0, kept.cumsum()][edges.indptr].astype(edges.indices.dtype)
     homes = space.own_samples()
     if homes is None:
         homes = _nearest_cells(space, table, np.flatnonzero(known), sea)
-    return Coast(sea, sea & (edges @ ~sea), starts, edges.indices[kept].astype(np.int64), homes)
+    return Coast(sea, sea & (edges @ ~sea), starts, edges.indices[kept], homes)
 
 
 def _nearest_cells(

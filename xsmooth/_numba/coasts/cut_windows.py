@@ -84,7 +84,7 @@ def _flood_rows(
 
     def work(part: slice) -> None:
         pairs = query.pairs(part, with_offsets=False)
-        flood = Flood.of(len(starts), 2 * int(np.diff(pairs.starts).max()))
+        flood = Flood.of(len(starts), 2 * int(np.diff(pairs.starts).max()), np.int64)
         for place, target in enumerate(targets[part]):
             tile = slice(*pairs.starts[place // LANES :][:2])
             held = pairs.samples[tile][pairs.weights[tile, place % LANES] > 0]

@@ -25,9 +25,10 @@ class Flood(NamedTuple):
     queue: np.ndarray
 
     @classmethod
-    def of(cls, cells: int, widest: int) -> "Flood":
-        queue = np.empty(1 << (widest + LANES).bit_length(), np.int64)
-        return cls(np.zeros(cells, int), np.zeros(cells, int), np.zeros(cells, int), queue)
+    def of(cls, cells: int, widest: int, word: type) -> "Flood":
+        """word : the type of integer that has a bit for each window."""
+        entered, reached, pending = np.zeros((3, cells), word)
+        return cls(entered, reached, pending, np.empty(1 << (widest + LANES).bit_length(), int))
 
 
 @inner
@@ -61,7 +62,9 @@ def spread(starts: np.ndarray, neighbors: np.ndarray, flood: Flood, tail: int, m
 
 def drop_unjoined(coast: Coast, homes: np.ndarray, pairs: Pairs) -> None:
     """Take the weight from the samples that are not joined to their targets, which have `homes`."""
-    flood = Flood.of(len(coast.sea), max(int(np.diff(pairs.starts).max()), 16 * _TRIAL_CELLS))
+    flood = Flood.of(
+        len(coast.sea), max(int(np.diff(pairs.starts).max()), 16 * _TRIAL_CELLS), np.int16
+    )
     _drop_unjoined(coast, homes, pairs.starts, pairs.samples, pairs.weights, flood)
 
 
@@ -102,20 +105,17 @@ def _drop_unjoined(
         own, first, last = homes[tile * LANES : (tile + 1) * LANES], starts[tile], starts[tile + 1]
         coastal = 0
         for pair in range(first, last):
-            if load(coast.shore, load(samples, pair)):
-                coastal |= bits(load(weights, pair) > 0.0)
-        if not coastal:
-            continue
+            cell, held = load(samples, pair), bits(load(weights, pair) > 0.0)
+            store(flood.open, cell, load(flood.open, cell) | held)
+            coastal |= held * load(coast.shore, cell)
+        if coastal:
+            _flood_tile(coast, own, coastal, flood)
         for pair in range(first, last):
             cell = load(samples, pair)
-            store(flood.open, cell, load(flood.open, cell) | bits(load(weights, pair) > 0.0))
-        _flood_tile(coast, own, coastal, flood)
-        for pair in range(first, last):
-            lost = coastal & ~load(flood.reached, load(samples, pair))
-            if lost & bits(load(weights, pair) > 0.0):
-                for lane in range(LANES):
-                    if lost >> lane & 1:
-                        store_run(weights, pair * LANES + lane, 0.0)
+            lost = coastal & load(flood.open, cell) & ~load(flood.reached, cell)
+            for lane in range(LANES if lost else 0):
+                if lost >> lane & 1:
+                    store_run(weights, pair * LANES + lane, 0.0)
         for pair in range(first, last):
             store(flood.open, load(samples, pair), 0)
             store(flood.reached, load(samples, pair), 0)

@@ -157,7 +157,7 @@ def _grow(
                 if seen[other] != target:
                     seen[other] = target
                     distance = _distance(cells[other], targets[target], stretch, periods, sphere)
-                    heapq.heappush(front, (distance, other))
+                    heapq.heappush(front, (distance, np.int64(other)))
         for spare in range(count, found.shape[1]):
             found[target, spare], radii[target, spare] = found[target, count - 1], radius
 
