@@ -125,3 +125,16 @@ def test_weights_far_apart_still_reproduce_a_plane(stored, dims, degree):
 def test_noise_that_cannot_be_squared_is_refused(series, rng, size, bandwidth):
     with pytest.raises(ValueError, match="too large or too small"):
         series(size * rng.normal(size=60), size=30).smooth.fit("x", bandwidth).compute()
+
+
+def test_a_wavering_track_gives_no_slope_across_itself(stored, rng):
+    along = np.arange(60.0)
+    across = rng.normal(0, 0.02, 60)
+    coords = {"x": ("n", along + across), "y": ("n", along - across)}
+    track = stored(xr.DataArray(rng.normal(size=60), coords, "n"), 30)
+    options = {"use_coordinate": ["x", "y"], "deriv": {"y": 1}}
+    slopes = track.smooth.local_poly("n", 4, **options).compute()
+    assert not (abs(slopes) > 10).any()
+    plane = track.assign_coords(x=track.x + np.arange(60) % 2)
+    plane = plane.copy(data=2 * plane.x.values + 3 * plane.y.values)
+    np.testing.assert_allclose(plane.smooth.local_poly("n", 4, **options)[2:-2], 3)

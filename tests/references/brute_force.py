@@ -86,6 +86,17 @@ def delaunay_row(offsets, costs):
     return row
 
 
+def is_across_a_line(offsets, weights, row, orders, lengths):
+    """Whether a slope rests on a thin window's width. `lengths` are the reach, or less, by axis."""
+    if sum(orders) != 1 or len(offsets) <= len(orders) or not lengths.all():
+        return False
+    scaled = offsets / lengths
+    design = np.c_[np.ones(len(scaled)), scaled] * np.sqrt(weights / weights.sum())[:, None]
+    widths = np.abs(np.diag(np.linalg.qr(design, "r")))
+    longest = np.abs(scaled - scaled[weights.argmax()]).max()
+    return widths.min() < 0.05 and np.linalg.norm(row) * (lengths @ orders) * longest > 20
+
+
 def brute_force(
     coordinates,
     values,
@@ -163,7 +174,11 @@ def brute_force(
             if better is None:
                 break
             row = better / np.prod(scales ** np.array(orders, float))
-        if row is None:
+        extents = np.ptp(around, axis=0)
+        extents[: 2 * sphere] = extents[:2].max()
+        if row is None or is_across_a_line(
+            offsets, total, row * (scales @ orders), orders, np.minimum(extents, reach)
+        ):
             return None
         share = 0 if better is None else min(1, NOISE_LIMIT / (row @ row))
         if filled and not any(orders) and share < 1:

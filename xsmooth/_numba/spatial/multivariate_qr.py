@@ -28,6 +28,9 @@ ESTIMATE, SQUARES, LEVERAGE, ROWS = range(4)
 _WEIGHT, _ROW, _TRIAL, _BASIS = range(4)
 # A term that the samples leave undetermined may add this many times its error to the result.
 _LEEWAY = 10.0
+# Across a thin window, a slope is refused if it would carry this many times the noise of one sample
+# over the window's length. A slope between its two ends carries 1.4 times.
+_NOISIEST_SLOPE = 20.0
 
 
 class Terms(NamedTuple):
@@ -67,7 +70,7 @@ def _multivariate_weights(
     centre, inverse, functional, peaks, norms = work[0], work[1], work[2], work[3], work[4]
     exponents, parents, orders = terms
     # Centring on the heaviest sample keeps light ones from being lost in its rounding.
-    heaviest, narrowest, unit = 0, np.inf, 1.0
+    heaviest, narrowest, unit, longest = 0, np.inf, 1.0, 0.0
     for i in range(size):
         trial[i], heaviest = 0.0, i if w[i] > w[heaviest] else heaviest
     for axis in range(len(orders)):
@@ -77,8 +80,9 @@ def _multivariate_weights(
         is_flat = spread <= 1e-13 * abs(centre[axis]) + position_error + 1e-300
         inverse[axis] = 1.0 if is_flat else 1 / spread
         narrowest, unit = min(narrowest, 1 / inverse[axis]), unit * inverse[axis] ** orders[axis]
+        longest = max(longest, spread / resolution[axis]) if resolution[axis] else longest
     negligible = ROUNDING + position_error / narrowest
-    degree, is_narrow = 0, False
+    degree, is_narrow, is_thin = 0, False, False
     for j in range(len(exponents)):
         new, value, length, least = samples[_BASIS + j], 1.0, 1.0, 0.0
         for i in range(size):
@@ -115,6 +119,7 @@ def _multivariate_weights(
         peaks[j], norms[j], parent = largest * length, np.sqrt(norm) * length, parents[j]
         error, scale = negligible * unit, 1.0 / np.sqrt(norm)
         is_narrow |= norms[j] < NARROW * least * norms[parent]
+        is_thin |= is_narrow and j <= len(orders)
         tied = is_narrow and peaks[j] < least * peaks[parent]
         if tied and largest > negligible:
             error = least * peaks[parent] / length
@@ -131,7 +136,13 @@ def _multivariate_weights(
             degree += j > 0
             for i in range(size):
                 row[i] = trial[i]
-    return degree
+    order, length, squares = 0, 0.0, 0.0
+    for axis in range(len(orders)):
+        order, length = order + orders[axis], length + orders[axis] * resolution[axis] * longest
+    if is_thin and order == 1:
+        for i in range(size):
+            squares += (row[i] * length) ** 2
+    return 0 if squares > _NOISIEST_SLOPE**2 else degree
 
 
 @inner
