@@ -182,6 +182,7 @@ def stations(rng, names, first, second):
     [
         (2, {"kernel": "gaussian", "degree": 0}),
         (1.5, {"kernel": "gaussian", "degree": 0, "extrapolate": True}),
+        (1.9, {"kernel": "gaussian", "degree": 0}),
         (2, {"kernel": "gaussian", "degree": 1, "min_periods": 9}),
         (8, {"degree": 2, "deriv": {"north": 1}}),
         (7, {"degree": 1, "iterations": 1}),
@@ -195,7 +196,7 @@ def test_stations_are_gridded_in_tiles(rng, ran, monkeypatch, sphere, reach, opt
     )
     at = dict(zip(names, (np.linspace(-14, 20, 35), np.linspace(72, 47, 21)), strict=True))
     weights = xr.DataArray(rng.uniform(0.5, 2, 90), dims="station")
-    data = data.astype("f4" if "extrapolate" in options else "f8")
+    data = data.astype("f4" if reach < 2 else "f8")
     result = check_gridding(data, at, reach * (1e5 if sphere else 1), sphere, weights, **options)
     assert len(ran["fit_on_grid"][0]) < result.notnull().any("time").sum() / 2
 

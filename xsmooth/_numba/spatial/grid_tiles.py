@@ -84,7 +84,7 @@ class Coverage(NamedTuple):
     #: (sets, vectors of targets) as vectors: that limit, or 0.
     limits: np.ndarray
     #: (sets, vectors of targets) uint8, a bit for each lane that lies so near the edge of its
-    #: samples' hull that a closer look must decide.
+    #: samples' hull that a closer look must decide. It is given as all 0.
     doubtful: np.ndarray
     #: (sets, targets) int, a valid sample of each window; or empty.
     references: np.ndarray
@@ -164,6 +164,28 @@ class Tile(NamedTuple):
     #: The vector of targets that is its first row, and the step to the next.
     first: int
     stride: int
+
+
+@inline
+def _is_surrounded(
+    rows: np.ndarray, columns: np.ndarray, tile: Tile, near: np.ndarray, valid: np.ndarray
+) -> bool:
+    """The quick test for boxes: beyond each corner of the tile is a sample in all its windows."""
+    corners = 0
+    for k in range(len(near)):
+        i = load(near, k)
+        row, column = tile.row_parts + i * PARTS, tile.column_parts + i * PARTS
+        inside = bits((load(rows, row + FACTOR) > 0.0) & (load(columns, column + FACTOR) > 0.0))
+        above, right = (
+            bits(load(rows, row + OFFSET) > 0.0),
+            bits(load(columns, column + OFFSET) > 0.0),
+        )
+        is_beyond = (above % _ALL_LANES == 0) & (right % _ALL_LANES == 0)
+        counts = valid[i] & (inside == _ALL_LANES) & is_beyond
+        corners |= int(counts) << (2 * (above & 1) + (right & 1))
+        if corners == 15:
+            return True
+    return False
 
 
 @inner
@@ -348,6 +370,8 @@ def sum_tiles(
     samples, stride = fields.shape[1], len(columns.squares)
     band, near, weights = lists[0], lists[1], work[2:]
     is_product = metric.factorised and len(steps) == 1
+    has_quick_test = metric.factorised and coverage.enclose and coverage.needed <= 4
+    has_quick_test &= not coverage.references.size
     for r in range(len(rows.squares)):
         in_band = 0
         for i in range(samples):
@@ -363,7 +387,16 @@ def sum_tiles(
                 count += square + element(rows.squares, r * samples + i) <= metric.limit
             tile = Tile(r * samples * PARTS, v * samples * PARTS, r * LANES * stride + v, stride)
             for index in range(0 if coverage.by_weight else len(coverage.valid)):
-                _cover(metric, rows.parts, columns.parts, tile, near, count, coverage, index, work)
+                valid = coverage.valid[index]
+                if has_quick_test and _is_surrounded(
+                    rows.parts, columns.parts, tile, near[:count], valid
+                ):
+                    for at in range(tile.first, tile.first + LANES * stride, stride):
+                        store(coverage.limits, index * sums.shape[1] + at, coverage.allowed[index])
+                else:
+                    _cover(
+                        metric, rows.parts, columns.parts, tile, near, count, coverage, index, work
+                    )
             size = max(count, 1) if is_product else CHUNK
             for first in range(0, max(count, 1), size):
                 some = near[first : min(first + size, count)]

@@ -65,6 +65,8 @@ def find_grid_axes(
         return None
     if space.sphere and reach * space.coordinates[0].scale > _WIDEST_ARC:
         return None
+    if space.sphere and not space.coordinates[1].extent:
+        return None  # Pending targets on the samples' one parallel would be fitted as a line.
     for index, one in enumerate(space.coordinates):
         if one.at is None or (one.period and not space.sphere) or not np.isfinite(one.at).all():
             return None
