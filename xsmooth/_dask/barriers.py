@@ -7,6 +7,7 @@ from dask.callbacks import Callback
 from dask.order import order
 from dask.task_spec import Task, TaskRef
 
+from .order import RANKING
 from .scratch import ScratchFile
 
 #: The name of the tasks that create scratch files.
@@ -33,7 +34,7 @@ def _open_first(graph: Any, state: dict[str, Any]) -> None:
     """Chunks would pile up while they wait for a file, or a rank, that is among the last tasks."""
 
     def is_awaited(key: Any) -> bool:
-        return isinstance(key, tuple) and (OPENING in str(key[0]) or "-order-" in str(key[0]))
+        return isinstance(key, tuple) and (OPENING in str(key[0]) or RANKING in str(key[0]))
 
     state["ready"].sort(key=is_awaited)
 

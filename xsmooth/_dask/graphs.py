@@ -10,7 +10,7 @@ from dask.highlevelgraph import HighLevelGraph
 from .rechunking import Chunks
 
 
-def as_array(
+def as_dask_array(
     graph: Mapping[Any, Any], name: str, chunks: Chunks, dtype: Any, inputs: Sequence[Any]
 ) -> dsa.Array:
     """The array whose chunks are the tasks `(name, *index)`, which may use those of `inputs`."""

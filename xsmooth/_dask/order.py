@@ -16,6 +16,8 @@ from typing import Any
 from dask.highlevelgraph import MaterializedLayer
 from dask.task_spec import Task, TaskRef
 
+#: What the names of the empty tasks have in them.
+RANKING = "-order-"
 # With fewer blocks than this, in a bulky array or in any other, the order hardly matters.
 _FEWEST_BULKY, _FEWEST = 6, 64
 # Ranks lie 2 ** this apart, more than neighbouring blocks differ in their real tasks.
@@ -80,7 +82,8 @@ class InOrder(MaterializedLayer):
                 graph[key] = Task(
                     key, task.func, task.args[0] + len(before), *before, *task.args[1:]
                 )
-                new, link = self._chunks_of(task) - read, (self.name, 3, *key[1:])
+                new = self._chunks_of(task) - read
+                link: Any = (self.name, 3, *key[1:])
                 read |= new
                 graph[link] = Task(link, _nothing, *before, *map(TaskRef, sorted(new, key=str)))
                 before = [TaskRef(link)]

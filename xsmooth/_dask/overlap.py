@@ -12,9 +12,9 @@ import numpy as np
 from dask.base import tokenize
 from dask.task_spec import DataNode, Task, TaskRef
 
-from .graphs import as_array
+from .graphs import as_dask_array
 from .halos import Halos
-from .order import InOrder, after, ranks
+from .order import RANKING, InOrder, after, ranks
 from .rechunking import Chunks, is_bulky, leading_chunks, regroup
 
 # Bytes in an array so small that to send its chunks whole is cheaper than a task for each halo.
@@ -37,7 +37,7 @@ def map_halos(
     first = arrays[0]
     # As one object, the halos are pickled, which is quicker than Dask's walk through their fields.
     token = tokenize(function, SimpleNamespace(halos=halos), arrays)
-    output = f"{name}-{token}"
+    output, ranking = f"{name}-{token}", f"{name}{RANKING}{token}"
     blocks = [halos[axis].chunks if axis in halos else c for axis, c in enumerate(first.chunks)]
     graph: dict[Any, Any] = {}
     sources = [
@@ -46,7 +46,7 @@ def map_halos(
     ]
     indices = _streaming_order(blocks, given, list(halos))
     call = partial(after, function)
-    order = ranks(len(indices), is_bulky(first), f"{name}-order-{token}", graph)
+    order = ranks(len(indices), is_bulky(first), ranking, graph)
     keys = [(output, *index) for index in indices]
     place = operator.itemgetter(*halos)
     parts: dict[Any, DataNode] = {}
@@ -59,8 +59,8 @@ def map_halos(
     # Blocks that were split from the same chunks must run together, which chains would prevent.
     is_split = any(first.chunks[axis] != given[axis] for axis in set(range(first.ndim)) - {*halos})
     is_chained = is_bulky(first) and not is_split
-    layer = InOrder(graph, keys, f"{name}-order-{token}") if is_chained else graph
-    return as_array(layer, output, tuple(blocks), dtype, used)
+    layer = InOrder(graph, keys, ranking) if is_chained else graph
+    return as_dask_array(layer, output, tuple(blocks), dtype, used)
 
 
 def _streaming_order(

@@ -11,7 +11,7 @@ from dask.base import tokenize
 from dask.task_spec import Alias, Task, TaskRef
 
 from .barriers import barrier
-from .graphs import as_array
+from .graphs import as_dask_array
 from .rechunking import cells_in_a_chunk, column_cells, is_lazy
 from .transpose import ON_DISK
 
@@ -93,7 +93,7 @@ def read_again(array: dsa.Array, purpose: str, after: Sequence[dsa.Array] = ()) 
         copy(key, gates.of(index))
         if copies[key] == key:
             graph[name, *index] = Alias((name, *index), key)
-    return as_array(graph, name, array.chunks, array.dtype, [array, *after])
+    return as_dask_array(graph, name, array.chunks, array.dtype, [array, *after])
 
 
 def _second(_: Any, block: Any) -> Any:

@@ -13,7 +13,7 @@ from dask.task_spec import Alias, Task, TaskRef
 
 from .._model.estimator import Estimator
 from .execution import PieceTask
-from .graphs import as_array
+from .graphs import as_dask_array
 from .halos import split_chunks
 from .passes import read_again
 from .rechunking import (
@@ -54,7 +54,7 @@ def map_pieces(task: PieceTask, rows: np.ndarray | None, arrays: Sequence[Any]) 
     if is_sum:
         name = _merge(estimator, graph, name, chunks, axes, f"{estimator.name}-merge-{token}")
         chunks = tuple((1,) if axis in axes else sizes for axis, sizes in enumerate(chunks))
-    blocks = as_array(graph, name, chunks, object, used)
+    blocks = as_dask_array(graph, name, chunks, object, used)
     results, own = {}, list(range(ndim))
     for field, output in estimator.outputs.items():
         new = dict(enumerate(output.leading.values(), ndim))

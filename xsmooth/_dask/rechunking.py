@@ -54,7 +54,7 @@ def regroup(
             continue
         if not whole and any(wanted[axis] != chunks[axis] for axis in others):
             # Splitting joined chunks takes far fewer tasks than splitting each short one.
-            array = _joined(array, lengths)
+            array = _joined(array, array.chunks, lengths)
             own |= {axis: array.chunks[axis] for axis in lengths}
         regrouped.append(rechunk(array, own, locally=not whole))
     return regrouped
@@ -88,10 +88,8 @@ def join_short(chunks: Chunks, lengths: Mapping[int, int], cells: int) -> Chunks
     return tuple(joined)
 
 
-def _joined(array: dsa.Array, lengths: Mapping[int, int]) -> dsa.Array:
-    return rechunk(
-        array, join_short(array.chunks, lengths, cells_in_a_chunk(array.dtype)), locally=True
-    )
+def _joined(array: dsa.Array, chunks: Chunks, lengths: Mapping[int, int]) -> dsa.Array:
+    return rechunk(array, join_short(chunks, lengths, cells_in_a_chunk(array.dtype)), locally=True)
 
 
 def restore(array: dsa.Array, chunks: Chunks) -> dsa.Array:
@@ -99,9 +97,7 @@ def restore(array: dsa.Array, chunks: Chunks) -> dsa.Array:
     pairs = list(enumerate(zip(array.chunks, chunks, strict=True)))
     if any(len(now) > len(wanted) for _, (now, wanted) in pairs):
         lengths = {axis: max(now) for axis, (now, wanted) in pairs if len(now) < len(wanted)}
-        array = rechunk(
-            array, join_short(chunks, lengths, cells_in_a_chunk(array.dtype)), locally=True
-        )
+        array = _joined(array, chunks, lengths)
     return rechunk(array, chunks, locally=True)
 
 

@@ -8,13 +8,14 @@ from typing import Any
 import dask.array as dsa
 import numpy as np
 
-from .halos import merge_chunks, split_chunks
+from .halos import split_chunks
 from .passes import read_again
 from .rechunking import (
     Chunks,
     cells_in_a_chunk,
     column_cells,
     is_lazy,
+    join_short,
     rechunk,
     regroup,
     restore,
@@ -97,8 +98,6 @@ class WholeSeries:
 
     def _joined(self, chunks: Chunks) -> Chunks:
         """Short chunks joined along the series, for fewer and larger pieces."""
-        joined = [tuple(filter(None, sizes)) for sizes in chunks]
-        for axis in np.add(self.axes, len(chunks) - len(self.given)):
-            across = math.prod(map(max, joined)) // max(joined[axis])
-            joined[axis] = merge_chunks(joined[axis], self.cells // (2 * across))
-        return tuple(joined)
+        filled = tuple(tuple(filter(None, sizes)) for sizes in chunks)
+        leading = len(chunks) - len(self.given)
+        return join_short(filled, {leading + axis: self.cells for axis in self.axes}, self.cells)

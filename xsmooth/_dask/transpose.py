@@ -12,7 +12,7 @@ from dask.base import get_scheduler, tokenize
 from dask.task_spec import Task, TaskRef
 
 from .barriers import OPENING, Passed, barrier
-from .graphs import as_array
+from .graphs import as_dask_array
 from .rechunking import Chunks
 from .scratch import ScratchFile
 
@@ -45,7 +45,7 @@ def transpose(array: dsa.Array, chunks: Chunks) -> dsa.Array:
         graph[done] = barrier(done, written)
         for place, index in enumerate(itertools.product(*targets)):
             graph[name, *index] = Task((name, *index), read, place, TaskRef(done))
-    return as_array(graph, name, chunks, array.dtype, [array])
+    return as_dask_array(graph, name, chunks, array.dtype, [array])
 
 
 def _columns(old: tuple[int, ...], new: tuple[int, ...]) -> list[tuple[Any, ...]]:

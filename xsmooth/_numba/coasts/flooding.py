@@ -27,7 +27,8 @@ class Flood(NamedTuple):
     @classmethod
     def of(cls, cells: int, widest: int, word: type) -> "Flood":
         """word : the type of integer that has a bit for each window."""
-        entered, reached, pending = np.zeros((3, cells), word)
+        bits: np.ndarray = np.zeros((3, cells), word)
+        entered, reached, pending = bits
         return cls(entered, reached, pending, np.empty(1 << (widest + LANES).bit_length(), int))
 
 

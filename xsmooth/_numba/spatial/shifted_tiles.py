@@ -37,7 +37,8 @@ def shift_along_rows(
     count = -(-len(lattice.output_columns) // LANES)
     step = -(-count // -(-count * max(len(keys), 1) // _TERMS))
     offsets = np.append(lattice.columns, np.full(LANES, ABSENT))
-    edges = np.count_nonzero(offsets == ABSENT) // LANES + 3  # Tiles with weights of their own.
+    # Tiles with weights of their own.
+    edges = int(np.count_nonzero(offsets == ABSENT)) // LANES + 3
     for first in range(0, count, step):
         along = np.arange(first * LANES, min(first + step, count) * LANES)
         size, last = len(along) // LANES, len(lattice.output_columns) - 1
