@@ -1,10 +1,12 @@
 """`local_poly` in memory: a float32 cube of 3650 x 64 x 64, with a window of 91 steps."""
 
+import itertools
 import os
 import subprocess
 import sys
 import tempfile
 import tracemalloc
+from functools import partial
 
 import cv2
 import numpy as np
@@ -30,6 +32,10 @@ RADIUS = 46  # The Epanechnikov kernel is zero at its edge, so 91 samples count.
 
 def smooth(cube: xr.DataArray, degree: int, radius: int = RADIUS) -> xr.DataArray:
     return xsmooth.local_poly(cube, "time", f"{radius}D", degree=degree)
+
+
+def rolling_mean(series: xr.DataArray) -> xr.DataArray:
+    return series.rolling(time=2 * RADIUS - 1, center=True).mean()
 
 
 def linear_fit_by_fft(values: np.ndarray) -> np.ndarray:
@@ -157,9 +163,66 @@ def two_threads(scale: float) -> None:
 def short_series(scale: float) -> None:
     cube = make_cube(1, steps=1000, rows=1).isel(x=[0])
     series = cube.squeeze().copy()
-    seconds, result = race(ours=lambda: smooth(series, 2), repeats=50)["ours"]
-    check_fit(result.expand_dims(["y", "x"]), cube, RADIUS, 2)
-    at_most("one series of 1000 samples, warm", 1e3 * seconds, 2, unit=" ms")
+    # More indexes than are remembered.
+    shifts = np.arange(1, 51).astype("timedelta64[D]")
+    others = itertools.cycle([series.assign_coords(time=series.time + one) for one in shifts])
+    calls = {
+        "rolling": lambda: rolling_mean(series),
+        "same index": lambda: smooth(series, 1),
+        "new index": lambda: smooth(next(others), 1),
+    }
+    # Calls this short are timed in runs of their own, as a loop over stations makes them.
+    timed = {name: race(call=call, repeats=300)["call"] for name, call in calls.items()}
+    rolling = timed.pop("rolling").seconds
+    for name, (seconds, result) in timed.items():
+        check_fit(series.copy(data=result.values).expand_dims(["y", "x"]), cube, RADIUS, 1)
+        detail = f"ours {1e6 * seconds:.0f}, rolling {1e6 * rolling:.0f} us"
+        at_most(f"1000 samples, {name}: time against rolling", seconds / rolling, 2, detail)
+
+
+@row
+def long_series(scale: float) -> None:
+    size = int(scale * 10_000_000)
+    values = np.random.default_rng(0).standard_normal(size, np.float32)
+    series = xr.DataArray(values, {"time": xr.date_range("2001", periods=size, freq="min")})
+    numbered = series.assign_coords(time=0.1 * np.arange(size))
+    calls = {
+        "local_poly": lambda one: xsmooth.local_poly(one, "time", f"{RADIUS}min"),
+        "running_mean": lambda one: xsmooth.running_mean(one, "time", 2 * RADIUS - 1),
+        "savgol": lambda one: xsmooth.savgol(one, "time", 2 * RADIUS - 1, 2),
+        "gaussian": lambda one: xsmooth.gaussian(one, "time", "11min"),
+        "lowpass": lambda one: xsmooth.lowpass(one, "time", "45min"),
+    }
+    timed = race(
+        rolling=lambda: rolling_mean(series),
+        numbers=lambda: xsmooth.local_poly(numbered, "time", 0.1 * RADIUS),
+        **{name: partial(call, series) for name, call in calls.items()},
+    )
+    rolling, means = timed.pop("rolling")
+    check(timed["running_mean"].result, means, 1e-3)  # The peer's running sum drifts in float32.
+    check(timed["numbers"].result, timed["local_poly"].result, TOLERANCE)
+    for name, call in calls.items():  # A short stretch takes another path.
+        check(timed[name].result[-2000:], call(series[-3000:])[-2000:], TOLERANCE)
+    for name, (seconds, _) in timed.items():
+        detail = per_sample(ours=seconds / size, rolling=rolling / size)
+        at_most(f"one long series, {name}: against rolling", seconds / rolling, 1, detail)
+
+
+@row
+def own_kernel(scale: float) -> None:
+    def hann(u: np.ndarray) -> np.ndarray:
+        return np.cos(np.pi / 2 * np.clip(u, -1, 1)) ** 2
+
+    cube, weights = make_cube(scale), hann(np.arange(-100, 101) / 101)
+    taps = (weights / weights.sum()).astype(np.float32)[:, None, None]
+    timed = race(
+        ours=lambda: xsmooth.local_poly(cube, "time", "101D", kernel=hann),
+        fft=lambda: fftconvolve(cube.values, taps, "same", axes=0),
+    )
+    check_fit(timed["ours"].result, cube, 101, 1, hann)
+    check(timed["ours"].result[100:-100], timed["fft"].result[100:-100], TOLERANCE)
+    ours, fft = (seconds / cube.size for seconds, _ in timed.values())
+    at_least("201 steps: speed-up on fftconvolve", fft / ours, 2, per_sample(ours=ours, fft=fft))
 
 
 FIRST_RESULT = """

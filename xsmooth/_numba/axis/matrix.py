@@ -7,6 +7,7 @@ import numpy as np
 from ..._model.options import Fit
 from ..batching import stop_if_interrupted
 from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
+from ..linalg.stages import Stage, apply_stage
 from ..simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from ..views import View, gather, scatter
 from .clamp import clamp
@@ -27,6 +28,8 @@ _PANEL_BYTES = 1 << 21
 _UNCOPIED_TERMS, _UNCOPIED_SERIES = 24, 64
 # Float32 sums stay well within 3e-6 while the number of terms and their gain are below these.
 _SINGLE_TERMS, _SINGLE_GAIN = 160, 4.0
+# Longer rows with no proxy points are summed in runs, which allows this many terms.
+_SINGLE_TERMS_IN_RUNS = 4096
 
 
 class _TooDense(Exception):
@@ -41,6 +44,11 @@ class SmootherMatrix(NamedTuple):
     operator: Operator
     #: The rows of a panel: samples and proxy points.
     rows: int
+
+    @property
+    def terms(self) -> int:
+        """The most that a tile has."""
+        return int(np.diff(self.operator.starts).max())
 
     def astype(self, dtype: np.dtype) -> "SmootherMatrix":
         to_proxies, operator = (
@@ -134,10 +142,9 @@ def fit_linearly(
                 halves = batches(whole, fit.window.kernel, -(-len(whole.start) // 2))
                 pending += [(first + start, half) for start, half in halves][::-1]
                 continue
+            most = _SINGLE_TERMS if smoother.to_proxies else _SINGLE_TERMS_IN_RUNS
             single = (
-                out.flat.dtype == np.float32
-                and gain <= _SINGLE_GAIN
-                and np.diff(smoother.operator.starts).max() <= _SINGLE_TERMS
+                out.flat.dtype == np.float32 and gain <= _SINGLE_GAIN and smoother.terms <= most
             )
             smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
             formed = shape
@@ -159,7 +166,7 @@ def multiply(
     if (
         smoother.to_proxies is None
         and bounds is None
-        and np.diff(smoother.operator.starts).max() <= _UNCOPIED_TERMS
+        and smoother.terms <= _UNCOPIED_TERMS
         and values.flat.dtype == out.flat.dtype == dtype
         and len(values.series) >= _UNCOPIED_SERIES
         and values.side_by_side
@@ -176,13 +183,17 @@ def multiply(
         sources.panel(count, smoother.rows, dtype),
         sums.panel(count, len(out.rows), dtype),
     )
+    in_runs = dtype == np.float32 and smoother.terms > _SINGLE_TERMS
     for first in range(0, len(values.series), count * lanes):
         series = slice(first, first + count * lanes)
         used = -(-len(empty[series]) // lanes)
         gather(values.pick(series), panel[:used])
         if smoother.to_proxies is not None:
             apply(smoother.to_proxies, panel[:used], panel[:used])
-        apply(smoother.operator, panel[:used], result[:used])
+        if in_runs:
+            apply_stage(Stage(smoother.operator, 0), 1, panel[:used], 0, result[:used], 0, False)
+        else:
+            apply(smoother.operator, panel[:used], result[:used])
         if bounds is not None:
             clamp(bounds, panel[:used], result[:used])
         scatter(result[:used], out.pick(series), empty[series])

@@ -8,13 +8,14 @@ the edges of the window are summed directly, so no sample enters a sum outside i
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..linalg.sparse import Operator, PanelBuffer
-from ..simd import LANES, compiled, element, keep_rolled, load, splat, store
+from ..linalg.sparse import PanelBuffer
+from ..linalg.stages import Stage, apply_stage
+from ..simd import LANES
 
 #: The sizes of block that are tried.
 BLOCKS = (32, 64, 128, 256)
@@ -23,24 +24,6 @@ _TOLERANCES = {4: 1e-7, 8: 1e-12}
 # The basis is found from this many stretches of taps for each sample of a block. They start at
 # multiples of an irrational number, which no period of the taps can keep in step with.
 _STRETCHES, _GOLDEN_RATIO = 3, (5**0.5 - 1) / 2
-# Terms that are summed before they join the total, which keeps long float32 sums within 3e-6.
-_RUN = 128
-
-
-class Stage(NamedTuple):
-    """An operator that is applied over and over, each time `step` rows further on."""
-
-    operator: Operator
-    step: int
-
-    @classmethod
-    def of(cls, matrix: np.ndarray, rows: np.ndarray, step: int, dtype: np.dtype) -> "Stage":
-        """From a matrix of whole tiles, (outputs, terms), and the row that each term reads."""
-        tiles = matrix.reshape(-1, LANES, len(rows)).transpose(0, 2, 1)
-        used = tiles.any(axis=2)
-        starts = np.r_[0, used.sum(axis=1).cumsum()]
-        outputs, weights = LANES * np.arange(len(starts)), tiles[used].astype(dtype, order="C")
-        return cls(Operator(starts, outputs, rows[np.nonzero(used)[1]], weights), step)
 
 
 class Convolution(NamedTuple):
@@ -58,15 +41,15 @@ class Convolution(NamedTuple):
         panel, out : each with room for a block's overhang, which must be finite in the panel.
         """
         repeats = -(-count // self.direct.step)
-        _repeat(self.direct, repeats, panel, first, out, to, False)
+        apply_stage(self.direct, repeats, panel, first, out, to, False)
         if self.core is not None:
             reduce, convolve, expand = self.core
             sources = repeats + self.blocks - 1
             sums = sources * convolve.step
             reduced = work.panel(len(panel), sums + repeats * convolve.step, panel.dtype)
-            _repeat(reduce, sources, panel, first, reduced, 0, False)
-            _repeat(convolve, repeats, reduced, 0, reduced, sums, False)
-            _repeat(expand, repeats, reduced, sums, out, to, True)
+            apply_stage(reduce, sources, panel, first, reduced, 0, False)
+            apply_stage(convolve, repeats, reduced, 0, reduced, sums, False)
+            apply_stage(expand, repeats, reduced, sums, out, to, True)
 
 
 def plan_convolution(taps: np.ndarray, identity: float, dtype: np.dtype) -> Convolution:
@@ -135,41 +118,3 @@ def _factorise(
         Stage.of(couplings.reshape(rank, -1), np.arange(blocks * rank), rank, dtype),
         Stage.of(basis[::-1] * scale, np.arange(rank), rank, dtype),
     )
-
-
-@compiled
-def _repeat(
-    stage: Stage, repeats: int, panel: np.ndarray, first: int, out: np.ndarray, to: int, adds: bool
-) -> None:
-    """Apply a stage from the panel's row `first` on; write, or add, from row `to` of `out` on.
-
-    All eight sums of a tile stay in registers, which nearly doubles the speed of `sparse.apply`.
-
-    panel, out : (batches, rows, lanes).
-    """
-    starts, outputs, rows, weights = stage.operator
-    zero = splat(panel, 0.0)
-    for batch in range(len(panel)):
-        for repeat in range(repeats):
-            base = batch * panel.shape[1] + first + repeat * stage.step
-            for tile in range(len(starts) - 1):
-                output = batch * out.shape[1] + to + repeat * outputs[-1] + outputs[tile]
-                for k in range(0 if adds else LANES):
-                    store(out, output + k, zero)
-                for run in range(starts[tile], starts[tile + 1], _RUN):
-                    a = b = c = d = e = f = g = h = zero
-                    for term in range(run, min(run + _RUN, starts[tile + 1])):
-                        keep_rolled()
-                        row: Any = load(panel, base + load(rows, term))
-                        at = term * LANES
-                        a += row * element(weights, at)
-                        b += row * element(weights, at + 1)
-                        c += row * element(weights, at + 2)
-                        d += row * element(weights, at + 3)
-                        e += row * element(weights, at + 4)
-                        f += row * element(weights, at + 5)
-                        g += row * element(weights, at + 6)
-                        h += row * element(weights, at + 7)
-                    sums = a, b, c, d, e, f, g, h
-                    for k in range(LANES):
-                        store(out, output + k, load(out, output + k) + sums[k])
