@@ -10,7 +10,7 @@ from typing import Any
 import dask
 import dask.array as dsa
 import numpy as np
-from dask.system import cpu_count
+from dask.system import CPU_COUNT
 from dask.utils import disable_gc
 
 from .._model.estimator import Estimator, Output
@@ -42,7 +42,7 @@ _MOSTLY = 0.5
 
 def available_threads() -> int:
     """Threads for in-memory work: Dask's `num_workers`, or the cores that the process may use."""
-    return int(dask.config.get("num_workers", None) or cpu_count())
+    return int(dask.config.get("num_workers", None) or CPU_COUNT)
 
 
 def run(

@@ -57,11 +57,17 @@ class AxisGeometry(Geometry):
             return []
         return [np.asarray(~np.isnan(self.bandwidth).all(axis=-1, keepdims=True))]
 
+    @property
+    def widest(self) -> float:
+        """The largest bandwidth."""
+        given = self.bandwidth
+        return float(np.nanmax(given, initial=0) if isinstance(given, np.ndarray) else given)
+
     def scaled(self, share: float) -> Self:
-        return replace(self, bandwidth=share * float(np.nanmax(self.bandwidth, initial=0)))
+        return replace(self, bandwidth=share * self.widest)
 
     def reach(self, fit: Fit) -> float:
-        return float(np.nanmax(self.bandwidth, initial=0)) * fit.window.kernel.support
+        return self.widest * fit.window.kernel.support
 
     @abstractmethod
     def repeats_samples(self, fit: Fit) -> bool:

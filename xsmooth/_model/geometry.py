@@ -47,7 +47,7 @@ class Geometry(ABC):
     def series_arrays(self) -> dict[str, np.ndarray]:
         """Those of `series_fields` that are arrays."""
         fields = {name: getattr(self, name) for name in self.series_fields}
-        return {name: field for name, field in fields.items() if np.ndim(field)}
+        return {name: field for name, field in fields.items() if getattr(field, "ndim", 0)}
 
     def map_series(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
         """The geometry with a function applied to each of its `series_arrays`."""

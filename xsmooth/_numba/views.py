@@ -38,6 +38,10 @@ class View(NamedTuple):
     @classmethod
     def of(cls, array: np.ndarray, writeable: bool = False) -> "View":
         """View an aligned array whose last axis is smoothed."""
+        if array.flags.c_contiguous and array.size:
+            flat = array.reshape(-1)
+            flat.flags.writeable = writeable
+            return cls(flat, np.arange(0, array.size, array.shape[-1]), np.arange(array.shape[-1]))
         offsets = [
             np.arange(size) * abs(stride // array.itemsize)
             for size, stride in zip(array.shape, array.strides, strict=True)

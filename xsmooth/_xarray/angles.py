@@ -1,5 +1,6 @@
 """Which variables hold angles that go all the way round, and how long that way is."""
 
+import functools
 import math
 import re
 from collections.abc import Hashable, Mapping
@@ -92,7 +93,12 @@ def circular_by_variable(arrays: Mapping[Hashable, xr.DataArray], circular: Any)
 
 
 def _has_angle_units(array: xr.DataArray) -> bool:
-    units = re.sub("[°º]", " deg ", units_of(array) or "")
+    return _are_angle_units(units_of(array) or "")
+
+
+@functools.lru_cache
+def _are_angle_units(units: str) -> bool:
+    units = re.sub("[°º]", " deg ", units)
     has_power = re.search(r"/|[A-Za-z)] ?(\^|\*\*)|[A-Za-z)]-?\d", units)
     units = words(units)
     return bool(_DEGREES_OR_RADIANS.search(units) and not (has_power or _OTHER_UNITS.search(units)))

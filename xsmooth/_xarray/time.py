@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import functools
 import re
 from typing import Any, NamedTuple
 
@@ -78,6 +79,7 @@ def is_fixed_length(value: object) -> bool:
     return duration is not None and not duration.months
 
 
+@functools.lru_cache
 def _parse(text: str) -> Duration | None:
     if iso := re.fullmatch(r"P([\d.YMWD]*)(?:T([\d.HMS]+))?", text):
         text = iso[1] + (iso[2] or "").replace("M", "min")

@@ -1,5 +1,6 @@
 """Units: lengths in the ways that people spell them, conversions, and pint's quantities."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -72,6 +73,7 @@ _COMPASS_DEGREES = r"(?:deg(?:rees?)?|°)_?(?:n|north|e|east|t|true)"
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\s*((?:[^\W\d]|[°%]).*?)\s*")
 
 
+@functools.lru_cache
 def find_measure(units: str) -> Measure:
     """What one of some units is."""
     word = re.sub(_COMPASS_DEGREES + "$", "degree", "_".join(units.lower().split()))

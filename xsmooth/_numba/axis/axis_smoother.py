@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,6 +34,8 @@ _LONGEST_PIECE = 1 << 19
 # Targets in a fold of an even one: a single batch of rows of L, and no power of two, whose strides
 # would share cache sets.
 _FOLD = 1000
+# Up to this many samples and targets are one batch, which spares planning.
+_UNCUT_SAMPLES = 1 << 14
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 18
 
@@ -65,6 +67,10 @@ class AxisSmoother(Smoother[AxisGeometry]):
         if not samples or targets < geometry.size:
             out[...] = np.nan
         if not samples or not targets:
+            return out
+
+        if values.size + out.size <= _UNCUT_SAMPLES:
+            run_jobs(partial(estimate, values, weights, geometry, fit, 1), [out], 1)
             return out
 
         threads = threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1

@@ -6,6 +6,7 @@ over a few proxy samples at the block's Chebyshev points, whatever the spacing. 
 size from level to level. Nothing is ever subtracted, so no sample affects another window.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -46,6 +47,11 @@ def _leaf_shift(rank: int) -> int:
     return max(3, math.ceil(math.log2(1.75 * max(rank, 1))))
 
 
+@functools.cache
+def _chebyshev_points(rank: int) -> np.ndarray:
+    return (1 - np.cos(np.pi * (np.arange(rank) + 0.5) / max(rank, 1))) / 2
+
+
 def terms_with_proxies(fit: Fit, power: int, width: int) -> float:
     """About how many terms a tile of windows of `width` samples sums with proxy points."""
     kernel = fit.window.kernel
@@ -78,7 +84,7 @@ def plan_tree(
         while size <= min(width * kernel.smooth_width * 0.6, width, len(positions)):
             levels.append(levels[-1] + len(positions) // size * rank)
             size *= 2
-    points = (1 - np.cos(np.pi * (np.arange(rank) + 0.5) / max(rank, 1))) / 2
+    points = _chebyshev_points(rank)
     positions = np.require(positions, None, ["C", "W"])
     return ProxyTree(positions, np.array(levels), shift, points, kernel.smooth_width, kernel.kinked)
 
