@@ -74,12 +74,23 @@ def test_a_long_series_is_folded_into_stretches_that_share_a_matrix(rng, spy):
     assert [len(one["values"].series) for one in fits] == [16]
 
 
-def test_a_very_long_line_is_fitted_in_pieces(rng, spy):
+def test_a_very_long_uneven_line_is_fitted_in_pieces(rng, spy):
     parts, length = spy(SharedAxis, "part"), 600_000
-    data = noise(rng, length, 1)
+    data = noise(rng, length, 1).assign_coords(x=rng.uniform(0.5, 1.5, length).cumsum())
     check(data, 5.5, only=np.r_[0, length // 2 - 2 : length // 2 + 2, length - 1])
     pieces = [one["targets"] for one in parts if one["self"].size == length]
     assert sorted(pieces) == [slice(0, length // 2), slice(length // 2, length)]
+
+
+@pytest.mark.parametrize("kernel", ["tricube", "uniform"])
+@pytest.mark.parametrize("at", [None, [3.0, 4.5, 80.0, 81.0, 190.2, 500.0]], ids=["all", "apart"])
+def test_a_line_with_a_plain_kernel_lists_no_terms(rng, spy, monkeypatch, kernel, at):
+    data, direct = noise(rng, 200, 1, gaps=0.2), spy(serial, "sum_directly")
+    unlisted = xsmooth.local_poly(data, "x", 12.0, kernel=kernel, at=at)
+    monkeypatch.setattr(serial, "_LONG_FORMULAS", range(serial.CUSTOM))
+    listed = xsmooth.local_poly(data, "x", 12.0, kernel=kernel, at=at)
+    assert len(direct) == 1
+    xr.testing.assert_allclose(unlisted, listed, rtol=1e-13)
 
 
 def test_series_with_their_own_gaps_are_fitted_by_moments(rng, spy):

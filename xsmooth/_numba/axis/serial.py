@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..._model.kernels import CUSTOM
+from ..._model.kernels import COSINE, CUSTOM, EXPONENTIAL, GAUSSIAN
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
 from ..linalg.sparse import apply_to_series
@@ -18,6 +18,8 @@ from .windows import Rules, Windows
 
 # Targets whose equations are held at once: they stay in cache between summing and solving.
 _TARGETS = 1 << 15
+# Kernels that are quicker in a loop of their own than in the one that sums.
+_LONG_FORMULAS = GAUSSIAN, COSINE, EXPONENTIAL
 
 
 def with_proxies(tree: ProxyTree, *series: np.ndarray) -> list[np.ndarray]:
@@ -45,7 +47,12 @@ def form_equations(
     equations = Equations.for_polynomial(rules.degree, len(counts), rules.deriv)
     equations.resolution[:] = windows.coarsest() if rules.deriv else 0
     sums = weights, products, equations.moments, equations.right, counts
-    if rules.degree > 1 or len(tree.levels) > 1 or terms.code >= CUSTOM:
+    if (
+        rules.degree > 1
+        or len(tree.levels) > 1
+        or terms.code >= CUSTOM
+        or terms.code in _LONG_FORMULAS
+    ):
         sum_listed(windows, tree, terms, *sums, equations.noise)
     else:
         equations.noise[:] = 0

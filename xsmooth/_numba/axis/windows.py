@@ -243,6 +243,14 @@ def _first_past(x: np.ndarray, low: int, high: int, guess: int, target: float, b
     return guess
 
 
+@inline
+def _is_alone(x: np.ndarray, low: int, high: int, i: int, target: float, by: float) -> bool:
+    """Whether `i` is the only index in [low, high) of ascending `x` within `by` of the target."""
+    if not (low < i < high - 1 and -by < load(x, i) - target <= by):
+        return False
+    return load(x, i - 1) - target <= -by and load(x, i + 1) - target > by
+
+
 @compiled
 def _sweep(
     x: np.ndarray,
@@ -270,15 +278,21 @@ def _sweep(
         low, high = bounds[series], bounds[series + 1]
         k, tolerance = neighbors[series], tolerances[series]
         run = start = stop = own_start = own_stop = low
-        for j in range(target_bounds[series], target_bounds[series + 1]):
+        first, last = target_bounds[series], target_bounds[series + 1]
+        are_samples = last - first == high - low  # Most likely; that spares two searches.
+        for j in range(first, last):
             target, bandwidth = (
                 load(windows.target, j),
                 load(bandwidths, min(j, len(bandwidths) - 1)),
             )
             if np.isnan(bandwidth):
                 bandwidth, windows.wanted[j] = 0.0, 0
-            own_start = _first_past(x, low, high, own_start, target, -tolerance)
-            own_stop = _first_past(x, low, high, own_stop, target, tolerance)
+            own = j - first + low
+            if are_samples and _is_alone(x, low, high, own, target, tolerance):
+                own_start, own_stop = own, own + 1
+            else:
+                own_start = _first_past(x, low, high, own_start, target, -tolerance)
+                own_stop = _first_past(x, low, high, own_stop, target, tolerance)
             radius = 0.0
             if k and side < 0:
                 radius = target - load(x, max(own_stop - k, low)) if own_stop > low else 0.0
