@@ -78,6 +78,17 @@ def test_labels_and_empty_selections(months, stored):
         assert few.smooth.detrend("time").values.shape == few.shape
 
 
+@pytest.mark.parametrize("method", ["detrend", "fit", "local_regression"])
+def test_a_distance_along_a_track_is_refused_where_one_axis_is_needed(method, rng):
+    along = np.arange(40.0)
+    places = {"lon": ("step", along), "lat": ("step", along / 2)}
+    track = xr.DataArray(rng.normal(size=40), places, "step")
+    terms = {"terms": track.rename("index") ** 2}
+    keywords = {"detrend": {}, "fit": terms | {"noise": "white"}, "local_regression": terms}
+    with pytest.raises(ValueError, match="distance on a map"):
+        getattr(track.smooth, method)("step", bandwidth="900km", **keywords[method])
+
+
 def test_bad_arguments(months):
     with pytest.raises(ValueError, match="time scale"):
         months.smooth.detrend("time", "auto")

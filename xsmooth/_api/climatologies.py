@@ -8,7 +8,8 @@ from typing import Literal
 import xarray as xr
 
 from .._estimators.climatology import Request, departures, normals
-from .._xarray.keywords import flag, one_of, parse_options
+from .._xarray.arguments import flag, one_of
+from .._xarray.keywords import parse_options
 from .types import Bounds, Circular, Coordinate, Data, KernelLike, Length, Quantiles, Weights
 
 

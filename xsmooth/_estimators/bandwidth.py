@@ -13,7 +13,8 @@ from .._model.cycles import Cycles
 from .._model.estimator import Block, Estimator, Output
 from .._model.inference_options import Search
 from .._xarray.apply import collect_datasets
-from .._xarray.keywords import Options, flag, one_of, plain_length
+from .._xarray.arguments import flag, one_of, plain_length
+from .._xarray.keywords import Options
 from .._xarray.notices import warn_of_variable
 from .._xarray.problem import Problem
 from .._xarray.results import refuse_taken_names
@@ -22,7 +23,8 @@ from .._xarray.time import in_unit, readable_unit
 from .._xarray.variables import without
 from .candidates import Candidates, find_candidates, list_candidates
 from .checks import check_noise, check_real_array
-from .uncertainty import find_cycles
+from .regressors import find_cycles
+from .uncertainty import NOISES
 
 _NAMES = ("candidate", "bandwidth", "score", "at_limit")
 _SCORES = {"gcv": "GCV score", "aicc": "AICc score", "loo": "leave-one-out score"}
@@ -36,7 +38,7 @@ _ALL_NOISE = ". All that a line leaves passes for correlated noise; to keep more
 def select(
     obj: Any, options: Options, candidates: Any, criterion: Any, noise: Any, per_series: Any
 ) -> Any:
-    correlated = one_of(noise, "noise", ("auto", "ar1", "white")) != "white"
+    correlated = one_of(noise, "noise", NOISES) != "white"
     if one_of(criterion, "criterion", tuple(_SCORES)) != "gcv" and correlated:
         raise ValueError(
             f"criterion={criterion!r} assumes independent noise; add noise='white', or use 'gcv'"

@@ -15,9 +15,9 @@ import xarray as xr
 from .._dask.rechunking import is_lazy
 from .._model.estimator import Block, Estimator, Output
 from .._model.space import METRES_PER_DEGREE
+from .._xarray.arguments import plain_length
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.cf import bare, units_of
-from .._xarray.keywords import plain_length
 from .._xarray.metric import is_time
 from .._xarray.positions import AxisPositions
 from .._xarray.problem import Problem

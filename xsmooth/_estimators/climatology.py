@@ -12,14 +12,15 @@ from .._model.departures import departures_from_tables
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import Data, find_problems, map_estimates, map_nodes
+from .._xarray.arguments import as_list
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options
-from .._xarray.metric import check_one_line
 from .._xarray.pooling import check_pool, pooled, without_pooled
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 from .._xarray.seasons import Seasons
 from .._xarray.variables import without
+from .checks import check_one_line
 from .quantile import Levels
 
 
@@ -37,7 +38,7 @@ class Request:
     def of(cls, spread: bool, q: Any, base: slice | None, pool: Any) -> Self:
         if spread and q is not None:
             raise ValueError("a standard deviation is about the mean, so it takes no q; drop one")
-        dims = () if pool is None else pool if isinstance(pool, list | tuple) else [pool]
+        dims = () if pool is None else as_list(pool)
         return cls(spread, None if q is None else Levels.of(q), base, tuple(dims))
 
     @property

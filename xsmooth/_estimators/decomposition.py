@@ -11,12 +11,12 @@ from .._model.decomposition import COMPONENTS, Decomposition
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
+from .._xarray.arguments import odd_number, plain_length
 from .._xarray.axis_domain import AxisDomain
-from .._xarray.keywords import Options, plain_length, whole_number
-from .._xarray.metric import check_one_line
+from .._xarray.keywords import Options
 from .._xarray.problem import Problem, UnsuitableVariable
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
-from .checks import check_real_array
+from .checks import check_one_line, check_real_array, single_axis
 
 #: Steps in the grid of one series, absent ones included. The work holds a dozen such arrays.
 LONGEST_GRID = 25_000_000
@@ -34,8 +34,8 @@ _RESAMPLE = "put the data on one with .resample or local_poly(at=...)"
 
 def split(obj: Any, options: Options, period: Any, seasonal: Any, trend: Any) -> Any:
     check_one_line(options, "a decomposition")
-    seasonal = _odd_window(seasonal, "seasonal")
-    trend = None if trend is None else _odd_window(trend, "trend")
+    seasonal = odd_number(seasonal, "seasonal", 3, 10**9)
+    trend = None if trend is None else odd_number(trend, "trend", 3, 10**9)
 
     def of_problem(problem: Problem) -> xr.Dataset:
         array = problem.array
@@ -46,8 +46,8 @@ def split(obj: Any, options: Options, period: Any, seasonal: Any, trend: Any) ->
                 f"{array.name!r} holds angles, whose parts do not add up; decompose its sine and "
                 "cosine"
             )
-        assert isinstance(problem.domain, AxisDomain)
-        steps, cycle = _lay_out(problem.domain, plain_length(period), seasonal)
+        axis = single_axis(problem, "decompose")
+        steps, cycle = _lay_out(axis, plain_length(period), seasonal)
         usual = math.ceil(1.5 * cycle / (1 - 1.5 / seasonal)) | 1
         asked = Decomposition(steps, cycle, seasonal, trend or usual, options.fit.iterations)
         outputs = dict.fromkeys(COMPONENTS, Output(result_dtype(problem.values.dtype)))
@@ -67,13 +67,6 @@ def _decompose_block(asked: Decomposition, block: Block) -> dict[str, np.ndarray
 
     values, _, geometry, _, threads = block.arguments
     return decompose(values, geometry, asked, threads)
-
-
-def _odd_window(value: Any, name: str) -> int:
-    window = whole_number(value, name, 3, 10**9)
-    if not window % 2:
-        raise ValueError(f"{name}={window} must be odd, to centre it; use {window + 1}")
-    return window
 
 
 def _lay_out(axis: AxisDomain, period: Any, seasonal: int) -> tuple[np.ndarray, int]:

@@ -1,9 +1,8 @@
-"""From labelled variables and the keywords of `kde` to sums over blocks, and back."""
+"""From labelled variables to the sums of a density over blocks, and back."""
 
 import math
-import numbers
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,21 +16,18 @@ from .._model.kernels import KERNELS, Kernel
 from .._model.options import result_dtype
 from .._model.support import (
     MOST_POINTS,
-    Support,
     area_and_spread,
     cover_cells,
     merge_moments,
     rule_of_thumb,
 )
 from .._xarray.alignment import broadcastable, check_dims, prepare_weights
-from .._xarray.angles import circular_period, lowest_angle
 from .._xarray.cf import bare, is_quantity, units_of
-from .._xarray.keywords import check_circular, check_weights_type
+from .._xarray.keywords import check_weights_type
 from .._xarray.results import result_attrs
-from .._xarray.units import in_units_of
 from .._xarray.variables import without
+from .marginals import Marginal, positive_bandwidths
 
-_RULES = ("scott", "silverman")
 # The fewest and most default targets along each of one, two, and more variables.
 _GRID_SIZES = ((256, 4096), (64, 256), (16, 48))
 # With many cells, the default grid stays nearer the fewest, to keep to this many results.
@@ -40,73 +36,6 @@ _MOST_TURNS = 100
 _GAUSSIAN = KERNELS["gaussian"]
 # Two cuts at 4 sigma can add up to 7e-4 of the peak. The square falls to 1e-7, at 5.7 sigma.
 _UNCUT_GAUSSIAN = replace(_GAUSSIAN.squared(), support=_GAUSSIAN.support * math.sqrt(2))
-
-
-@dataclass(frozen=True)
-class Marginal:
-    """One variable of a density, with its own checked keywords."""
-
-    array: xr.DataArray
-    #: The result's dimension for it.
-    dim: Hashable
-    bandwidth: str | xr.DataArray
-    at: np.ndarray | None
-    support: Support
-
-    @classmethod
-    def of(
-        cls, array: xr.DataArray, dim: Hashable, bandwidth: Any, at: Any, bounds: Any, circular: Any
-    ) -> "Marginal":
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"a density needs real numbers, not {array.dtype}; convert them first")
-        bandwidth = "scott" if bandwidth is None else in_units_of(array, bandwidth, "bandwidth")
-        if isinstance(bandwidth, numbers.Real) and not isinstance(bandwidth, bool):
-            bandwidth = xr.DataArray(_positive(np.asarray(bandwidth, float), allow_nan=False))
-        elif not isinstance(bandwidth, xr.DataArray) and not (
-            isinstance(bandwidth, str) and bandwidth in _RULES
-        ):
-            raise (ValueError if isinstance(bandwidth, str) else TypeError)(
-                f"bandwidth={bandwidth!r} must be one of {_RULES}, a number in the units of the "
-                "values, or a DataArray of such numbers"
-            )
-        if at is not None:
-            at = np.array(in_units_of(array, at, "at"))
-            if at.dtype.kind not in "iuf" or at.ndim > 1 or not np.isfinite(at).all():
-                raise ValueError(f"at={at!r} must be one list of finite numbers")
-        check_circular(circular)
-        return cls(array, dim, bandwidth, at, _support(array, bounds, circular))
-
-
-def _positive(bandwidths: np.ndarray, allow_nan: bool = True) -> np.ndarray:
-    bad = ~((bandwidths > 0) & (bandwidths < np.inf)) & ~(np.isnan(bandwidths) & allow_nan)
-    if bad.any():
-        raise ValueError(f"bandwidth={bandwidths[bad][0]} must be positive and finite")
-    return bandwidths
-
-
-def _passes(array: xr.DataArray, limit: float) -> bool:
-    """Whether data in memory has a value above `limit`. Lazy data needs `at`, and so no range."""
-    return array.chunks is None and bool((bare(array) > limit).any())
-
-
-def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
-    if bounds is None:
-        period = circular_period(array, circular)
-        low = -period / 2 if lowest_angle(array, period) and not _passes(array, period / 2) else 0.0
-        return Support(low, low + period, wraps=True) if period else Support()
-    if circular:
-        raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
-    message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"
-    try:
-        low, high = (in_units_of(array, end, "bounds") for end in bounds)
-        support = Support(
-            -math.inf if low is None else float(low), math.inf if high is None else float(high)
-        )
-    except (TypeError, ValueError) as error:
-        raise ValueError(message) from error
-    if not support.low < support.high:
-        raise ValueError(message)
-    return support
 
 
 class Density:
@@ -267,7 +196,7 @@ def _per_block(function: Any, array: Any, size: int) -> Any:
 
 
 def _check_bandwidths(turn: float, bandwidths: np.ndarray) -> np.ndarray:
-    if (_positive(bandwidths) > _MOST_TURNS * turn).any():
+    if (positive_bandwidths(bandwidths) > _MOST_TURNS * turn).any():
         raise ValueError(
             f"bandwidth={np.nanmax(bandwidths):g} reaches over {_MOST_TURNS} times across the "
             f"bounds or round the circle; give one below {_MOST_TURNS * turn:g}"

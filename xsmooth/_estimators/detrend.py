@@ -13,13 +13,11 @@ from .._model.cycles import Cycles, Waves, sample_times
 from .._model.estimator import Block, Estimator, Output, Piece
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
-from .._xarray.axis_domain import AxisDomain
 from .._xarray.keywords import Options
-from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem, UnsuitableVariable
 from .._xarray.results import as_estimate
-from .checks import check_real_array
-from .uncertainty import check_length, find_cycles, read_harmonics
+from .checks import check_length, check_one_line, check_real_array, single_axis
+from .regressors import find_cycles, read_harmonics
 
 # Above this degree, normal equations lose too much where a series covers little of the axis.
 _HIGHEST_FROM_SUMS = 2
@@ -62,8 +60,7 @@ def remove_trend(obj: Data, options: Options, harmonics: Any, is_local: bool) ->
 
 def _axis_for_sums(problem: Problem, is_local: bool) -> SharedAxis | None:
     """The axis, if the fit can be had from one pass of sums; else it needs whole series."""
-    domain, fit = problem.domain, problem.fit
-    assert isinstance(domain, AxisDomain)
+    domain, fit = single_axis(problem, "detrend"), problem.fit
     if is_local:
         suits = fit.local and not isinstance(domain.options.bandwidth, xr.DataArray)
     else:

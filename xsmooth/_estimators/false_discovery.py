@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from .._model.options import result_dtype
+from .._xarray.arguments import as_list
 
 _ATTRS = {"long_name": "p-value adjusted for the false discovery rate"}
 
@@ -20,7 +21,7 @@ def adjust(pvalue: Any, dim: Any) -> xr.DataArray:
     if pvalue.dtype.kind not in "iuf":
         raise TypeError(f"pvalue must hold real numbers, not {pvalue.dtype}; pass the p-values")
     given = pvalue.dims if dim is None or dim is ... else dim
-    dims: list[Hashable] = list(given) if isinstance(given, list | tuple) else [given]
+    dims: list[Hashable] = as_list(given)
     if any(one not in pvalue.dims for one in dims) or len(set(dims)) < len(dims):
         raise ValueError(f"dim={dim!r} must name different ones of the dimensions {pvalue.dims}")
     whole, dtype = pvalue.variable, result_dtype(pvalue.dtype)

@@ -14,12 +14,13 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.filters import EvenGrid, Filter, lanczos_reach, lanczos_taps
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
+from .._xarray.arguments import odd_number, one_of, plain_length
 from .._xarray.axis_domain import AxisDomain
-from .._xarray.keywords import one_of, parse_options, plain_length, whole_number
-from .._xarray.metric import check_one_line
+from .._xarray.keywords import parse_options
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_estimate
 from .._xarray.time import as_duration
+from .checks import check_one_line
 
 # By default, gaps are bridged up to this share of the shortest period or, with no period, steps.
 _GAP_PER_PERIOD, _GAP_STEPS = 0.25, 3
@@ -159,8 +160,8 @@ def _half_width(axis: _Axis, window: Any) -> int | None:
         return None
     if isinstance(window, str) or as_duration(window) is not None:
         width = 2 * math.floor(axis.steps(window, "window") / 2 + _SLACK) + 1
-    elif not (width := whole_number(window, "window", 1)) % 2:
-        raise ValueError(f"window={width} must be odd, to centre it; use {width + 1}")
+    else:
+        width = odd_number(window, "window", 1)
     if width < 5:  # The outer two taps are zero.
         raise ValueError(f"window={window!r} is under 5 steps, which filters nothing; widen it")
     return width // 2

@@ -14,14 +14,14 @@ from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options
-from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
 from .._xarray.units import Per
 from .._xarray.vectors import Vector
 from .bandwidth import settle_bandwidth
-from .checks import check_noise, check_real_array
-from .uncertainty import check_length, for_axis, read_band, read_terms, warn_of_flags
+from .checks import check_length, check_noise, check_one_line, check_real_array, single_axis
+from .regressors import read_terms
+from .uncertainty import FLAG_NAMES, for_axis, read_band, warn_of_flags
 
 _LONG_NAMES = {
     "stderr": "standard error of {}",
@@ -35,8 +35,7 @@ _LONG_NAMES = {
     "sigma": "standard deviation of the noise in {}",
     "phi": "correlation of the noise from one step to the next",
     "dof": "degrees of freedom of the fit",
-    "at_limit": "whether phi is at its cap",
-    "too_short": "whether the series is too short to judge its noise",
+    **FLAG_NAMES,
 }
 
 
@@ -79,16 +78,13 @@ def _fit_vector(vector: Vector, band: Band, terms: Any) -> list[xr.Dataset]:
 def _prepare(problem: Problem, band: Band, terms: Any) -> tuple[Problem, list[Any]]:
     """The checked problem with its bandwidth, and the columns of its terms."""
     check_real_array(problem.array, "fit")
+    if terms is not None:
+        single_axis(problem, "fit with terms")
     check_noise(problem, band.correlated)
     problem = settle_bandwidth(problem, band.correlated)
     refuse_taken_names(problem, "fit", ("estimate", *_LONG_NAMES))
     check_length(problem, "fit")
     columns = [] if terms is None else read_terms(terms, problem, "cannot be a sum of terms")
-    if columns and problem.options.at is not None:
-        raise ValueError(
-            "terms are unknown at the targets of at; reindex the data and the terms to include "
-            "those targets, and pass fill_gaps=True instead"
-        )
     if problem.domain.has_bandwidth_per_target:
         raise ValueError(
             "residuals need a bandwidth at the samples, but with at it is given at the targets; "

@@ -9,9 +9,11 @@ from .._model.kernels import find_kernel
 from .._xarray.alignment import check_dims
 from .._xarray.angles import circular_by_variable
 from .._xarray.apply import map_nodes
+from .._xarray.arguments import as_list
 from .._xarray.keywords import check_circular, wants_attrs
 from .._xarray.variables import check_variables, replace_variables, smoothable, without
-from .density import Density, Marginal, shared_targets
+from .density import Density, shared_targets
+from .marginals import Marginal
 
 VALUE = "value"
 
@@ -26,7 +28,7 @@ def densities(
     keep_attrs: bool | None,
 ) -> Any:
     """options : the keywords that may be dicts by variable."""
-    dims = list(dim) if isinstance(dim, list | tuple) else [dim]
+    dims = as_list(dim)
     shape, keep = find_kernel(kernel), wants_attrs(keep_attrs)
     if variables is None:
         check_variables(obj, dims, {"weights": weights})

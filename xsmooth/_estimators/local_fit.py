@@ -13,21 +13,18 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.kernels import BOX_WITH_HALVED_ENDS
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
+from .._xarray.arguments import odd_number, one_of, plain_length, whole_number
 from .._xarray.bounds import clip, find_bounds
-from .._xarray.keywords import (
-    HIGHEST_DEGREE,
-    Options,
-    one_of,
-    parse_options,
-    plain_length,
-    whole_number,
-)
+from .._xarray.keywords import HIGHEST_DEGREE, Options, parse_options
 from .._xarray.positions import counts_steps
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 from .._xarray.time import as_duration
 from .bandwidth import settle_bandwidth
+from .checks import check_one_line
 from .vectors import estimate_vector
+
+_ONE_BY_ONE = "call it once for each, or use local_poly"
 
 
 def smooth(obj: Data, options: Options) -> Data:
@@ -59,13 +56,11 @@ def lowess(obj: Data, frac: Any, arguments: Mapping[str, Any]) -> Data:
 
 
 def savgol(obj: Data, window_length: Any, polyorder: Any, arguments: Mapping[str, Any]) -> Data:
-    span = whole_number(window_length, "window_length", 1)
     is_centred = arguments["align"] != "trailing"
-    if is_centred and not span % 2:
-        raise ValueError(f"window_length={span} must be odd, to centre it; use {span + 1}")
+    span = (odd_number if is_centred else whole_number)(window_length, "window_length", 1)
     degree = whole_number(polyorder, "polyorder", 0, min(span - 1, HIGHEST_DEGREE))
     options = parse_options(arguments, degree=degree, kernel="uniform", span=span)
-    _refuse_several(options, "savgol")
+    check_one_line(options, "savgol", _ONE_BY_ONE)
 
     def estimate_if_long(problem: Problem) -> xr.Variable:
         if is_centred and span > (length := problem.array.sizes[options.dim]):
@@ -92,13 +87,6 @@ def running_mean(obj: Data, window: Any, arguments: Mapping[str, Any]) -> Data:
         kernel=BOX_WITH_HALVED_ENDS if is_centred else "uniform",
         min_periods=1 if min_periods is None else min_periods,
     )
-    _refuse_several(options, "running_mean")
+    check_one_line(options, "running_mean", _ONE_BY_ONE)
     needed = None if min_periods is None else options.min_periods
     return smooth(obj, replace(options, full_width=True, min_periods=needed))
-
-
-def _refuse_several(options: Options, name: str) -> None:
-    if isinstance(options.dim, list | tuple) or isinstance(options.use_coordinate, list | tuple):
-        raise ValueError(
-            f"{name} works along one dimension; call it once for each, or use local_poly"
-        )

@@ -11,15 +11,13 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
 from .._model.unseen_seasons import in_unseen_season
 from .._xarray.apply import collect_datasets
-from .._xarray.axis_domain import AxisDomain
+from .._xarray.arguments import whole_number
 from .._xarray.bounds import clip, find_bounds
-from .._xarray.keywords import Options, whole_number
-from .._xarray.metric import check_one_line, refuse_maps
+from .._xarray.keywords import Options
 from .._xarray.problem import Problem
 from .._xarray.results import as_dataset, as_estimate
-from .regressors import annual_harmonics, users_terms
-
-MOST_TERMS = 64
+from .checks import check_one_line, single_axis
+from .regressors import MOST_TERMS, annual_harmonics, users_terms
 
 
 def regress(obj: Any, options: Options, terms: Any, harmonics: Any) -> Any:
@@ -29,7 +27,7 @@ def regress(obj: Any, options: Options, terms: Any, harmonics: Any) -> Any:
 
 
 def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
-    refuse_maps(not isinstance(problem.domain, AxisDomain), problem.options, "local_regression")
+    single_axis(problem, "local_regression")
     given = users_terms(terms, problem)
     waves, waves_at = annual_harmonics(pairs, problem)
     _check(problem, list(given), list(waves))
@@ -58,11 +56,6 @@ def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> No
             "fit .real and .imag one at a time"
         )
     problem.refuse_angles("cannot be a sum of terms, though their sine and cosine can")
-    if given and problem.options.at is not None:
-        raise ValueError(
-            "terms are unknown at the targets of at; reindex the data and the terms to include "
-            "those targets, and pass fill_gaps=True instead"
-        )
     if len(given) + len(waves) > MOST_TERMS:
         raise ValueError(
             f"terms and harmonics make {len(given) + len(waves)} regressors; "

@@ -1,4 +1,4 @@
-"""The further terms of a regression, as arrays with the data's axes."""
+"""What is fitted beside the polynomial: the user's terms, and seasonal waves."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._model.cycles import Cycles
 from .._xarray.alignment import broadcastable
+from .._xarray.arguments import whole_number
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.cf import bounds_names
 from .._xarray.problem import Problem
+from .checks import single_axis
+
+MOST_TERMS = 64
+
 
 Columns = dict[Hashable, Any]
 
@@ -39,6 +45,11 @@ def users_terms(terms: Any, problem: Problem) -> Columns:
                 f"{term.dims}; rename its dimension, or drop it"
             )
         columns[name] = broadcastable(term, problem.array, f"terms[{name!r}]")
+    if columns and problem.options.at is not None:
+        raise ValueError(
+            "terms are unknown at the targets of at; reindex the data and the terms to include "
+            "those targets, and pass fill_gaps=True instead"
+        )
     return columns
 
 
@@ -46,8 +57,7 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
     """Sines and cosines of the time of year by name, and their values at other targets, if any."""
     if not pairs:
         return {}, None
-    axis = problem.domain
-    assert isinstance(axis, AxisDomain)
+    axis = single_axis(problem, "a fit with harmonics")
     coordinate = axis.coordinate
     if coordinate.chunks is not None or not axis.encoded.encoding.takes_durations:
         raise ValueError(
@@ -75,3 +85,37 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
     if geometry.at is None:
         return columns, None
     return columns, [np.array(one, ndmin=problem.array.ndim) for one in waves(geometry.at).values()]
+
+
+def read_harmonics(harmonics: Any) -> int | None:
+    """The number of annual pairs, or None for "auto"."""
+    if isinstance(harmonics, str):
+        if harmonics != "auto":
+            raise ValueError(f"harmonics={harmonics!r} is unknown; use 'auto' or a whole number")
+        return None
+    return whole_number(harmonics, "harmonics", 0, MOST_TERMS // 2)
+
+
+def find_cycles(problem: Problem, pairs: int | None) -> Cycles:
+    """The cycles to allow for. Angles, periodic axes and axes that are not times have none."""
+    domain = problem.domain
+    if isinstance(domain, AxisDomain) and domain.encoded.encoding.takes_durations:
+        encoding, axis = domain.encoded.encoding, domain.encoded.axis
+        if not (axis.period or problem.fit.circular):
+            year, day = (encoding.length(one, "harmonics") * axis.unit for one in ("1 year", "1D"))
+            return Cycles(year, day, pairs)
+    if pairs:
+        raise ValueError(
+            f"harmonics={pairs} needs one axis of times with no period, and data that are not "
+            "angles; decode the times, or give sines and cosines of your own period as terms"
+        )
+    return Cycles()
+
+
+def read_terms(terms: Any, problem: Problem, fault_of_angles: str) -> list[Any]:
+    """The user's terms, for a fit that angles cannot take."""
+    problem.refuse_angles(f"{fault_of_angles} until they are unwrapped")
+    columns = list(users_terms(terms, problem).values())
+    if len(columns) > MOST_TERMS:
+        raise ValueError(f"there are {len(columns)} terms; give {MOST_TERMS} or fewer")
+    return columns

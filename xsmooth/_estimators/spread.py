@@ -12,12 +12,12 @@ from .._model.estimator import Block, Estimator, Output
 from .._model.options import Moment, result_dtype
 from .._xarray.alignment import broadcastable
 from .._xarray.apply import Data, map_estimates
+from .._xarray.arguments import is_flag, whole_number
 from .._xarray.cf import description
-from .._xarray.keywords import Options, is_flag, whole_number
-from .._xarray.metric import check_one_line, refuse_maps
+from .._xarray.keywords import Options
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_estimate
-from .._xarray.spatial_domain import SpatialDomain
+from .checks import check_one_line, single_axis
 
 _DESCRIPTIONS: dict[str, tuple[str, Kind]] = {
     "std": ("running standard deviation of {}", "difference"),
@@ -86,7 +86,7 @@ def hampel(obj: Data, options: Options, threshold: Any, remove: bool) -> Data:
 
     def estimate(problem: Problem) -> xr.Variable:
         _check_numbers(problem, name)
-        refuse_maps(isinstance(problem.domain, SpatialDomain), problem.options, name)
+        single_axis(problem, name)
         output = Output(result_dtype(problem.values.dtype) if remove else np.dtype(bool))
         function = partial(_hampel_block, float(threshold), remove)
         # The step of rounded readings shows only in the series as a whole.

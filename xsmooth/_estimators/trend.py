@@ -12,12 +12,12 @@ from .._model.inference_options import FLAGS, OF_TREND, Band
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
 from .._xarray.keywords import Options
-from .._xarray.metric import check_one_line
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_estimate, refuse_taken_names
 from .._xarray.variables import without
-from .checks import check_real_array
-from .uncertainty import FLAG_NAMES, check_length, for_axis, read_band, read_terms, warn_of_flags
+from .checks import check_length, check_one_line, check_real_array
+from .regressors import read_terms
+from .uncertainty import FLAG_NAMES, for_axis, read_band, warn_of_flags
 
 #: Each output's name in words and its kind.
 _LABELS: dict[str, tuple[str, Kind]] = {

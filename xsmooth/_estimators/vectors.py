@@ -13,7 +13,7 @@ from .._xarray.apply import find_problems
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.cf import REFERENCES, description
 from .._xarray.keywords import Options
-from .._xarray.results import as_array, as_estimate
+from .._xarray.results import as_data_array, as_estimate
 from .._xarray.variables import check_pairs
 from .._xarray.vectors import Pair, Vector, as_vector, cf_pairs, plain_units
 from .bandwidth import settle_bandwidth
@@ -116,4 +116,4 @@ def _apply_operator(vector: Vector, operator: Operator) -> xr.DataArray:
         if (operator, quantity) in _STANDARD_NAMES:
             attrs["standard_name"] = _STANDARD_NAMES[operator, quantity]
         result.attrs = attrs
-    return u.domain.squeeze(as_array(u, result)).rename(operator)
+    return u.domain.squeeze(as_data_array(u, result)).rename(operator)

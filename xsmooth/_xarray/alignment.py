@@ -8,9 +8,9 @@ import xarray as xr
 
 from .._dask.rechunking import is_lazy
 from .._model.options import check_weights
-from .cf import bare
+from .arguments import is_flag
+from .cf import bare, variables_of
 from .grid_mapping import described
-from .keywords import is_flag
 from .scale import Scale
 from .time import as_duration
 
@@ -37,7 +37,7 @@ def check_dims(obj: xr.DataArray | xr.Dataset, dim: Any, has_positions: bool = T
         return
     wanted = "must name different ones of" if is_list else "is not among"
     message = f"dim={dim!r} {wanted} the data's dimensions {tuple(obj.dims)}"
-    known = tuple(obj.coords if isinstance(obj, xr.DataArray) else obj.variables)
+    known = tuple(variables_of(obj))
     others = [name for name in names if name not in tuple(obj.dims)]
     if others and all(name in known and obj[name].ndim for name in others):
         along = list(dict.fromkeys(one for name in names for one in obj[name].dims))
@@ -55,7 +55,7 @@ def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) 
         if choice and dim in obj.coords:
             return described(obj, obj[dim])
         return xr.DataArray(np.arange(obj.sizes[dim]), dims=[dim], name=dim, attrs={"units": "1"})
-    known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+    known = variables_of(obj)
     if isinstance(choice, xr.DataArray):
         check_alignment(obj, choice, "use_coordinate")
         coordinate = choice

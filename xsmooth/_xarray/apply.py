@@ -11,14 +11,15 @@ import xarray as xr
 from .._model.progress import map_steps, tracking
 from .alignment import check_dims
 from .angles import circular_by_variable
+from .arguments import as_list
 from .axis_domain import AxisDomain
-from .cf import grid_hint, grid_variables
+from .cf import Node, grid_hint, grid_variables
 from .domain import Domain
 from .keywords import Options
-from .metric import Node, is_spatial
+from .metric import is_spatial
 from .notices import naming, warn
 from .problem import Problem, UnsuitableVariable
-from .results import as_array
+from .results import as_data_array
 from .spatial_domain import SpatialDomain
 from .variables import replace_variables, smoothable
 from .vectors import Vector, find_vectors
@@ -155,7 +156,7 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
 def _named(options: Options) -> list[Hashable]:
     """The names that a call gives to positions or targets."""
     given = options.use_coordinate
-    items = list(given) if isinstance(given, list | tuple) else [given]
+    items = as_list(given)
     for keyword in (options.bandwidth, options.at):
         for key in keyword if isinstance(keyword, Mapping) else ():
             items += [
@@ -187,7 +188,7 @@ def map_estimates(
         problems, domain = find_problems(node, options)
         estimates = _of_variables(estimate, of_vector, node, problems, options)
         if isinstance(node, xr.DataArray):
-            result: Node = as_array(problems[node.name], estimates[node.name])
+            result: Node = as_data_array(problems[node.name], estimates[node.name])
         else:
             skipped = [] if keeps_skipped else problems.keys() - estimates.keys()
             rest = domain.remainder(node).drop_vars(skipped, errors="ignore")

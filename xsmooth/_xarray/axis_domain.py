@@ -15,10 +15,11 @@ from .._model.arrange import mostly_lacks_rows, returns_its_samples
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
 from .alignment import broadcastable, check_dims, find_coordinate, own_coordinate, values_of
+from .arguments import for_dim
 from .cf import bare, target_attrs
 from .coordinate_values import CoordinateValues
 from .domain import Domain, GeometryAxis
-from .keywords import Options, for_dim
+from .keywords import Options
 from .notices import warn
 from .positions import AxisPositions
 from .scale import Scale, stated_units, targets_on_scale, widths_on_scale

@@ -1,13 +1,14 @@
 """What CF attributes, and the usual names, say of a variable."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import xarray as xr
 
 from .packing import unpacked
 
+Node = xr.DataArray | xr.Dataset
 #: Attributes, or encoding, that name other variables.
 REFERENCES = ("coordinates", "grid_mapping", "cell_measures")
 # Packing, codes and ranges. A fit can leave any range, and readers mask what lies outside one.
@@ -31,6 +32,11 @@ _INTEGER_FLAG_NAMES = re.compile(
     r"|scl|land ?(cover|use)|lulc|^(deployment|(cycle|mission|serial|station) number)$)\b"
 )
 _MEASURE_NAMES = re.compile(r"(area|vol)cell[aor]?|(cell|grid) area|area cell|[tu] ?area")
+
+
+def variables_of(obj: Node) -> Mapping[Hashable, xr.Variable]:
+    """All that `obj[name]` can give: a Dataset's variables, or an array's coordinates."""
+    return (obj.coords if isinstance(obj, xr.DataArray) else obj).variables
 
 
 def words(text: Any) -> str:
@@ -106,7 +112,7 @@ def measure_names(ds: xr.Dataset) -> set[Hashable]:
 
 def bounds_names(obj: xr.DataArray | xr.Dataset) -> set[Hashable]:
     """The variables that others name as the bounds of their cells."""
-    variables = (obj.coords if isinstance(obj, xr.DataArray) else obj).variables.values()
+    variables = variables_of(obj).values()
     keys = "bounds", "climatology"
     names = (one.attrs.get(key) or one.encoding.get(key) for one in variables for key in keys)
     return {str(name) for name in names if name}

@@ -8,8 +8,7 @@ import xarray as xr
 
 from .._model.frames import Frame, dot
 from .._model.space import unit_vectors
-from .cf import bare, is_in_radians
-from .metric import Node
+from .cf import Node, bare, is_in_radians
 
 _X_NAMES = re.compile(r"n?[xi][cht]?|xgrid|n?lon|west_east|xi_\w+|x_\w+", re.IGNORECASE)
 

@@ -10,11 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from .._model.rotation import Pole
-from .cf import bare, units_of
+from .cf import Node, bare, units_of, variables_of
 from .coordinate_values import CoordinateValues
 from .scale import units_by_name, with_inferred_units
-
-Node = xr.DataArray | xr.Dataset
 
 _WKT = ("crs_wkt", "spatial_ref")
 _MPAS = r"(lat|lon)(Cell|Edge|Vertex)"
@@ -22,7 +20,7 @@ _MPAS = r"(lat|lon)(Cell|Edge|Vertex)"
 
 def _grid_mappings(obj: Node) -> list[Mapping[Hashable, Any]]:
     """The attributes of each CF grid mapping variable."""
-    variables = (obj.coords if isinstance(obj, xr.DataArray) else obj).variables.values()
+    variables = variables_of(obj).values()
     return [one.attrs for one in variables if {"grid_mapping_name", *_WKT} & one.attrs.keys()]
 
 

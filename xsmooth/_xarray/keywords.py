@@ -7,13 +7,12 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from .._model.kernels import find_kernel
 from .._model.options import Fit, Window
+from .arguments import as_list, flag, is_flag, one_of, plain_length, whole_number
 from .time import find_unit
-from .units import is_convertible
 from .variables import check_pairs, check_variables
 
 HIGHEST_DEGREE = 10
@@ -56,7 +55,7 @@ class Options:
 
     @property
     def dims(self) -> list[Hashable]:
-        return list(self.dim) if isinstance(self.dim, list | tuple) else [self.dim]
+        return as_list(self.dim)
 
     @property
     def is_auto(self) -> bool:
@@ -230,55 +229,5 @@ def wants_attrs(keep_attrs: Any) -> bool:
     return flag(keep_attrs, "keep_attrs")
 
 
-def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
-    allowed = f"from {lowest} to {highest}" if highest < math.inf else f"of at least {lowest}"
-    message = f"{name}={value!r} must be a whole number {allowed}"
-    if is_flag(value) or not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
-        raise TypeError(message)
-    if not (lowest <= value <= min(highest, 1e300) and float(value).is_integer()):  # type: ignore[operator]
-        raise ValueError(message)
-    return int(value)  # type: ignore[call-overload]
-
-
-def is_flag(value: object) -> bool:
-    return isinstance(value, bool | np.bool_)
-
-
-def flag(value: object, name: str) -> bool:
-    if not is_flag(value):
-        raise TypeError(f"{name}={value!r} must be True or False")
-    return bool(value)
-
-
 def _is_positive(value: Any) -> bool:
     return isinstance(value, numbers.Real) and 0 < float(value) < math.inf
-
-
-def plain_length(value: Any) -> Any:
-    """A single length, out of a DataArray or pint quantity that holds it in memory."""
-    if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
-        if (
-            value.dtype.kind in "iuf"
-            and is_convertible(value.attrs.get("units"))
-            and value.notnull()
-        ):
-            return f"{value.item()} {value.attrs['units']}"
-        return value if value.isnull() else plain_length(value.data)
-    if hasattr(value, "magnitude") and not np.ndim(value):
-        return f"{value.magnitude} {value.units:D}"
-    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
-
-
-def for_dim(value: Any, dim: Hashable, name: str) -> Any:
-    """A keyword's value for the one smoothed dimension, which may be given as a dict."""
-    if not isinstance(value, Mapping):
-        return value
-    if list(value) != [dim]:
-        raise ValueError(f"{name} is given for {list(value)}, but the dimension is {dim!r}")
-    return plain_length(value[dim])
-
-
-def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name}={value!r} is unknown; use one of {list(choices)}")
-    return value

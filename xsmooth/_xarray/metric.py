@@ -8,13 +8,12 @@ import xarray as xr
 
 from .._model.space import METRES_PER_DEGREE
 from .alignment import find_coordinate, own_coordinate
-from .cf import bounds_names, likeness, units_of
+from .arguments import as_list, is_flag, plain_length
+from .cf import Node, bounds_names, likeness, units_of, variables_of
 from .grid_mapping import described, with_angle_units
-from .keywords import Options, is_flag, plain_length
+from .keywords import Options
 from .scale import Scale, stated_units
 from .units import as_amount, as_metres
-
-Node = xr.DataArray | xr.Dataset
 
 
 @dataclass(frozen=True)
@@ -24,28 +23,6 @@ class Metric:
     coordinates: dict[Hashable, xr.DataArray]
     bandwidths: dict[Hashable, Any]
     sphere: bool
-
-
-def check_one_line(options: Options, method: str) -> None:
-    """For the methods that have no form in several dimensions."""
-    several = {"dim": options.dim, "use_coordinate": options.use_coordinate}
-    given = [f"{key}={one!r:.60}" for key, one in several.items() if isinstance(one, list | tuple)]
-    if given or options.fit.window.enclosing:
-        raise ValueError(
-            f"{method} runs along one dimension and one coordinate, so it takes no "
-            f"{given[0] if given else 'enclosing neighbors'}; give one name, and a bandwidth or a "
-            "number of neighbors"
-        )
-
-
-def refuse_maps(is_map: bool, options: Options, method: str) -> None:
-    """For the same methods, where it took the data to show that a length spans the sphere."""
-    if is_map:
-        raise ValueError(
-            f"{method} runs along one coordinate, but bandwidth={options.bandwidth!r} is a "
-            f"distance on a map; use local_poly, or name a coordinate along {options.dim!r} with "
-            "use_coordinate and give the bandwidth in its units"
-        )
 
 
 def is_spatial(obj: Node, options: Options) -> bool:
@@ -99,7 +76,7 @@ def _unit_of(bandwidth: Any) -> Any:
 
 
 def _variables(obj: Node) -> list[xr.DataArray]:
-    names = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+    names = variables_of(obj)
     bounds = bounds_names(obj)
     return [described(obj, obj[name]) for name in names if name not in bounds]
 
@@ -196,8 +173,8 @@ def _coordinates(
     """Those that the call names, then each other dimension's own; and the former's names."""
     choice, listed = options.use_coordinate, []
     if not is_flag(choice):
-        listed = list(choice) if isinstance(choice, list | tuple) else [choice]
-    known = obj.coords if isinstance(obj, xr.DataArray) else obj.variables
+        listed = as_list(choice)
+    known = variables_of(obj)
     widths = options.bandwidth if isinstance(options.bandwidth, Mapping) else {}
     keyed = {name: width for key, width in widths.items() for name in _names(key)}
     if choice is True:

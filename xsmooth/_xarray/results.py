@@ -111,7 +111,7 @@ def _with_true_references(problem: Problem, found: xr.Variable, attrs: Any) -> A
     return attrs
 
 
-def as_array(problem: Problem, variable: xr.Variable) -> xr.DataArray:
+def as_data_array(problem: Problem, variable: xr.Variable) -> xr.DataArray:
     """A variable at the targets, with their coordinates and the data's name."""
     array, domain = problem.array, problem.domain
     if problem.options.at is None and variable.dims == array.dims:

@@ -12,9 +12,10 @@ import pandas as pd
 import xarray as xr
 
 from .alignment import check_alignment, values_of
+from .arguments import for_dim
 from .axis_domain import AxisDomain
 from .encoding import CoordinateEncoding
-from .keywords import Options, for_dim
+from .keywords import Options
 from .notices import warn
 from .sample_dates import decoded, sample_dates
 from .scale import Scale

@@ -14,13 +14,14 @@ from .._model.plan import Plan
 from .._model.rotation import Pole
 from .._model.space import Coordinate, SpatialGeometry, monomials, refuse_large_windows
 from .alignment import broadcastable, prepare_mask, prepare_weights, values_of
+from .arguments import plain_length
 from .axis_domain import AxisDomain, check_datetime_unit
-from .cf import area_name, bare, is_in_radians, units_of
+from .cf import Node, area_name, bare, is_in_radians, units_of, variables_of
 from .domain import Domain, GeometryAxis
 from .grid_mapping import find_pole
-from .keywords import Options, plain_length
+from .keywords import Options
 from .measured_areas import without_repeats
-from .metric import Metric, Node, find_metric
+from .metric import Metric, find_metric
 from .notices import warn
 from .scale import Scale
 from .spatial_plan import plan_blocks
@@ -266,7 +267,7 @@ class SpatialDomain(Domain):
 
     def _cell_measures(self, array: xr.DataArray) -> xr.DataArray | None:
         node, name = self.node, area_name(array) if self.metric.sphere else None
-        known = node.coords if isinstance(node, xr.DataArray) else node.variables
+        known = variables_of(node)
         if name not in known:
             return None
         longitude, latitude = list(self.metric.coordinates.values())[:2]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .metric import Metric, Node
+from .cf import Node
+from .metric import Metric
 from .scale import targets_on_scale
 
 MOST_TARGETS = 1 << 26

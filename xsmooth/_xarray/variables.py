@@ -12,9 +12,9 @@ def is_numeric(array: xr.DataArray | xr.Variable) -> bool:
     return array.dtype.kind in "biufc"
 
 
-def smoothable(ds: xr.Dataset, dims: Collection[Hashable], *positions: Hashable) -> list[Hashable]:
+def smoothable(ds: xr.Dataset, dims: Collection[Hashable]) -> list[Hashable]:
     """The variables to smooth: numeric ones along `dims`, but no flags or facts of the grid."""
-    spared = bounds_names(ds).union(measure_names(ds), positions)
+    spared = bounds_names(ds) | measure_names(ds)
     return [
         name
         for name, variable in ds.data_vars.variables.items()

@@ -1,0 +1,89 @@
+"""The keywords of `kde`, checked for one variable."""
+
+import math
+import numbers
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._model.support import (
+    Support,
+)
+from .._xarray.angles import circular_period, lowest_angle
+from .._xarray.cf import bare
+from .._xarray.keywords import check_circular
+from .._xarray.units import in_units_of
+
+_RULES = ("scott", "silverman")
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """One variable of a density, with its own checked keywords."""
+
+    array: xr.DataArray
+    #: The result's dimension for it.
+    dim: Hashable
+    bandwidth: str | xr.DataArray
+    at: np.ndarray | None
+    support: Support
+
+    @classmethod
+    def of(
+        cls, array: xr.DataArray, dim: Hashable, bandwidth: Any, at: Any, bounds: Any, circular: Any
+    ) -> "Marginal":
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"a density needs real numbers, not {array.dtype}; convert them first")
+        bandwidth = "scott" if bandwidth is None else in_units_of(array, bandwidth, "bandwidth")
+        if isinstance(bandwidth, numbers.Real) and not isinstance(bandwidth, bool):
+            bandwidth = xr.DataArray(
+                positive_bandwidths(np.asarray(bandwidth, float), allow_nan=False)
+            )
+        elif not isinstance(bandwidth, xr.DataArray) and not (
+            isinstance(bandwidth, str) and bandwidth in _RULES
+        ):
+            raise (ValueError if isinstance(bandwidth, str) else TypeError)(
+                f"bandwidth={bandwidth!r} must be one of {_RULES}, a number in the units of the "
+                "values, or a DataArray of such numbers"
+            )
+        if at is not None:
+            at = np.array(in_units_of(array, at, "at"))
+            if at.dtype.kind not in "iuf" or at.ndim > 1 or not np.isfinite(at).all():
+                raise ValueError(f"at={at!r} must be one list of finite numbers")
+        check_circular(circular)
+        return cls(array, dim, bandwidth, at, _support(array, bounds, circular))
+
+
+def positive_bandwidths(bandwidths: np.ndarray, allow_nan: bool = True) -> np.ndarray:
+    bad = ~((bandwidths > 0) & (bandwidths < np.inf)) & ~(np.isnan(bandwidths) & allow_nan)
+    if bad.any():
+        raise ValueError(f"bandwidth={bandwidths[bad][0]} must be positive and finite")
+    return bandwidths
+
+
+def _passes(array: xr.DataArray, limit: float) -> bool:
+    """Whether data in memory has a value above `limit`. Lazy data needs `at`, and so no range."""
+    return array.chunks is None and bool((bare(array) > limit).any())
+
+
+def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
+    if bounds is None:
+        period = circular_period(array, circular)
+        low = -period / 2 if lowest_angle(array, period) and not _passes(array, period / 2) else 0.0
+        return Support(low, low + period, wraps=True) if period else Support()
+    if circular:
+        raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
+    message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"
+    try:
+        low, high = (in_units_of(array, end, "bounds") for end in bounds)
+        support = Support(
+            -math.inf if low is None else float(low), math.inf if high is None else float(high)
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(message) from error
+    if not support.low < support.high:
+        raise ValueError(message)
+    return support

@@ -1,0 +1,74 @@
+"""Checks of single arguments: whole numbers, flags, choices, lengths and lists."""
+
+import math
+import numbers
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .units import is_convertible
+
+
+def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
+    allowed = f"from {lowest} to {highest}" if highest < math.inf else f"of at least {lowest}"
+    message = f"{name}={value!r} must be a whole number {allowed}"
+    if is_flag(value) or not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
+        raise TypeError(message)
+    if not (lowest <= value <= min(highest, 1e300) and float(value).is_integer()):  # type: ignore[operator]
+        raise ValueError(message)
+    return int(value)  # type: ignore[call-overload]
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def flag(value: object, name: str) -> bool:
+    if not is_flag(value):
+        raise TypeError(f"{name}={value!r} must be True or False")
+    return bool(value)
+
+
+def plain_length(value: Any) -> Any:
+    """A single length, out of a DataArray or pint quantity that holds it in memory."""
+    if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
+        if (
+            value.dtype.kind in "iuf"
+            and is_convertible(value.attrs.get("units"))
+            and value.notnull()
+        ):
+            return f"{value.item()} {value.attrs['units']}"
+        return value if value.isnull() else plain_length(value.data)
+    if hasattr(value, "magnitude") and not np.ndim(value):
+        return f"{value.magnitude} {value.units:D}"
+    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+def for_dim(value: Any, dim: Hashable, name: str) -> Any:
+    """A keyword's value for the one smoothed dimension, which may be given as a dict."""
+    if not isinstance(value, Mapping):
+        return value
+    if list(value) != [dim]:
+        raise ValueError(f"{name} is given for {list(value)}, but the dimension is {dim!r}")
+    return plain_length(value[dim])
+
+
+def one_of(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name}={value!r} is unknown; use one of {list(choices)}")
+    return value
+
+
+def odd_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
+    """The length of a centred window."""
+    number = whole_number(value, name, lowest, highest)
+    if not number % 2:
+        raise ValueError(f"{name}={number} must be odd, to centre it; use {number + 1}")
+    return number
+
+
+def as_list(value: Any) -> list[Any]:
+    """The items of a keyword that takes one or several."""
+    return list(value) if isinstance(value, list | tuple) else [value]
