@@ -1,6 +1,6 @@
 """Dask, from uncompressed float32 Zarr: the speed of `local_poly`, and the memory of every method.
 
-The stores go to a temporary folder (set TMPDIR to move it); those of 12 GB need up to 75 GB there.
+The stores go to a temporary folder (set TMPDIR to move it); those of 12 GB need up to 50 GB there.
 `--scale` shortens the time axis.
 """
 
@@ -332,7 +332,7 @@ def reduction_ten_times_as_wide(scale: float) -> None:
 @row
 def whole_series_of_twelve_gigabytes(scale: float) -> None:
     with stored(42 * scale, 384, 512, 30, 512) as path:
-        for call in ("anomalies", "lowess", "fit with two fields"):
+        for call in ("anomalies", "lowess", "stderr of fit"):
             run = in_new_process(call, path, "cluster")
             detail = f"peak {run['peak']:.0f} MB, {run['seconds']:.0f} s"
             at_most(f"{call}: restarts", run["restarts"], 0, detail, unit="")

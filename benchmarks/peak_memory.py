@@ -38,7 +38,7 @@ CALLS: dict[str, Callable[[xr.DataArray], Any]] = {
 }
 OTHERS: dict[str, Callable[[xr.DataArray], Any]] = {
     "maximum": lambda cube: cube.smooth.local_poly("time", "60D").max(),
-    "fit with two fields": lambda cube: CALLS["fit"](cube)[["estimate", "stderr"]],
+    "stderr of fit": lambda cube: CALLS["fit"](cube)["stderr"],
 }
 
 

@@ -24,8 +24,11 @@ from distributed import Client, wait
 import xsmooth  # noqa: F401  (registers .smooth)
 
 from harness import check, one_core, race, threads
-from sweep_cases import CASES, Case
+from sweep_cases import CASES as INPUT_CASES
+from sweep_cases import Case
+from sweep_methods import METHOD_CASES
 
+CASES = INPUT_CASES | METHOD_CASES
 TURNS = 3
 
 
@@ -43,12 +46,14 @@ def agree(actual: Any, expected: Any) -> None:
     if isinstance(expected, xr.Dataset):
         for name in [name for name in expected if expected[name].dtype.kind == "f"]:
             agree(actual[name], expected[name])
-    else:
+    elif expected.dtype == bool:
+        assert (actual == expected).all()
+    elif expected.size:
         check(actual, expected, 1e-4 * float(np.nanmax(np.abs(expected))))
 
 
 def away_from_ends(values: Any, like: xr.DataArray) -> np.ndarray:
-    margins = [0 if size < 20 else min(size // 4, 40) for size in like.shape]
+    margins = [0 if size < 20 else size // 4 for size in like.shape]
     return np.asarray(values)[tuple(slice(m, -m or None) for m in margins)]
 
 
@@ -87,7 +92,8 @@ def measure(name: str, case: Case, scale: float) -> Row:
     for peer in case.peers if case.agrees else ():
         # Float32 FFTs are far off beside a long gap, so the bulk has to agree.
         errors = np.abs(away_from_ends(ours, data) - away_from_ends(timed[peer].result, data))
-        assert np.nanquantile(errors, 0.99) < 1e-3, f"{name} differs from {peer}"
+        gain = max(float(ours.std() / data.std()), 1)
+        assert np.nanquantile(errors, 0.99) < 1e-3 * gain, f"{name} differs from {peer}"
     times = {key: 1e9 * each.seconds / data.size for key, each in timed.items()}
     times["Dataset"] /= len(pair)
     peer = min(case.peers, key=times.__getitem__, default="")

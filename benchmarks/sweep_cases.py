@@ -112,9 +112,9 @@ def linear_fit_by_ffts(data: xr.DataArray) -> np.ndarray:
         return np.where(valid, (s2 * t0 - s1 * t1) / (s0 * s2 - s1**2), np.nan)
 
 
-def by_fastlowess(data: xr.DataArray) -> np.ndarray:
+def by_fastlowess(data: xr.DataArray, window: int = WINDOW) -> np.ndarray:
     x = np.arange(data.time.size, dtype=float)
-    model = Lowess((WINDOW + 0.5) / len(x), iterations=3, delta=0.0, parallel=False)
+    model = Lowess((window + 0.5) / len(x), iterations=3, delta=0.0, parallel=False)
     return np.array([model.fit(x, y).y for y in data.values.T.astype(float, order="C")]).T
 
 

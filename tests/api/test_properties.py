@@ -82,7 +82,9 @@ def test_the_fit_is_exact_on_any_chunks(data, options, rng, draws):
         for array in (data, weights)
     )
     result = lazy.smooth.local_poly("x", weights=lazy_weights, **options)
-    assert "at" in options or result.chunks == lazy.chunks
+    # Dask broadcasts an axis of one step only if that has no empty chunk beside it.
+    chunks = tuple((1,) if sum(sizes) == 1 else sizes for sizes in lazy.chunks)
+    assert "at" in options or result.chunks == chunks
     assert_exact(result, data, "x", series=3, weights=weights, **options)
 
 
