@@ -190,6 +190,7 @@ def long_series(scale: float) -> None:
         "local_poly": lambda one: xsmooth.local_poly(one, "time", f"{RADIUS}min"),
         "running_mean": lambda one: xsmooth.running_mean(one, "time", 2 * RADIUS - 1),
         "savgol": lambda one: xsmooth.savgol(one, "time", 2 * RADIUS - 1, 2),
+        "knn": lambda one: xsmooth.knn(one, "time", 2 * RADIUS - 1),
         "gaussian": lambda one: xsmooth.gaussian(one, "time", "11min"),
         "lowpass": lambda one: xsmooth.lowpass(one, "time", "45min"),
     }

@@ -31,12 +31,22 @@ def record(length, series=1):
 
 @pytest.mark.parametrize("direction", [1, -1])
 @pytest.mark.parametrize("name", CALLS)
-def test_folds_agree_with_short_chunks(name, direction, monkeypatch):
-    monkeypatch.setattr("xsmooth._numba.axis.axis_smoother._LONGEST_PIECE", 30_000)
+def test_folds_agree_with_short_chunks(name, direction):
     data = record(33_333, 2)[::direction]
     data[::997, 0] = data[1990:2040, 1] = np.nan
     expected = CALLS[name](data.chunk(time=3500)).compute()
     np.testing.assert_allclose(CALLS[name](data), expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("gap", [0, 500])
+@pytest.mark.parametrize("options", [{}, {"kernel": "gaussian"}, {"align": "trailing"}])
+def test_folds_keep_their_neighbours(options, gap, monkeypatch):
+    data = record(20_000)
+    data[5000 : 5000 + gap] = np.nan
+    result = data.smooth.local_poly("time", neighbors=30, **options)
+    monkeypatch.setattr("xsmooth._numba.axis.axis_smoother._FOLD", data.size)
+    expected = data.smooth.local_poly("time", neighbors=30, **options)
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("name", ["line", "steps", "duration", "lowpass"])

@@ -1,7 +1,7 @@
 """The `Smoother` along one axis."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -31,7 +31,7 @@ _COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 19, 1 << 
 _VIEWED_SERIES = 1 << 13
 # Targets in a piece of a very long axis.
 _LONGEST_PIECE = 1 << 19
-# Targets in a fold of an even one: a single batch of rows of L, and no power of two, whose strides
+# Targets in a fold of an even axis: a single batch of rows of L, and no power of two, whose strides
 # would share cache sets.
 _FOLD = 1000
 # Up to this many samples and targets are one batch, which spares planning.
@@ -74,7 +74,7 @@ class AxisSmoother(Smoother[AxisGeometry]):
             return out
 
         threads = threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
-        folded = _fold_axis(values, geometry, fit)
+        folded = _fold_axis(values, weights, geometry, fit)
         for folds in folded:
             given = None if weights is None else folds.samples(weights)
             part, result = folds.samples(values), folds.results(out)
@@ -174,12 +174,22 @@ def _estimate_batches(
     for_each_batch(work, values, weights, geometry, most, threads)
 
 
-def _fold_axis(values: np.ndarray, geometry: AxisGeometry, fit: Fit) -> list[Folds]:
-    """The folds of a very long axis. Angles take their range from more than a fold."""
-    if geometry.size <= _LONGEST_PIECE or not isinstance(geometry, SharedAxis) or fit.circular:
+def _fold_axis(
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
+) -> list[Folds]:
+    """The folds of a long axis. Angles take their range from more than a fold."""
+    if not isinstance(geometry, SharedAxis) or fit.circular:
         return []
-    halo = common_halo(geometry, fit)
-    return [] if halo is None else fold(geometry, values.shape, halo, _FOLD)
+    window = fit.window
+    halo = common_halo(geometry, replace(fit, window=replace(window, neighbors=0)))
+    if halo is None:
+        return []
+    halo += int(window.neighbors * window.kernel.support)
+    folds = fold(geometry, values.shape, halo, _FOLD)
+    # Neighbours lie within the halo only if no sample is missing.
+    if folds and window.neighbors and not (weights is None and np.isfinite(values).all()):
+        return []
+    return folds
 
 
 def _batch_size(samples: int, length: int) -> int:
