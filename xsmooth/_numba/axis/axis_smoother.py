@@ -25,8 +25,9 @@ from .influence import Influence, find_influence, find_leverage, lay_out_series
 from .rows import form_rows
 
 # Samples in a batch: one that is copied once, one that is copied several times over (robust passes,
-# angles), and one for inference, which holds a dozen copies.
-_COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 19, 1 << 19
+# angles), and one for inference, which holds dozens of copies. Smaller ones would miss the huge
+# pages that NumPy asks for from 4 MiB on.
+_COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 20, 1 << 19
 # Series in a batch that is not copied.
 _VIEWED_SERIES = 1 << 13
 # Targets in a piece of a very long axis.
