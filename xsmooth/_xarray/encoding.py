@@ -122,7 +122,9 @@ class CoordinateEncoding:
         count : how many positions there are, if only the ends are given.
         """
         each: dict[str, Any] = {"axis": -1, "keepdims": True, "initial": 0}
-        finite = positions if self.is_time else np.where(np.isinf(positions), 0, positions)
+        finite = positions
+        if not self.is_time and (infinite := np.isinf(positions)).any():
+            finite = np.where(infinite, 0, positions)
         largest = np.maximum(np.fmax.reduce(finite, **each), -np.fmin.reduce(finite, **each))
         stored = self.origin.values.dtype
         is_rounded = stored.kind == "f" and self.anchors is None
