@@ -224,17 +224,21 @@ def correlation_per_step(steps: np.ndarray, bounds: np.ndarray, lags: np.ndarray
 
     steps : (samples,), the distance from the sample before. lags : (series,).
     """
-    out = lags.copy()
+    out, others = np.empty(len(lags)), np.empty(len(steps))
     for s in range(len(lags)):
+        out[s] = lags[s]
         own = steps[bounds[s] + 1 : bounds[s + 1]]
-        others = own[np.abs(own - 1) > 1e-9]
-        if not (len(others) and lags[s] > 0):
+        count = 0
+        for step in own:
+            others[count] = step
+            count += abs(step - 1) > 1e-9
+        if not (count and lags[s] > 0):
             continue
         # The mean is convex in log phi, so Newton's steps from phi = 1 fall straight to the root.
         rate = np.log(lags[s]) * len(own) / _sum(own)
         for _ in range(50):
-            total = slope = (len(own) - len(others)) * np.exp(rate)
-            for step in others:
+            total = slope = (len(own) - count) * np.exp(rate)
+            for step in others[:count]:
                 link = np.exp(rate * step)
                 total, slope = total + link, slope + step * link
             change = np.log(total / len(own) / lags[s]) * total / slope

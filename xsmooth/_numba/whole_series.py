@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .simd import allocating, inner, reassociating
+from .simd import compiled, inner, reassociating
 
 # A column is left out once earlier ones explain all but this share of its squares.
 _COLLINEAR = 1e-20
@@ -45,6 +45,28 @@ class _Factors(NamedTuple):
     triangle: np.ndarray
 
 
+class _Workspace(NamedTuple):
+    #: The factors of a complete series, and of the series in hand.
+    whole: _Factors
+    own: _Factors
+    #: (samples + 1,), the ranks of that series' gaps; and (samples,), a series with none.
+    gaps: np.ndarray
+    zeros: np.ndarray
+    #: (padded columns, padded columns), see `_downdate`; and two right-hand sides for it.
+    upper: np.ndarray
+    sides: np.ndarray
+    last: np.ndarray
+
+    @classmethod
+    def of(cls, design: Design) -> "_Workspace":
+        size, length = design.columns.shape[1:]
+        padded = -(-size // _ROWS) * _ROWS
+        rows, bases = np.zeros((3, length + 1), np.uint32), np.zeros((2, padded, length))
+        whole, own = map(_Factors, rows, np.empty((2, length)), bases, np.zeros((2, size, size)))
+        upper, (sides, last) = np.zeros((padded, padded)), np.zeros((2, padded))
+        return cls(whole, own, rows[2], np.zeros(length), upper, sides, last)
+
+
 class Solution(NamedTuple):
     #: (series, columns), NaN for those that were left out.
     coefficients: np.ndarray
@@ -72,7 +94,8 @@ def solve_series(values: np.ndarray, weights: np.ndarray | None, design: Design)
     )  # fmt: skip
     design = Design._make(np.require(array, requirements=["C", "W"]) for array in design)
     shared = max(map(len, (weights, design.columns, design.times, design.spans))) == 1
-    _solve(values, np.require(weights, float, ["C", "W"]), design, shared, out)
+    weights = np.require(weights, float, ["C", "W"])
+    _solve(values, weights, design, shared, _Workspace.of(design), out)
     return out
 
 
@@ -189,22 +212,22 @@ def _downdate(basis: np.ndarray, gaps: np.ndarray, space: np.ndarray, upper: np.
     return True
 
 
-@allocating
+@compiled
 def _solve(
-    values: np.ndarray, weights: np.ndarray, design: Design, shared: bool, out: Solution
+    values: np.ndarray,
+    weights: np.ndarray,
+    design: Design,
+    shared: bool,
+    work: _Workspace,
+    out: Solution,
 ) -> None:
     """If the weights and the design are `shared`, they are factored once, for a complete series.
 
     A series' gaps are then taken out of those factors, which is several times quicker.
     """
-    size, length = design.columns.shape[1:]
-    padded = -(-size // _ROWS) * _ROWS
-    rows, bases = np.zeros((3, length + 1), np.uint32), np.zeros((2, padded, length))
-    roots, triangles = np.empty((2, length)), np.zeros((2, size, size))
-    whole = _Factors(rows[0], roots[0], bases[0], triangles[0])
-    own, gaps = _Factors(rows[1], roots[1], bases[1], triangles[1]), rows[2]
-    upper, sides, last = np.zeros((padded, padded)), np.zeros(padded), np.zeros(padded)
-    complete = _factor(np.zeros(length), weights[0], design, 0, whole) if shared else 0
+    whole, own, gaps, zeros, upper, sides, last = work
+    size, length, padded = len(whole.triangle), len(zeros), len(upper)
+    complete = _factor(zeros, weights[0], design, 0, whole) if shared else 0
     in_order = True
     for i in range(complete):
         in_order &= whole.rows[i] == i

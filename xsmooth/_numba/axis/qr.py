@@ -11,7 +11,8 @@ import numpy as np
 from ..._model.options import NARROW, NOISE_LIMIT
 from ..batching import stop_if_interrupted
 from ..filling import blend, interpolate_on_line, share_of_fit
-from ..simd import LANES, allocating, compiled, element, inline, inner, reassociating, store_run
+from ..quickselect import median_in_place
+from ..simd import LANES, compiled, element, inline, inner, reassociating, store_run
 from .proxies import ProxyTree
 from .terms import SAMPLES_ONLY, Terms, list_terms
 from .windows import Rules, Windows, noise_allowed
@@ -276,7 +277,8 @@ def refit_by_qr(
     for run in short_runs(failed, windows, rules):
         _refit(failed[run], height, windows, tree, terms, series, rules, work, out, weightless[run])
     if weightless.any():
-        _take_medians(failed[weightless], height, windows, series, out.reshape(-1))
+        space = work.samples[_ROW]
+        _take_medians(failed[weightless], height, windows, series, space, out.reshape(-1))
 
 
 @compiled
@@ -308,15 +310,23 @@ def _refit(
         weightless[k] = has_value and not used
 
 
-@allocating
+@compiled
 def _take_medians(
-    places: np.ndarray, height: int, windows: Windows, series: Series, out: np.ndarray
+    places: np.ndarray,
+    height: int,
+    windows: Windows,
+    series: Series,
+    valid: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Write the median of the window's valid samples at these `places` of flat `out`."""
+    """Write the median of the window's valid samples at these `places` of flat `out`.
+
+    valid : (width,), space for those samples.
+    """
     for place in places:
         j, base = _locate(place, height, series)
-        valid, count = np.empty(windows.stop[j] - windows.start[j]), 0
+        count = 0
         for row in range(windows.start[j], windows.stop[j]):
             valid[count] = element(series.values, base + row * series.lanes)
             count += np.isfinite(valid[count])
-        out[place] = np.median(valid[:count])
+        out[place] = median_in_place(valid[:count])

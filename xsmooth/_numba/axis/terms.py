@@ -26,8 +26,8 @@ from .windows import Windows
 _TABLE_TERMS = 1 << 17
 
 
-#: For `list_terms`. Numba would compile it afresh for a literal True or False, but not for these.
-WITH_PROXIES, SAMPLES_ONLY = np.True_, np.False_
+#: For `list_terms`.
+WITH_PROXIES, SAMPLES_ONLY = True, False
 
 
 class Terms(NamedTuple):

@@ -1,11 +1,12 @@
 """Sums of a product kernel over samples, at a grid of targets, one cell at a time."""
 
-import numba
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._model.kernels import EXPONENTIAL
 from ..kernel_weights import shape
-from ..simd import LANES, allocating, inline, inner, load, load_run, splat, store, store_run, where
+from ..simd import LANES, compiled, inline, inner, load, load_run, splat, store, store_run, where
 
 # A centroid errs by at most K'' / (8 * 128^2) of the kernel's peak: 2.4e-4 for the uncut Gaussian.
 # The exponential's K'' is 8 times as large, and takes 3 times as many stretches.
@@ -38,13 +39,42 @@ def _count_again(ascending: np.ndarray, size: int, last: int, value: float) -> i
 
 def margin(targets: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """How far a sample may lie beyond a target's reach and still be on the edge."""
-    return _ROUNDING * np.abs(targets) + 1e-12 * reach
+    return _ROUNDING * abs(targets) + 1e-12 * reach
 
 
-_margin = numba.njit(margin)
+_margin = inline(margin)
 
 
-@allocating
+class _Stretches(NamedTuple):
+    """Space to condense the samples of one cell. `_find_stretches` explains most arrays."""
+
+    #: (2 * targets,), where the targets' kernels end.
+    edges: np.ndarray
+    #: (cuts,) each: the edges, and the targets too if the kernel has a kink.
+    cuts: np.ndarray
+    firsts: np.ndarray
+    scales: np.ndarray
+    #: (buckets + 2,).
+    before: np.ndarray
+    #: (samples,) each.
+    places: np.ndarray
+    offsets: np.ndarray
+    #: (samples + 2,), each stretch's mass and moment, side by side.
+    sums: np.ndarray
+    #: (1, samples / 2) and (samples / 2,), the result.
+    centroids: np.ndarray
+    masses: np.ndarray
+
+    @classmethod
+    def of(cls, targets: int, samples: int, kinked: bool) -> "_Stretches":
+        cuts, buckets = (2 + kinked) * targets, _BUCKETS_PER_CUT * (2 + kinked) * targets
+        return cls(
+            np.empty(2 * targets), np.empty(cuts), np.zeros(cuts, np.int64), np.empty(cuts),
+            np.empty(buckets + 2, np.int64), np.empty(samples, np.int64), np.empty(samples),
+            np.empty(samples + 2), np.empty((1, samples // 2)), np.empty(samples // 2),
+        )  # fmt: skip
+
+
 def add_kernels(
     samples: np.ndarray,
     weights: np.ndarray,
@@ -64,78 +94,104 @@ def add_kernels(
     sizes : (variables,), the number of targets of each.
     out : (cells, points + LANES), the flattened grid and room for a vector.
     """
-    factors, like = np.empty_like(targets), np.empty((1, LANES))
-    ranges = np.zeros((len(sizes), 2), np.int64)
+    condenses = len(sizes) == 1 and weights.shape[1] > _CONDENSE_ABOVE * sizes[0]
+    space = _Stretches.of(sizes[0] * condenses, weights.shape[1] * condenses, kinked)
+    lows, highs, factors = np.empty((3, *targets.shape))
+    ranges, like = np.zeros((len(sizes), 2), np.int64), np.empty((1, LANES))
+    grid = targets, lows, highs, sizes
+    _add_cells(samples, weights, reaches, grid, code, space, factors, ranges, like, out)
+
+
+@compiled
+def _add_cells(
+    samples: np.ndarray,
+    weights: np.ndarray,
+    reaches: np.ndarray,
+    grid: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    code: int,
+    space: _Stretches,
+    factors: np.ndarray,
+    ranges: np.ndarray,
+    like: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """See `add_kernels` and `_spread` for the arrays. Condenses if `space` has room for cuts."""
+    targets, lows, highs, sizes = grid
+    stretches = _STRETCHES_PER_EXPONENTIAL if code == EXPONENTIAL else _STRETCHES_PER_REACH
     for cell in range(len(samples)):
-        reach = reaches[cell].reshape(-1, 1)
-        if np.isnan(reach).any():
+        x, w, reach, is_missing = samples[cell], weights[cell], reaches[cell], False
+        for v in range(len(sizes)):
+            is_missing |= np.isnan(reach[v])
+            for k in range(targets.shape[1]):
+                limit = reach[v] + _margin(targets[v, k], reach[v])
+                lows[v, k], highs[v, k] = targets[v, k] - limit, targets[v, k] + limit
+        if is_missing:
             continue
-        limit = reach + _margin(targets, reach)
-        lows, highs = targets - limit, targets + limit
-        x, w = samples[cell], weights[cell]
-        if len(sizes) == 1 and len(w) > _CONDENSE_ABOVE * sizes[0]:
-            edges = _merge(lows[0, : sizes[0]], highs[0, : sizes[0]])
-            cuts = _merge(edges, targets[0, : sizes[0] * kinked])
-            stretches = _STRETCHES_PER_EXPONENTIAL if code == EXPONENTIAL else _STRETCHES_PER_REACH
-            x, w = _condense(x, w, cuts, reach[0, 0], stretches)
-        grid = targets, lows, highs, sizes
-        _spread(x, w, reaches[cell], grid, code, factors, ranges, like, out[cell])
+        if len(space.cuts):
+            _merge(lows[0], highs[0], sizes[0], space.edges)
+            _merge(targets[0], space.edges, len(space.cuts) - len(space.edges), space.cuts)
+            is_condensed, count = _condense(x[0], w, reach[0], stretches, space)
+            if is_condensed:
+                x, w = space.centroids, space.masses[:count]
+        _spread(x, w, reach, grid, code, factors, ranges, like, out[cell])
 
 
-@numba.njit
-def _merge(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Two ascending 1-D arrays as one. Quicksort is at its slowest on these."""
-    out, i = np.empty(len(first) + len(second)), 0
+@inner
+def _merge(first: np.ndarray, second: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Fill `out` with `count` entries of `first` and the rest from `second`, all 1-D, ascending."""
+    i = 0
     for at in range(len(out)):
-        from_first = at - i == len(second) or (i < len(first) and first[i] <= second[at - i])
+        from_first = at - i == len(out) - count or (i < count and first[i] <= second[at - i])
         out[at] = first[i] if from_first else second[at - i]
         i += from_first
-    return out
 
 
-@numba.njit(error_model="numpy")
+@inner
 def _condense(
-    samples: np.ndarray, weights: np.ndarray, cuts: np.ndarray, reach: float, stretches: int
-) -> tuple[np.ndarray, np.ndarray]:
+    values: np.ndarray, weights: np.ndarray, reach: float, stretches: int, space: _Stretches
+) -> tuple[bool, int]:
     """Replace the samples in each short stretch by their centroid, if that makes them fewer.
 
-    No stretch spans one of the `cuts`, where some target's kernel has an edge or a kink. An
+    Returns whether it does, and the number of centroids.
+
+    No stretch spans one of `space.cuts`, where some target's kernel has an edge or a kink. An
     interval that is out of every target's reach is a single stretch, so outliers cost nothing.
 
-    samples, weights : (1, samples) and (samples,), as are the centroids and masses returned.
-    cuts : (cuts,), ascending.
+    values, weights : (samples,).
     stretches : how many there are to a reach.
     """
-    widths = cuts[1:] - cuts[:-1]
-    scales = np.where(widths > 3 * reach, 0.0, stretches / reach)
-    firsts = np.zeros(len(cuts), np.int64)
-    firsts[1:] = np.cumsum((widths * scales).astype(np.int64) + 1)
-    buckets = _BUCKETS_PER_CUT * len(cuts)
-    per_value = buckets / (cuts[-1] - cuts[0])
-    if 2 * firsts[-1] > len(weights) or not 0 < per_value < np.inf:
-        return samples, weights
-    before = np.zeros(buckets + 2, np.int64)
+    _, cuts, firsts, scales, before, places, offsets, sums, centroids, masses = space
+    for k in range(len(cuts) - 1):
+        width = cuts[k + 1] - cuts[k]
+        scales[k] = 0.0 if width > 3 * reach else stretches / reach
+        firsts[k + 1] = firsts[k] + int(width * scales[k]) + 1
+    per_value = (len(before) - 2) / (cuts[-1] - cuts[0])
+    if not (0 < firsts[-1] <= len(masses) and 0 < per_value < np.inf):
+        return False, 0
+    for bucket in range(len(before)):
+        store(before, bucket, 0)
     for cut in cuts:
         before[int((cut - cuts[0]) * per_value) + 1] += 1
-    before = np.cumsum(before)
+    for bucket in range(1, len(before)):
+        store(before, bucket, load(before, bucket) + load(before, bucket - 1))
 
     # Two loops: a store to a place that takes long to find holds up the loads after it.
-    places, offsets = np.empty(len(weights), np.int64), np.empty(len(weights))
-    _find_stretches(samples[0], cuts, firsts, scales, before, per_value, places, offsets)
-    sums = np.zeros(2 * firsts[-1] + 2)
+    _find_stretches(values, cuts, firsts, scales, before, per_value, places, offsets)
+    for at in range(2 * firsts[-1] + 2):
+        store(sums, at, 0.0)
     for i in range(len(weights)):
         at, weight = 2 * load(places, i), load(weights, i)
         mass, moment = load(sums, at) + weight, load(sums, at + 1) + weight * load(offsets, i)
         store(sums, at, mass)
         store(sums, at + 1, moment)
-    centroids, masses, count = np.empty((1, firsts[-1])), np.empty(firsts[-1]), 0
-    for k in range(len(widths)):
+    count = 0
+    for k in range(len(cuts) - 1):
         last = np.nextafter(cuts[k + 1], -np.inf)
         for at in range(firsts[k], firsts[k + 1]):
             mass, moment = load(sums, 2 * at), load(sums, 2 * at + 1)
             centroids[0, count], masses[count] = min(cuts[k] + moment / mass, last), mass
             count += mass > 0
-    return centroids, masses[:count]
+    return True, count
 
 
 @inner
@@ -153,7 +209,7 @@ def _find_stretches(
 
     values : (samples,).
     cuts, firsts : (cuts,), ascending, and the number of the first stretch after each.
-    scales : (cuts - 1,), stretches per unit of value between each cut and the next.
+    scales : (cuts,), stretches per unit of value between each cut and the next.
     before : (buckets + 2,), the cuts below each even bucket; there are `per_value` to a unit.
     places : (samples,), filled with the stretch; values beyond the cuts share a spare last one.
     offsets : (samples,), filled with the distance above the cut below.

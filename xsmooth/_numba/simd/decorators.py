@@ -14,6 +14,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from .pipeline import HelperDispatcher, Pipeline
+
 #: The packages that hold compiled code, or constants and formulas that it reads.
 COMPILED_PACKAGES = ("_model", "_numba", "_stats")
 
@@ -21,12 +23,18 @@ COMPILED_PACKAGES = ("_model", "_numba", "_stats")
 # they cannot allocate: callers hand in the workspace.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+
+def inner(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a function into the compiled functions that call it."""
+    if numba.config.DISABLE_JIT:
+        return function
+    options |= _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
+    return HelperDispatcher(function, locals={}, targetoptions=options, pipeline_class=Pipeline)
+
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-inner: Decorator = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
-inline: Decorator = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-reassociating: Decorator = numba.njit(
-    no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS
-)
+inline: Decorator = functools.partial(inner, forceinline=True)
+reassociating: Decorator = functools.partial(inner, fastmath={"reassoc", "contract"})
 
 
 @functools.cache
@@ -45,7 +53,8 @@ def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[
     if numba.config.DISABLE_JIT:  # Machine code computes with NaN and inf in silence.
         return np.errstate(all="ignore")(function)
     function.__qualname__ += "_" + fingerprint(Path(__file__).parents[2])
-    dispatcher = numba.njit(nogil=True, **_OPTIONS | {"_nrt": allocates})(function)
+    options = _OPTIONS | {"_nrt": allocates}
+    dispatcher = numba.njit(nogil=True, pipeline_class=Pipeline, **options)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable.
         dispatcher.enable_caching()
     return dispatcher

@@ -14,7 +14,7 @@ from ..filling import (
     project_on_line,
     share_of_fit,
 )
-from ..simd import allocating, compiled, element, inner, reassociating
+from ..simd import compiled, element, inner, reassociating
 from .convex_hull import ROUNDING
 from .coverage import SampleMask, WindowSamples, list_valid_samples
 from .lattice import ABSENT
@@ -198,7 +198,25 @@ class Places(NamedTuple):
     columns: np.ndarray
 
 
-@allocating
+class Workspace(NamedTuple):
+    """Space to fit one window."""
+
+    window: WindowSamples
+    #: (`_BASIS` + terms, room) and (5 + variables, terms + variables); see `_multivariate_weights`.
+    samples: np.ndarray
+    work: np.ndarray
+    #: (room,), where each sample is read.
+    sources: np.ndarray
+
+    @classmethod
+    def of(cls, window: WindowSamples, terms: Terms) -> "Workspace":
+        count, variables = len(terms.exponents), len(terms.orders)
+        room = len(window.places) + variables + 1
+        work = np.empty((5 + variables, count + variables))
+        return cls(window, np.empty((_BASIS + count, room)), work, np.empty(room, np.int64))
+
+
+@compiled
 def refit_multivariate(
     failed: np.ndarray,
     stencil: Stencil,
@@ -211,13 +229,12 @@ def refit_multivariate(
     adaptive: bool,
     measure: int,
     length: int,
-    window: WindowSamples,
+    space: Workspace,
     values: Places,
     out: Places,
-) -> np.ndarray:
+    waiting: np.ndarray,
+) -> None:
     """Fit some targets one window at a time, for all the series that share the mask.
-
-    Returns which of them were left out because they need `corners`.
 
     failed : 1-D, the targets, each as `row * stencil.columns + column`.
     scales : (rows of targets,), the factors from a derivative per reach to one per unit.
@@ -225,13 +242,11 @@ def refit_multivariate(
     corners : for each of `failed`, or for none.
     adaptive : a window need not enclose its target, so cannot give the interpolant itself.
     measure : `ESTIMATE` or one of those beside it; for `ROWS` each result is `length` numbers.
-    window : scratch.
     values, out : where the panel's samples are read, and the targets' results are written.
+    waiting : like `failed`, all False; marks those that were left out for want of `corners`.
     """
-    exponents, _, orders = terms
-    room, waiting = len(window.places) + len(orders) + 1, np.zeros(len(failed), np.bool_)
-    samples, sources = np.empty((_BASIS + len(exponents), room)), np.empty(room, np.int64)
-    work = np.empty((5 + len(orders), len(exponents) + len(orders)))
+    window, samples, work, sources = space
+    orders = terms.orders
     weights, shares = samples[_WEIGHT], samples[_ROW]
     for k, target in enumerate(failed):
         row, x = divmod(target, stencil.columns)
@@ -308,7 +323,6 @@ def refit_multivariate(
                     total = min(max(total, low), high)
             if measure != ROWS:
                 out.flat[to] = total
-    return waiting
 
 
 @compiled

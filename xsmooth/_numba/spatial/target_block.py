@@ -24,6 +24,7 @@ from .multivariate_qr import (
     Corners,
     Places,
     Terms,
+    Workspace,
     list_windows,
     refit_multivariate,
 )
@@ -192,13 +193,16 @@ class TargetBlock:
         )
 
         _, scales, resolution = self.derivative
+        space = Workspace.of(self.window, terms)
 
         def refit(targets: np.ndarray, corners: Corners) -> np.ndarray:
             stop_if_interrupted()
-            return refit_multivariate(
+            left_out = np.zeros(len(targets), bool)
+            refit_multivariate(
                 targets, self.stencil, mask, self.rules, terms, scales, resolution,
-                corners, self.adaptive, batch.measure, length, self.window, values, out,
+                corners, self.adaptive, batch.measure, length, space, values, out, left_out,
             )  # fmt: skip
+            return left_out
 
         waiting = failed[refit(failed, Corners(np.empty((0, 0), np.int64), np.empty((0, 0))))]
         rows, lanes = np.divmod(waiting, self.stencil.columns)
