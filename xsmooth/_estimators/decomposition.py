@@ -9,6 +9,7 @@ import xarray as xr
 
 from .._model.decomposition import COMPONENTS, Decomposition
 from .._model.estimator import Block, Estimator, Output
+from .._model.even_grids import majority_grid
 from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
 from .._xarray.arguments import odd_number, plain_length
@@ -20,8 +21,6 @@ from .checks import check_one_line, check_real_array, single_axis
 
 #: Steps in the grid of one series, absent ones included. The work holds a dozen such arrays.
 LONGEST_GRID = 25_000_000
-# A grid has this share of the stamps within this many steps of their own.
-_ON_GRID, _JITTER = 0.8, 0.25
 # The share of a cycle by which whole steps may drift from the period across the seasonal window.
 _MOST_DRIFT = 0.125
 _LABELS: dict[str, tuple[str, Kind]] = {
@@ -87,7 +86,9 @@ def _lay_out(axis: AxisDomain, period: Any, seasonal: int) -> tuple[np.ndarray, 
     )
     if len(stamps) < 2 or np.ptp(stamps) < 1.9 * length:
         raise too_short
-    origin, step = _find_grid(stamps, axis.dim)
+    if (grid := majority_grid(stamps)) is None:
+        raise ValueError(f"decompose needs an even grid, which {axis.dim!r} is not; {_RESAMPLE}")
+    origin, step = grid
     if (count := np.ptp(stamps) / step) >= LONGEST_GRID:
         raise ValueError(
             f"decompose takes up to {LONGEST_GRID:,} steps along {axis.dim!r}, absent ones "
@@ -110,18 +111,3 @@ def _lay_out(axis: AxisDomain, period: Any, seasonal: int) -> tuple[np.ndarray, 
     if steps.max() < 2 * cycle:
         raise too_short
     return steps, cycle
-
-
-def _find_grid(stamps: np.ndarray, dim: Any) -> tuple[float, float]:
-    """A position on the grid that most of the ascending stamps lie near, and its step."""
-    gaps = np.diff(stamps)
-    # Where many stamps are absent, the median gap is several steps.
-    for gap in np.quantile(gaps, [0.5, 0.05], method="lower"):
-        counts = np.rint(gaps / gap).sum()
-        # The mean step is better if the stamps jitter, and the usual one if some lie between.
-        for step in (stamps[-1] - stamps[0]) / counts, gap:
-            phases = np.exp(2j * np.pi * ((stamps - stamps[0]) / step))
-            mean = phases.mean()
-            if np.mean(np.abs(np.angle(phases / (mean or 1))) < 2 * np.pi * _JITTER) >= _ON_GRID:
-                return stamps[0] + step * np.angle(mean) / (2 * np.pi), step
-    raise ValueError(f"decompose needs an even grid, which {dim!r} is not; {_RESAMPLE}")

@@ -11,16 +11,12 @@ import xarray as xr
 
 from .._dask.driver import run_on_pieces
 from .._dask.rechunking import is_lazy
+from .._model.density_bandwidths import area_and_spread, merge_moments, rule_of_thumb
+from .._model.density_targets import cover_cells
 from .._model.estimator import Estimator, Output, Piece, add
 from .._model.kernels import KERNELS, Kernel
 from .._model.options import result_dtype
-from .._model.support import (
-    MOST_POINTS,
-    area_and_spread,
-    cover_cells,
-    merge_moments,
-    rule_of_thumb,
-)
+from .._model.support import MOST_POINTS
 from .._xarray.alignment import broadcastable, check_dims, prepare_weights
 from .._xarray.cf import bare, is_quantity, units_of
 from .._xarray.keywords import check_weights_type

@@ -11,7 +11,8 @@ import xarray as xr
 
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.estimator import Block, Estimator, Output
-from .._model.filters import EvenGrid, Filter, lanczos_reach, lanczos_taps
+from .._model.even_grids import EvenGrid
+from .._model.filters import Filter, lanczos_reach, lanczos_taps
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
 from .._xarray.arguments import odd_number, one_of, plain_length

@@ -5,9 +5,9 @@ import numpy as np
 # This many gaps in a row, each within this share of the last, are a rate and no accident.
 _RUN, _STEADY = 6, 0.05
 # A run sets the step for this many gaps beside it. Further off, a block of gaps does.
-_BESIDE, _BLOCK = 8, 32
+BESIDE, _BLOCK = 8, 32
 # A stamp that is within this share of a step of its place is on the grid.
-_JITTER = 0.15
+JITTER = 0.15
 # At random times, about one gap in 20,000 is this many interquartile ranges above the quartile.
 _OUTAGE = 8
 #: For trailing windows, the kind of axis is read from this many first stamps and never revised.
@@ -19,11 +19,11 @@ def find_holes(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     steps, longest = _by_blocks(gaps)
     is_steady = _in_runs(gaps)
     places = np.arange(len(gaps))
-    before = np.maximum.accumulate(np.where(is_steady, places, -_BESIDE - 1))
-    after = np.minimum.accumulate(np.where(is_steady, places, len(gaps) + _BESIDE)[::-1])[::-1]
+    before = np.maximum.accumulate(np.where(is_steady, places, -BESIDE - 1))
+    after = np.minimum.accumulate(np.where(is_steady, places, len(gaps) + BESIDE)[::-1])[::-1]
     # Where the rate changes, the slower one counts.
     rate = np.maximum(
-        *(gaps.take(run, mode="clip") * (abs(run - places) <= _BESIDE) for run in (before, after))
+        *(gaps.take(run, mode="clip") * (abs(run - places) <= BESIDE) for run in (before, after))
     )
     return np.where(rate > 0, rate, steps), gaps > np.where(rate > 0, 1.5 * rate, longest)
 
@@ -36,8 +36,8 @@ def find_holes_so_far(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     longest[1:] = np.maximum(longest[1:], longest[:-1])
     starts = np.r_[True, np.abs(np.diff(gaps)) > _STEADY * gaps[1:]]
     is_steady = places - np.maximum.accumulate(places * starts) >= _RUN - 1
-    before = np.maximum.accumulate(np.where(is_steady, places, -_BESIDE - 1))
-    rate, own = gaps.take(before, mode="clip") * (places - before <= _BESIDE), places // _BLOCK
+    before = np.maximum.accumulate(np.where(is_steady, places, -BESIDE - 1))
+    rate, own = gaps.take(before, mode="clip") * (places - before <= BESIDE), places // _BLOCK
     return np.where(rate > 0, rate, steps[own]), gaps > np.where(rate > 0, 1.5 * rate, longest[own])
 
 
@@ -62,49 +62,6 @@ def _block_rules(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     blocks, size = np.sort(blocks), blocks.shape[1]
     low, median, high = (blocks[:, (size - 1) * quarter // 4] for quarter in (1, 2, 3))
     multiples = blocks / low[:, None]
-    is_grid = (np.abs(multiples - multiples.round().clip(1)) < _JITTER).mean(axis=1) >= 0.75
+    is_grid = (np.abs(multiples - multiples.round().clip(1)) < JITTER).mean(axis=1) >= 0.75
     longest = np.where(is_grid, 1.5 * low, np.maximum(high + _OUTAGE * (high - low), 1.5 * high))
     return np.where(is_grid, low, median), longest
-
-
-def nearest_grid(times: np.ndarray) -> tuple[np.ndarray, float] | None:
-    """The places of distinct, ascending times on an even grid that they just miss, and its step.
-
-    They may all jitter a little, and a few single ones by up to half a step.
-    """
-    gaps = np.diff(times)
-    multiples = gaps / np.median(gaps[gaps < 1.5 * np.quantile(gaps, 0.1, method="higher")])
-    whole = multiples.round()
-    errors = np.abs(multiples - whole)
-    stray = errors > 0.1
-    allowed = max(len(gaps) // 10, 2) if len(gaps) >= 8 else 0
-    if errors.max() <= 1e-9 or not whole.all() or stray.sum() > allowed:
-        return None
-    if (stray[:-4] & stray[1:-3] & stray[2:-2] & stray[3:-1] & stray[4:]).any():
-        return None  # That is another rate.
-    step = float(gaps[~stray].sum() / whole[~stray].sum())
-    return times[0] + step * np.r_[0, whole.cumsum()], step
-
-
-def nearest_grid_so_far(times: np.ndarray, width: float) -> tuple[np.ndarray, float] | None:
-    """`nearest_grid`, with each time placed only by the first stamps and those before it.
-
-    So few stamps give the step too roughly, so it is taken to divide the window's `width`.
-    """
-    gaps = np.diff(times)
-    first = gaps[: FIRST_STAMPS - 1]
-    whole = np.round(first / np.median(first[first < 1.5 * first.min()]))
-    rough = first.sum() / whole.sum()
-    jitter, steps = np.abs(first / rough - whole).max(), round(width / rough)
-    doubt = 0.1 + steps * jitter / whole.sum()
-    if jitter > _JITTER or not (steps and abs(width / rough - steps) < doubt < 0.5):
-        return None
-    step = width / steps
-    whole = np.round(gaps / step)
-    errors = gaps / step - whole
-    strays = np.convolve(np.abs(errors) > _JITTER, np.ones(_BESIDE))[: len(gaps)]
-    # One stray stamp spoils two gaps. More are another rate, and keep their lengths.
-    errors[(strays > 2) | (whole == 0)] = 0
-    return (
-        None if np.abs(errors).max() <= 1e-9 else (times - step * np.r_[0, errors.cumsum()], step)
-    )

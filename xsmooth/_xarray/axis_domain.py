@@ -11,9 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from .._dask.rechunking import is_lazy
-from .._model.arrange import mostly_lacks_rows, returns_its_samples
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
+from .._model.window_counts import mostly_lacks_rows, returns_its_samples
 from .alignment import broadcastable, check_dims, find_coordinate, own_coordinate, values_of
 from .arguments import for_dim
 from .cf import bare, target_attrs

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._model.arrange import arrange, demand_complete_windows
+from .._model.arrange import arrange
 from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
-from .._model.sampling import nearest_grid, nearest_grid_so_far
+from .._model.even_grids import nearest_grid, nearest_grid_so_far
+from .._model.window_counts import demand_complete_windows
 from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options

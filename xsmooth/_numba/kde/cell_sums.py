@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..._model.density_bandwidths import merge_moments
 from ..._model.kernels import CUSTOM, Kernel
-from ..._model.support import MOST_POINTS, Support, merge_moments
+from ..._model.support import MOST_POINTS, Support
 from ..axis.window_batches import read_valid
 from ..batching import as_floats, run_jobs
 from ..simd import LANES, allocating, load, reassociating
