@@ -54,14 +54,16 @@ def test_moments_are_those_of_the_pooled_samples(rng, calendar, gaps):
             np.testing.assert_allclose(same, expected, atol=1e-9)
 
 
-def test_day_tables_merge_without_cancelling(rng):
+def test_days_are_pooled_without_cancelling(rng):
     values = np.where(rng.random((3, 60)) < 0.5, np.nan, 1e8 + rng.normal(size=(3, 60)))
     weights, days = rng.random(values.shape), rng.integers(-1, 9, 60)
-    first, second, whole = (
-        DayTable.of(values[:, part], weights[:, part], days[part], 10, True)
-        for part in (slice(20), slice(20, 60), slice(60))
-    )
-    np.testing.assert_allclose(first.merge(second), whole, rtol=0, atol=1e-6)
+    shares = (weights * np.isfinite(values))[:, None] * (days == np.arange(10)[:, None])
+    mass, offsets = shares.sum(axis=-1), np.nan_to_num(values - 1e8)[:, None]
+    shares /= np.where(mass > 0, mass, np.nan)[..., None]
+    mean = (shares * offsets).sum(axis=-1)
+    variance = (shares * (offsets - mean[..., None]) ** 2).sum(axis=-1)
+    found = DayTable.of(values, weights, days, 10, True)
+    np.testing.assert_allclose(found, [mass, 1e8 + mean, variance], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("others", [0, 1])

@@ -4,6 +4,7 @@ import numpy as np
 
 from .estimator import Piece
 from .options import ROUNDING
+from .turns import whole_turns
 
 
 def departures_from_tables(axis: int, turn: float, piece: Piece) -> dict[str, np.ndarray]:
@@ -34,7 +35,7 @@ def _subtract(
     else:
         out = np.subtract(values, out, dtype=out.dtype)
     if turn:
-        out -= turn * np.round(out / turn)
+        out -= whole_turns(out, turn)
     if spread is None:
         return out
     if (spread == 0).any():  # There the usual value is no departure, and any other has no measure.

@@ -14,8 +14,6 @@ from .sampling import BESIDE, FIRST_STAMPS, JITTER
 
 # A grid has this share of the stamps within this many steps of their own.
 _ON_GRID, _NEAR = 0.8, 0.25
-
-
 #: A stamp may lie this many steps off the grid.
 _MOST_OFF_GRID = 0.2
 #: Stamps more than this many steps apart need not be on one grid, as when a logger restarts.

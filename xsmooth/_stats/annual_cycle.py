@@ -8,6 +8,7 @@ import numpy as np
 
 from .._model.axis import AxisGeometry, SharedAxis, nearest
 from .._model.options import ROUNDING, Fit
+from .._model.turns import whole_turns
 from .._numba.axis.window_batches import new_outputs
 from .._numba.batching import Batch, as_floats, for_each_batch, series_per_thread
 from .._numba.pooling import BATCH_SERIES, pool_days
@@ -42,23 +43,8 @@ class DayTable(NamedTuple):
         weights = None if weights is None else as_floats(weights)
         return cls(*pool_days(as_floats(values), weights, days, count, spread))
 
-    @np.errstate(invalid="ignore")
-    def merge(self, other: Self) -> Self:
-        """The table of both sets of samples. No term cancels (Chan, Golub and LeVeque 1983)."""
-        mass = self.mass + other.mass
-        share, step = other.mass / mass, other.mean - self.mean
 
-        def either(own: np.ndarray, others: np.ndarray, both: np.ndarray) -> np.ndarray:
-            return np.where(other.mass == 0, own, np.where(self.mass == 0, others, both))
-
-        mean = either(self.mean, other.mean, self.mean + share * step)
-        if self.variance is None or other.variance is None:
-            return type(self)(mass, mean)
-        both = self.mass / mass * (self.variance + share * step**2) + share * other.variance
-        return type(self)(mass, mean, either(self.variance, other.variance, both))
-
-
-def sample_days(line: SharedAxis, length: int) -> np.ndarray:
+def _sample_days(line: SharedAxis, length: int) -> np.ndarray:
     """For each of `length` samples, the place in the result of its day; -1 if it has no date."""
     days = np.full(length, -1)
     own = line.originals
@@ -66,8 +52,8 @@ def sample_days(line: SharedAxis, length: int) -> np.ndarray:
     return days
 
 
-def line_of_days(line: SharedAxis, days: np.ndarray) -> SharedAxis:
-    """The line whose samples are the rows of a `DayTable`, given `sample_days`."""
+def _line_of_days(line: SharedAxis, days: np.ndarray) -> SharedAxis:
+    """The line whose samples are the rows of a `DayTable`, given `_sample_days`."""
     firsts = np.flatnonzero(np.diff(line.positions, prepend=-np.inf))
     return replace(
         line,
@@ -78,13 +64,13 @@ def line_of_days(line: SharedAxis, days: np.ndarray) -> SharedAxis:
     )
 
 
-def needs_samples(dtype: np.dtype, line: SharedAxis, fit: Fit) -> bool:
+def _needs_samples(dtype: np.dtype, line: SharedAxis, fit: Fit) -> bool:
     """Whether the moments need more than a `DayTable`."""
     return bool(not fit.local or fit.circular or dtype.kind == "c" or np.any(line.needed > 1))
 
 
-def table_moments(table: DayTable, line: SharedAxis, fit: Fit) -> list[np.ndarray]:
-    """The smooth mean and, if the table has variances, standard deviation; on `line_of_days`."""
+def _table_moments(table: DayTable, line: SharedAxis, fit: Fit) -> list[np.ndarray]:
+    """The smooth mean and, if the table has variances, standard deviation; on `_line_of_days`."""
     mass = _shared_if_alike(table.mass)
     mean = _fit_mean(table.mean, mass, line, fit)
     if table.variance is None:
@@ -114,9 +100,9 @@ def seasonal_moments(
 
     if not values.size or not len(line.rows):
         return blank()
-    days = sample_days(line, values.shape[-1])
-    pooled = line_of_days(line, days)
-    pools = len(pooled.rows) < len(line.rows) and not needs_samples(values.dtype, line, fit)
+    days = _sample_days(line, values.shape[-1])
+    pooled = _line_of_days(line, days)
+    pools = len(pooled.rows) < len(line.rows) and not _needs_samples(values.dtype, line, fit)
     if not (pools or spread or _needs_blanking(values, weights, days)):
         return [_fit_mean(values, None, line, fit, threads)]
     out = blank()
@@ -125,7 +111,7 @@ def seasonal_moments(
         batch: Batch, values: np.ndarray, weights: np.ndarray | None, line: SharedAxis
     ) -> None:
         if pools:
-            found = table_moments(DayTable.of(values, weights, days, line.size, spread), line, fit)
+            found = _table_moments(DayTable.of(values, weights, days, line.size, spread), line, fit)
         else:
             found = _sample_moments(values, weights, line, fit, days, spread)
         for result, one in zip(out, found, strict=True):
@@ -149,7 +135,7 @@ def _sample_moments(
     days: np.ndarray,
     spread: bool,
 ) -> list[np.ndarray]:
-    """`table_moments`, for the fits that need each sample."""
+    """`_table_moments`, for the fits that need each sample."""
     if spread or _needs_blanking(values, weights, days):
         values = blank_invalid(values, weights, line)
     mean = _fit_mean(values, weights, line, fit)
@@ -157,7 +143,7 @@ def _sample_moments(
         return [mean]
     departures = values - mean.take(days, axis=-1)
     if fit.circular:  # The shorter way round.
-        departures -= fit.circular * np.round(departures / fit.circular)
+        departures -= whole_turns(departures, fit.circular)
     return [mean, _fit_spread(np.abs(departures) ** 2, weights, line, fit, mean)]
 
 
@@ -202,7 +188,7 @@ def seasonal_quantiles(
     out = new_outputs(values, len(q), line.size)
     if not values.size or not len(line.rows):
         return out
-    days = sample_days(line, values.shape[-1])
+    days = _sample_days(line, values.shape[-1])
 
     def work(
         batch: Batch, values: np.ndarray, weights: np.ndarray | None, line: SharedAxis
@@ -239,7 +225,7 @@ def _smooth_curves(
     """
     mass = DayTable.of(values, weights, days, line.size, False).mass
     given = np.where(mass > 0, curves.astype(float), np.nan)
-    line, fit = line_of_days(line, days), replace(fit, iterations=0)
+    line, fit = _line_of_days(line, days), replace(fit, iterations=0)
     mass = _shared_if_alike(mass)[None]
     smoothed = smooth(given, mass, line, fit)
     if fit.degree == 1:

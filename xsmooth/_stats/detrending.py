@@ -12,10 +12,9 @@ from .._model.axis import AxisGeometry
 from .._model.cycles import Cycles, sample_times
 from .._model.options import Fit, result_dtype
 from .._numba.batching import Batch, cut_series, run_jobs, take_batch
-from .._numba.whole_series import FAINTEST_WAVE, SAMPLES_PER_COLUMN, solve_series
-from .robustness import robustness_weights
+from .._numba.whole_series import FAINTEST_WAVE, SAMPLES_PER_COLUMN
 from .samples import Samples, fill_by_batch
-from .seasonal_cycle import cycle_level, form_design, remove_cycle
+from .seasonal_cycle import combine, cycle_level, form_design, remove_cycle, solve_robustly
 
 # A column is left out once earlier ones explain all but this share of its squares.
 _COLLINEAR = 1e-13
@@ -47,19 +46,9 @@ def detrend_series(
 def _polynomial(samples: Samples[AxisGeometry], fit: Fit, cycles: Cycles) -> np.ndarray:
     times = sample_times(samples.geometry, samples.values.shape[1])
     design, _ = form_design(times, cycles.waves(times), fit.degree)
-
-    def fitted(robustness: np.ndarray | None, waves: bool = True) -> np.ndarray:
-        weights = samples.weights
-        if robustness is not None:
-            weights = robustness if weights is None else robustness * weights
-        found = solve_series(samples.values, weights, design)
-        used = np.nan_to_num(found.coefficients) * (waves | ~design.is_wave)
-        if not waves:
-            used[:, 0] += cycle_level(design.is_wave, found.coefficients, found.means)
-        return np.einsum("...c,...cn->...n", used, design.columns)
-
-    last = robustness_weights(samples.values, fitted, fit.iterations) if fit.iterations else None
-    return fitted(last, waves=False)
+    found = solve_robustly(samples.values, samples.weights, design, fit.iterations)
+    level = cycle_level(design.is_wave, found.coefficients, found.means)
+    return combine(design, found, ~design.is_wave) + level[:, None]
 
 
 def sum_products(

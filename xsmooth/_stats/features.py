@@ -59,7 +59,7 @@ class Cycle:
         return factors
 
 
-def find_cycle(samples: Samples[AxisGeometry], period: float) -> Cycle | None:
+def detect_cycle(samples: Samples[AxisGeometry], period: float) -> Cycle | None:
     """`period` is in the units that derivatives are given per."""
     valid = samples.values == samples.values
     turns = sample_times(samples.geometry, valid.shape[1]) / period

@@ -8,7 +8,7 @@ from .._model.axis import SharedAxis
 from .._model.filters import Filter
 from .._model.options import Fit, result_dtype
 from .._numba.convolution.filtering import filter_series
-from .smoothing import as_angles, real_parts, unit_vectors
+from .smoothing import as_angles, as_phasors, real_parts, sample_parts
 
 
 def apply_filter(
@@ -19,11 +19,9 @@ def apply_filter(
     out = np.empty_like(values, result_dtype(values.dtype), shape=shape, subok=False)
     samples, found = values, out
     if fit.circular:
-        values, found = unit_vectors(values, fit), np.empty_like(out, complex)
-    if values.dtype.kind == "c":  # A sample is valid only if both its parts are.
-        values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
+        values, found = as_phasors(values, fit), np.empty_like(out, complex)
     run = filter_series if line.even or np.diff(line.positions).all() else _filter_repeats
-    for part, result in zip(real_parts(values), real_parts(found), strict=True):
+    for part, result in zip(sample_parts(values), real_parts(found), strict=True):
         run(part, line, design, threads, result)
     if fit.circular:
         as_angles(found, samples, 1, fit, out)

@@ -8,8 +8,8 @@ from .._numba.batching import Batch
 from .._numba.simd import vectors
 from .._numba.spread.deviations import compare_deviations, find_steps
 from .._numba.tiles import Tiles
-from .samples import Samples
-from .window_statistics import for_each_samples, for_each_tiles, window_quantiles
+from .samples import Samples, for_each_samples
+from .window_statistics import for_each_tiles, window_quantiles
 
 #: The standard deviation of normal noise, in median absolute deviations.
 SIGMA_PER_MAD = 1.4826

@@ -12,10 +12,11 @@ from .._numba.axis.influence import lay_out_series
 from .._numba.axis.rows import Rows
 from .bands import FEWEST_RESIDUALS, Noise, ar1_freedom, count_valid, white_noise
 from .samples import Samples
+from .slow_noise import highest_phi
 from .time_order import median_steps, time_order, without_period
 
-# The search for phi: its cap in a short series, its precision as a share of 1 - phi, its passes.
-_CAP, _TOLERANCE, _MOST_PASSES = 0.99, 1e-3, 30
+# The search for phi: its precision as a share of 1 - phi, and its passes.
+_TOLERANCE, _MOST_PASSES = 1e-3, 30
 # Series are taken a few at a time, so that their rows can be kept between the passes for phi.
 _ROW_SAMPLES = 1 << 15
 
@@ -90,11 +91,9 @@ class RowModel:
         self.timeline = without_period(samples.geometry)
         plain = self.timeline is samples.geometry
         self.order = time_order(samples, self.ragged if plain else None)
-        places, bounds = self.order.places, self.order.bounds
-        self.owner = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        self.own = np.arange(len(places))
-        self.ranks = np.empty(samples.values.size, np.int64)
-        self.ranks[places] = self.own
+        places = self.order.places
+        self.owner, self.own = self.order.owners(), np.arange(len(places))
+        self.ranks = self.order.ranks(samples.values.size)
         targets = self.own if plain else np.argsort(self.ranks[self.ragged.outputs])
         self.rows = Rows(self.ragged, targets, self.ranks[self.ragged.sources])
         weights = np.ones(len(places)) if samples.weights is None else samples.weights.take(places)
@@ -130,7 +129,7 @@ class RowModel:
         neighbours = weights * (paired * 1.0 + np.roll(paired, 1))
         pairs = 2 * self.root * np.roll(self.root, -1) * paired
 
-        cap = np.maximum(_CAP, 1 - 10 / count)
+        cap = highest_phi(count)
         active = squares > rounding
         search = _Search(np.where(active, 1 - roughness / 2, 0).clip(0, cap), cap, active)
         for _ in range(_MOST_PASSES):

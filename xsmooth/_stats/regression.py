@@ -10,7 +10,7 @@ from .._numba.axis.window_batches import new_outputs
 from .._numba.batching import Batch, as_floats, for_each_batch, take_batch
 from .._numba.regression.regress import fit_terms
 from .robustness import robustness_weights
-from .smoothing import real_parts
+from .smoothing import real_parts, sample_parts
 
 # Samples in a batch of robust passes, which hold several copies of every output.
 _ROBUST_SAMPLES = 1 << 19
@@ -33,14 +33,14 @@ def regress(
     weights = None if weights is None else as_floats(weights)
     terms = [np.asarray(term, float) for term in terms]
     blank = complex(np.nan, np.nan) if values.dtype.kind == "c" else np.nan
-    for array in [*terms, values] if values.dtype.kind == "c" else terms:
+    for array in terms:
         if not np.isfinite(array).all():
             values = np.where(np.isfinite(array), values, blank)
     if terms_at is None:
         has_halos = geometry.size != values.shape[-1]
         own = geometry.originals if isinstance(geometry, SharedAxis) and has_halos else slice(None)
         terms_at = [term[..., own] if term.shape[-1] > 1 else term for term in terms]
-    for part, result in zip(real_parts(values), real_parts(out), strict=True):
+    for part, result in zip(sample_parts(values), real_parts(out), strict=True):
         _regress_real(as_floats(part), weights, terms, terms_at, geometry, fit, threads, result)
     return {"estimate": out[0], "trend": out[1], "coefficients": out[2:]}
 

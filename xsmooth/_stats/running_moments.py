@@ -13,8 +13,8 @@ from .._numba.simd import vectors
 from .._numba.spread.central import central_products
 from .._numba.spread.sliding import sliding_moments
 from .._numba.tiles import Tiles
-from .samples import Samples
-from .window_statistics import for_each_samples, for_each_tiles, masses, plain_mean
+from .samples import Samples, for_each_samples
+from .window_statistics import for_each_tiles, masses, plain_mean
 
 # A variance below this share of the mean square has lost that many digits of its 15. It is then
 # summed again, about its window's own mean.

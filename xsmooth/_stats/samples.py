@@ -9,12 +9,17 @@ from typing import Generic, NamedTuple, Self
 import numpy as np
 
 from .._model.axis import AxisGeometry
+from .._model.geometry import Geometry
 from .._model.options import Fit
+from .._model.turns import whole_turns
 from .._numba.batching import AnyGeometry, Batch, for_each_batch, share_memory, take_batch
 from .._numba.smoother import Smoother
 from . import bands
 from .regression import regress, robustness_with_terms
 from .smoothing import blank_invalid, last_robustness, smooth, smoother_for
+
+# The maps of a batch share one search for windows, but it holds several float64 copies of them.
+_MOST_SAMPLES = 1 << 23
 
 
 class Residuals(NamedTuple):
@@ -136,7 +141,7 @@ class Samples(Generic[AnyGeometry]):
             fitted = own._regress(fit)["estimate"]
         plain = self.values - (own.smooth(fit) if fitted is None else fitted)
         if fit.circular:  # The shorter way round.
-            plain -= fit.circular * np.round(plain / fit.circular)
+            plain -= whole_turns(plain, fit.circular)
         if not fit.iterations:
             return Residuals(plain, plain, None)
         robustness = own.robustness(fit)
@@ -159,19 +164,46 @@ def fill_by_batch(
 
     A batch with no valid sample is skipped.
     """
-    most = smoother_for(geometry).inference_batch_size(values, geometry)
-    is_one_batch = most >= math.prod(values.shape[: -geometry.ndim])
 
-    def work(
-        batch: Batch, values: np.ndarray, weights: np.ndarray | None, geometry: AnyGeometry
-    ) -> None:
-        cut = [take_batch(term, batch) for term in terms]
-        samples = Samples.of(values, weights, geometry, threads if is_one_batch else 1, cut)
-        if np.isnan(samples.values).all():
-            return
-        with np.errstate(all="ignore"):  # Empty and noiseless series divide by zero.
+    def work(batch: Batch, samples: Samples[AnyGeometry]) -> None:
+        if not np.isnan(samples.values).all():
             for name, found in find(samples).items():
                 out[name][batch] = found.reshape(out[name][batch].shape)
 
+    most = smoother_for(geometry).inference_batch_size(values, geometry)
+    _in_batches(work, values, weights, geometry, most, threads, terms)
+
+
+def for_each_samples(
+    work: Callable[[Batch, Samples], None],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: Geometry,
+    threads: int,
+) -> None:
+    """Call `work` on every batch, if there are targets. Here maps too come a few at a time."""
+    if targets := math.prod(geometry.target_shape):
+        length = max(math.prod(values.shape[-geometry.ndim :]), targets)
+        most = smoother_for(geometry).inference_batch_size(values, geometry)
+        most = max(min(most, _MOST_SAMPLES // length), 1)
+        _in_batches(work, values, weights, geometry, most, threads)
+
+
+def _in_batches(
+    work: Callable[[Batch, Samples[AnyGeometry]], None],
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    geometry: AnyGeometry,
+    most: int,
+    threads: int,
+    terms: Sequence[np.ndarray] = (),
+) -> None:
+    is_one_batch = most >= math.prod(values.shape[: -geometry.ndim])
+
+    def convert(batch: Batch, part: np.ndarray, mass: np.ndarray | None, own: AnyGeometry) -> None:
+        cut = [take_batch(term, batch) for term in terms]
+        with np.errstate(all="ignore"):  # Empty and noiseless series divide by zero.
+            work(batch, Samples.of(part, mass, own, threads if is_one_batch else 1, cut))
+
     most = most if is_one_batch else share_memory(most, threads)
-    for_each_batch(work, values, weights, geometry, most, threads)
+    for_each_batch(convert, values, weights, geometry, most, threads)

@@ -49,6 +49,27 @@ def form_design(
     return Design(stack, np.where(known, times, np.nan), order, is_wave, spans), half[:, 0]
 
 
+def solve_robustly(
+    values: np.ndarray, weights: np.ndarray | None, design: Design, iterations: int
+) -> Solution:
+    """`solve_series`, under the weights of so many robust passes."""
+
+    def solve(robustness: np.ndarray | None) -> Solution:
+        if robustness is None:
+            return solve_series(values, weights, design)
+        return solve_series(values, robustness if weights is None else robustness * weights, design)
+
+    if not iterations:
+        return solve(None)
+    return solve(robustness_weights(values, lambda last: combine(design, solve(last)), iterations))
+
+
+def combine(design: Design, solution: Solution, used: np.ndarray | bool = True) -> np.ndarray:
+    """The fitted values of the `used` columns, of shape (series, samples)."""
+    coefficients = np.nan_to_num(solution.coefficients) * used
+    return np.einsum("...c,...cn->...n", coefficients, design.columns)
+
+
 def cycle_level(is_wave: np.ndarray, coefficients: np.ndarray, means: np.ndarray) -> np.ndarray:
     """What the waves owe to the level of each series.
 
@@ -88,22 +109,9 @@ def remove_cycle(samples: Samples[AxisGeometry], fit: Fit, cycles: Cycles) -> Sa
         times, waves, DEGREE_BESIDE_CYCLE, [_shared(term) for term in samples.terms]
     )[0]
     weights = None if weights is None else _shared(weights)
-
-    def solve(robustness: np.ndarray | None) -> Solution:
-        if robustness is None:
-            return solve_series(values, weights, design)
-        return solve_series(values, robustness * (1 if weights is None else weights), design)
-
-    def combine(solution: Solution, used: np.ndarray | bool = True) -> np.ndarray:
-        coefficients = np.nan_to_num(solution.coefficients) * used
-        return np.einsum("...c,...cn->...n", coefficients, design.columns)
-
-    robustness = None
-    if fit.iterations:
-        robustness = robustness_weights(values, lambda last: combine(solve(last)), fit.iterations)
-    solution = solve(robustness)
+    solution = solve_robustly(values, weights, design, fit.iterations)
     level = cycle_level(design.is_wave, solution.coefficients, solution.means)
-    cycle = combine(solution, design.is_wave) - level[:, None]
+    cycle = combine(design, solution, design.is_wave) - level[:, None]
     return replace(samples, values=values - cycle)
 
 

@@ -33,8 +33,13 @@ class Colour(NamedTuple):
     freedom: np.ndarray
 
 
+def highest_phi(count: np.ndarray) -> np.ndarray:
+    """The cap on the correlation, which a longer series can tell more closely from 1."""
+    return np.maximum(CAP, 1 - 10 / count)
+
+
 def is_capped(phi: np.ndarray, count: np.ndarray) -> np.ndarray:
-    return phi >= np.maximum(CAP, 1 - 10 / count) - 1e-6
+    return phi >= highest_phi(count) - 1e-6
 
 
 def cosine_powers(values: np.ndarray, bounds: np.ndarray, bins: int) -> np.ndarray:

@@ -52,7 +52,7 @@ def last_robustness(
 ) -> np.ndarray | None:
     """The weights of the last robust pass, or None if all are 1; values from `blank_invalid`."""
     if fit.circular:
-        values, fit = unit_vectors(values, fit), replace(fit, circular=0.0)
+        values, fit = as_phasors(values, fit), replace(fit, circular=0.0)
     return _robust_passes(values, weights, geometry, fit, threads)[0]
 
 
@@ -82,7 +82,7 @@ def _smooth_angles(
     out: np.ndarray,
 ) -> None:
     """The direction of the smoothed unit vectors, or the rate at which it turns."""
-    radians, vectors = 2 * np.pi / fit.circular, unit_vectors(values, fit)
+    radians, vectors = 2 * np.pi / fit.circular, as_phasors(values, fit)
 
     def smooth_vectors(deriv: int) -> np.ndarray:
         found, plain = np.empty_like(out, complex), replace(fit, circular=0.0, deriv=deriv)
@@ -117,7 +117,7 @@ def as_angles(
 
 
 @np.errstate(invalid="ignore")
-def unit_vectors(angles: np.ndarray, fit: Fit) -> np.ndarray:
+def as_phasors(angles: np.ndarray, fit: Fit) -> np.ndarray:
     return np.exp(2j * np.pi / fit.circular * angles.astype(float))
 
 
@@ -143,10 +143,8 @@ def _plan(
     values: np.ndarray, weights: np.ndarray | None, geometry: Geometry, fit: Fit, threads: int
 ) -> list[Smoother]:
     """One smoother for each of `real_parts`."""
-    if values.dtype.kind == "c":  # A sample is valid only if both its parts are.
-        values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
     smoother = smoother_for(geometry)
-    return [smoother(part, weights, geometry, fit, threads) for part in real_parts(values)]
+    return [smoother(part, weights, geometry, fit, threads) for part in sample_parts(values)]
 
 
 def _apply(
@@ -158,3 +156,10 @@ def _apply(
 
 def real_parts(array: np.ndarray) -> list[np.ndarray]:
     return [array.real, array.imag] if array.dtype.kind == "c" else [array]
+
+
+def sample_parts(values: np.ndarray) -> list[np.ndarray]:
+    """`real_parts` of samples, which are valid only if both their parts are."""
+    if values.dtype.kind == "c":
+        values = np.where(np.isfinite(values), values, complex(np.nan, np.nan))
+    return real_parts(values)

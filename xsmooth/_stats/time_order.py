@@ -29,6 +29,16 @@ class TimeOrder(NamedTuple):
     #: Each series' median step.
     typical: np.ndarray
 
+    def owners(self) -> np.ndarray:
+        """The series of each sample."""
+        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+
+    def ranks(self, size: int) -> np.ndarray:
+        """The inverse of `places`, for a flat array of this size; undefined at invalid samples."""
+        ranks = np.empty(size, np.int64)
+        ranks[self.places] = np.arange(len(self.places))
+        return ranks
+
 
 def without_period(axis: AxisGeometry) -> AxisGeometry:
     """The axis itself if it has no period. To the noise, pooled cycles are far apart."""

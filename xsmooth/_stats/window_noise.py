@@ -114,7 +114,7 @@ def from_cosines(
     if band.noise == "auto" and not band.simultaneous:
         plain = fit == fit.at_samples() and samples.geometry.estimates_every_sample
         white = (own if plain else few.smoother(fit)).variance()[kinds]
-    ranks = _ranks(order, samples)
+    ranks = order.ranks(samples.values.size)
     variances, correlations = estimate_variances(samples, fit, wanted, ranks, scale, decay, white)
     return Uncertainty(noise, leverage[kinds], variances * excess, correlations)
 
@@ -139,14 +139,8 @@ def _exact_ar1(
 def _mean_links(phi: np.ndarray, order: TimeOrder) -> np.ndarray:
     """The mean correlation of each series' neighbours, given that over its typical step."""
     sizes = np.diff(order.bounds)
-    owner = np.repeat(np.arange(len(sizes)), sizes)
+    owner = order.owners()
     return (np.bincount(owner, phi[owner] ** order.steps, len(sizes)) - phi) / (sizes - 1)
-
-
-def _ranks(order: TimeOrder, samples: Samples) -> np.ndarray:
-    ranks = np.empty(samples.values.size, np.int64)
-    ranks[order.places] = np.arange(len(order.places))
-    return ranks
 
 
 def _influence_with_terms(
@@ -161,11 +155,8 @@ def _influence_with_terms(
     targets = np.flatnonzero(np.isnan(leverage.take(ragged.outputs)))
     if len(targets):
         order = time_order(own)
-        ranks, places, ones = (
-            _ranks(order, own),
-            ragged.outputs[targets],
-            np.ones(len(order.places)),
-        )
+        ranks, places = order.ranks(own.values.size), ragged.outputs[targets]
+        ones = np.ones(len(order.places))
         forms = TermRows(own, ragged, targets, ranks, whole=True).forms(
             ones, 1e3 * ones, ranks[places]
         )
@@ -219,7 +210,7 @@ def _variance_profile(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's variance over its series' mean; the mean square of the part that is slow."""
     sizes, profile = np.diff(order.bounds), np.ones(len(residuals))
-    length, owner = samples.values.shape[1], np.repeat(np.arange(len(sizes)), sizes)
+    length, owner = samples.values.shape[1], order.owners()
     if cycles.year:
         times = sample_times(axis, length)
         own = np.broadcast_to(times, samples.values.shape).take(order.places)

@@ -1,6 +1,5 @@
 """Quantiles of each window, and what the statistics beside the polynomial fit have in common."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,42 +9,18 @@ from .._model.axis import AxisGeometry
 from .._model.geometry import Geometry
 from .._model.options import Fit, result_dtype
 from .._numba.axis.axis_tiles import list_axis_tiles
-from .._numba.batching import Batch, for_each_batch
+from .._numba.batching import Batch
 from .._numba.coasts.coastal_smoother import list_coastal_tiles
 from .._numba.quantile.listed import tile_quantiles
 from .._numba.quantile.running import quantiles
 from .._numba.spatial.spatial_tiles import list_spatial_tiles
 from .._numba.tiles import Tiles
-from .samples import Samples
-from .smoothing import smoother_for
-
-# The maps of a batch share one search for windows, but it holds several float64 copies of them.
-_MOST_SAMPLES = 1 << 23
+from .samples import Samples, for_each_samples
 
 
 def plain_mean(fit: Fit) -> Fit:
     """The kernel average, which says by the rules of any fit which targets get a value."""
     return replace(fit, degree=0, guard=False)
-
-
-def for_each_samples(
-    work: Callable[[Batch, Samples], None],
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    geometry: Geometry,
-    threads: int,
-) -> None:
-    length = max(math.prod(values.shape[-geometry.ndim :]), math.prod(geometry.target_shape), 1)
-    most = smoother_for(geometry).inference_batch_size(values, geometry)
-    most = max(min(most, _MOST_SAMPLES // length), 1)
-    inner = threads if most >= math.prod(values.shape[: -geometry.ndim]) else 1
-
-    def convert(batch: Batch, part: np.ndarray, mass: np.ndarray | None, own: Geometry) -> None:
-        with np.errstate(all="ignore"):  # Empty and constant windows divide by zero.
-            work(batch, Samples.of(part, mass, own, inner))
-
-    if math.prod(geometry.target_shape):
-        for_each_batch(convert, values, weights, geometry, most, threads)
 
 
 def for_each_tiles(

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .._model.turns import whole_turns
 from .alignment import check_alignment, values_of
 from .arguments import for_dim
 from .axis_domain import AxisDomain
@@ -204,7 +205,7 @@ class Seasons:
         )
         share = np.where(is_skipped, (days - ring[after - 1]) / gaps, np.nan)
         step = end - start
-        step = step - turn * (step / turn).round() if turn else step
+        step = step - whole_turns(step, turn) if turn else step
         line = start + step * xr.Variable([self.name], share.astype(table.real.dtype))
         if turn:  # Keep to 0..360 or -180..180, as the ends do.
             low = (((start < 0) | (end < 0)) * (-turn / 2)).astype(table.dtype)
