@@ -6,6 +6,7 @@ import xarray as xr
 from scipy.spatial import KDTree
 
 from xsmooth._numba.spatial import radius_query, target_block
+from xsmooth._numba.spatial.boxes import Boxes
 
 from brute_force import brute_force
 from reference import assert_within_bound
@@ -32,17 +33,13 @@ def spy(monkeypatch):
 
 @pytest.fixture
 def queried(monkeypatch):
-    """How many points each kind of query of the samples' tree was made for."""
-    counts = {"radius": 0, "neighbors": 0}
+    """How many points the samples' tree was asked for the neighbours of."""
+    counts = {"neighbors": 0}
 
     class CountingTree(KDTree):
         def query(self, points, *args, **options):
             counts["neighbors"] += len(points)
             return super().query(points, *args, **options)
-
-        def query_ball_point(self, points, *args, **options):
-            counts["radius"] += 0 if options.get("return_length") else len(points)
-            return super().query_ball_point(points, *args, **options)
 
     monkeypatch.setattr(radius_query, "KDTree", CountingTree)
     return counts
@@ -115,9 +112,17 @@ def test_scattered_series_with_the_same_gaps_share_a_solve(rng, spy):
     assert len(writes) == 2 * len(solves)  # Eleven series fill two vectors.
 
 
-def test_nearby_targets_share_a_radius_query(rng, queried):
-    check_stations(stations(rng, 400), bandwidth=3.0)
-    assert 0 < queried["radius"] < 400 / 4
+@pytest.mark.parametrize("norm", [2, np.inf])
+def test_boxes_give_each_tile_its_windows_and_little_else(rng, norm):
+    points = rng.random((2003, 2))
+    tree = KDTree(points)
+    targets, reach = points[tree.indices[:80]], np.full(80, 0.1)
+    found, starts = Boxes.of(points, tree.indices).candidates(targets, reach, norm == 2, guess=0)
+    windows = tree.query_ball_point(targets, reach, norm).reshape(-1, 8)
+    for tile, own in zip(windows, np.split(found, starts[1:-1]), strict=True):
+        needed = set().union(*tile)
+        assert needed <= set(own)
+        assert len(own) < 3 * len(needed)
 
 
 def test_nearby_targets_share_a_neighbor_query(rng, queried):

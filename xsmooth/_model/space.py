@@ -1,5 +1,6 @@
 """Where the samples and targets lie in several dimensions. NumPy only."""
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass, replace
@@ -215,6 +216,11 @@ class SpatialGeometry(Geometry):
 
 def _table(arrays: list[np.ndarray]) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*arrays), axis=-1).reshape(-1, len(arrays))
+
+
+def is_known(table: np.ndarray) -> np.ndarray:
+    """Whether each row of coordinates is finite. NumPy is slow to reduce such short rows."""
+    return functools.reduce(np.logical_and, np.isfinite(table).T)
 
 
 def unit_vectors(longitude: np.ndarray, latitude: np.ndarray) -> list[np.ndarray]:

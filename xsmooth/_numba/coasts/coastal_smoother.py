@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ..._model.cell_edges import cell_edges
 from ..._model.options import Fit
-from ..._model.space import Coast, SpatialGeometry
+from ..._model.space import Coast, SpatialGeometry, is_known
 from ..spatial.neighbors import tree_for_neighbors
 from ..spatial.spatial_smoother import SpatialSmoother, _as_rows, _unbroadcast
 from ..spatial.spatial_tiles import list_spatial_tiles
@@ -162,7 +162,7 @@ def _plan_passes(
 def _find_coast(space: SpatialGeometry, mask: np.ndarray, edges: sparse.csr_array) -> Coast:
     """mask : (cells,). A cell of unknown position is as good as land."""
     table = space.sample_table()
-    known = np.isfinite(table).all(axis=1)
+    known = is_known(table)
     sea = mask & known
     kept = sea[edges.indices] & np.repeat(sea, np.diff(edges.indptr))
     starts = np.r_[0, kept.cumsum()][edges.indptr].astype(edges.indices.dtype)
@@ -177,7 +177,7 @@ def _nearest_cells(
 ) -> np.ndarray:
     """The one of some `cells` that each target lies in. On a border, the sea's first."""
     targets = space.target_table()
-    homes, known = np.zeros(len(targets), np.int64), np.isfinite(targets).all(axis=1)
+    homes, known = np.zeros(len(targets), np.int64), is_known(targets)
     if len(cells):
         tree = tree_for_neighbors(space, table, cells)
         ranks = np.arange(min(2 ** len(space.coordinates), len(cells))) + 1

@@ -9,7 +9,7 @@ from ..simd import LANES, bits, compiled, inner, load, store, store_run
 from ..spatial.pairs import Pairs
 
 # A first flood of this many cells finds which targets of a tile are joined to its first.
-_TRIAL_CELLS = 96
+_TRIAL_CELLS = 200
 #: More cells than any flood visits.
 ALL = 1 << 62
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..._model.kernels import KERNELS
 from ..._model.options import Fit
-from ..._model.space import Coast, SpatialGeometry
+from ..._model.space import Coast, SpatialGeometry, is_known
 from ..batching import stop_if_interrupted
 from ..simd import LANES, allocating, inline
 from ..spatial.convex_hull import ROUNDING, count_enclosing, hull_workspace
@@ -26,8 +26,8 @@ def reaches_cells(
 ) -> np.ndarray:
     """Whether one of the marked cells lies within the `reach` of each row of coordinates."""
     table, found = space.sample_table(), np.zeros(len(targets), bool)
-    cells = np.flatnonzero(marks & np.isfinite(table).all(axis=1))
-    known = np.isfinite(targets).all(axis=1)
+    cells = np.flatnonzero(marks & is_known(table))
+    known = is_known(targets)
     if len(cells):
         limits = (np.broadcast_to(reach, len(targets))[known] + 3 * space.tolerance) * (1 + 1e-9)
         most = float(limits.max(initial=0))

@@ -1,6 +1,5 @@
-"""Find the samples near each target with a k-d tree. Targets close together share a query."""
+"""Find the samples near each target with a k-d tree. Targets close together share a search."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..._model.kernels import CUSTOM, GAUSSIAN, Kernel
 from ..._model.space import SpatialGeometry, compass, refuse_if_large
 from ..coasts.flooding import drop_unjoined
 from ..simd import LANES, compiled, vectors
+from .boxes import Boxes
 from .pairs import EDGE, EXISTS, INVERSE, LIMIT, NEAR, POINT, UNIFORM, Pairs, list_pairs
 from .tuning import LEAF_SIZE, QUERY_SPREAD
 
@@ -90,7 +90,7 @@ class TargetWindows(NamedTuple):
 
 
 class RadiusQuery:
-    """The windows of some targets, found by batched radius queries."""
+    """The windows of some targets, found tile by tile."""
 
     def __init__(self, tree: SampleTree, targets: TargetWindows, kernel: Kernel) -> None:
         self.tree, self.targets, self.kernel = tree, targets, kernel
@@ -98,20 +98,20 @@ class RadiusQuery:
         boxed = kernel.code == GAUSSIAN and len(tree.space.coordinates) > 2 * tree.space.sphere
         self.norm = np.inf if boxed else 2.0
         scaled = tree.scaled(self.points)
-        reach = (targets.reach + 2 * tree.space.tolerance) * (1 + 1e-9)
-        #: The query that serves each target.
+        self.reach = reach = (targets.reach + 2 * tree.space.tolerance) * (1 + 1e-9)
+        self.boxes = Boxes.of(tree.kdtree.data, tree.kdtree.indices)
+        #: The query that estimates the size of each target's window.
         self.queries, centres = np.empty((2, len(scaled)), np.int64)
         radii = np.empty(len(scaled))
         count = _batch_queries(scaled, reach, self.queries, centres, radii)
-        self.centres, self.radii = scaled[centres[:count]], radii[:count]
         # Sizes steer only the blocks, so among many queries some can stand for the others.
         every = min(count // 1024 + 1, 8)
-        some = self.centres[::every], self.radii[::every]
+        some = scaled[centres[:count:every]], radii[:count:every]
         #: About how many points each query finds.
         self.counts = tree.kdtree.query_ball_point(*some, self.norm, return_length=True).repeat(
             every
         )
-        largest = np.abs(tree.points).max(axis=0, initial=0)
+        largest = np.array([np.abs(column).max(initial=0) for column in tree.points.T])
         self.resolution = np.maximum(rounding(largest), 4e-15 * tree.space.sphere) * tree.stretch
         if tree.space.sphere and tree.space.is_one_parallel:
             # Its curve would let a slope to the north stand in for a parabola along the row.
@@ -130,15 +130,13 @@ class RadiusQuery:
         tree, space = self.tree, self.tree.space
         chosen = np.arange(block.start, block.stop + (block.start - block.stop) % LANES)
         exists, chosen = chosen < block.stop, np.minimum(chosen, block.stop - 1)
-        queries = self.queries[chosen]
-        asked = slice(queries[0], queries[-1] + 1)
-        found = tree.kdtree.query_ball_point(
-            self.centres[asked], self.radii[asked], self.norm, return_sorted=False
+        candidates, bounds = self.boxes.candidates(
+            tree.scaled(self.points[chosen]),
+            self.reach[chosen],
+            self.norm == 2,
+            2 * int(self.counts[self.queries[chosen[::LANES]]].sum()),
         )
-        bounds = np.cumsum([0, *map(len, found)])
-        candidates = np.fromiter(itertools.chain.from_iterable(found), np.int64, bounds[-1])
-        spans = np.column_stack([queries[::LANES], queries[LANES - 1 :: LANES] + 1]) - queries[0]
-        spans = np.ascontiguousarray(bounds[spans])
+        spans = np.column_stack([bounds[:-1], bounds[1:]])
         room = int(np.minimum(np.diff(spans), len(tree.points)).sum()) + 1
 
         dimensions = len(space.coordinates) * with_offsets

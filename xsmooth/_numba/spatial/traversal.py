@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._model.options import Fit
-from ..._model.space import SpatialGeometry, refuse_if_large
+from ..._model.space import SpatialGeometry, is_known, refuse_if_large
 from ..batching import run_jobs
 from ..coasts.joined_neighbors import widen_near_land
 from ..simd import LANES, VECTOR_BYTES
@@ -173,9 +173,9 @@ def _query_windows(
     """The windows of the lattice's targets that may get a value, and which targets those are."""
     space = lattice.space
     samples, table = space.sample_table(), space.target_table()
-    usable = np.isfinite(samples).all(axis=1)
+    usable = is_known(samples)
     radius = np.broadcast_to(radius, len(table))
-    wanted = np.isfinite(table).all(axis=1) & np.isfinite(radius)
+    wanted = is_known(table) & np.isfinite(radius)
     if lattice.columns is None:
         usable &= valid
         if not fit.fill:

@@ -9,8 +9,8 @@ SHORTEST_FACTORISED_ROW = 24
 LONG_ROW = 64
 
 # Queries of the k-d tree, which cost more than the sums.
-#: Targets within this many reaches of the first of them share a radius query. More means fewer
-#: queries, but more candidates to discard.
+#: Targets within this many reaches of the first of them share the query that estimates the size of
+#: their windows. More means fewer queries, but an estimate that is further too high.
 QUERY_SPREAD = 0.55
 #: Points in a leaf. Large leaves make a tree quick to build, and queries return many points anyway.
 LEAF_SIZE = 32
