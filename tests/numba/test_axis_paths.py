@@ -68,6 +68,16 @@ def test_only_narrow_windows_are_summed_in_place(rng, spy, bandwidth, in_place):
     assert (bool(uncopied), bool(copied)) == (in_place, not in_place)
 
 
+@pytest.mark.parametrize("degree", [0, 2])
+def test_long_rows_of_a_users_kernel_are_summed_in_runs_of_float32(rng, spy, degree):
+    sums, data = spy(matrix, "apply_stage"), noise(rng, 700, 20, np.float32) + np.float32(280)
+    options = {"degree": degree, "kernel": lambda u: 1 - u**2}
+    result = xsmooth.local_poly(data, "x", 101, **options)
+    assert {call["panel"].dtype for call in sums} == {np.dtype(np.float32)}
+    expected = xsmooth.local_poly(data.astype(float), "x", 101, degree=degree)
+    np.testing.assert_allclose(result, expected, rtol=3e-6)
+
+
 def test_a_long_series_is_folded_into_stretches_that_share_a_matrix(rng, spy):
     fits = spy(dispatch, "fit_linearly")
     check(noise(rng, 5000, 1), 5.5, only=np.r_[:12, 310:325, 4975:5000])

@@ -99,7 +99,8 @@ def _of_variables(
 
 def _read(array: xr.DataArray) -> xr.DataArray:
     """An array whose data, if it was opened without Dask, is not read again at each use."""
-    return array.copy(deep=False, data=array.data)
+    data = array.data
+    return array if data is array.variable._data else array.copy(deep=False, data=data)
 
 
 def _nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.Dataset]:

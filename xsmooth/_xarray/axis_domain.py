@@ -13,7 +13,6 @@ import xarray as xr
 from .._dask.rechunking import is_lazy
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
-from .._model.window_counts import mostly_lacks_rows, returns_its_samples
 from .alignment import broadcastable, check_dims, find_coordinate, own_coordinate, values_of
 from .arguments import for_dim
 from .cf import bare, target_attrs
@@ -21,7 +20,7 @@ from .coordinate_values import CoordinateValues
 from .domain import Domain, GeometryAxis
 from .keywords import Options
 from .notices import warn
-from .positions import AxisPositions
+from .positions import AxisPositions, read_positions
 from .scale import Scale, stated_units, targets_on_scale, widths_on_scale
 from .time import find_unit
 from .units import Per
@@ -64,7 +63,10 @@ class AxisDomain(Domain):
     @cached_property
     def is_shared(self) -> bool:
         """Whether the positions are in memory and the same for all series."""
-        return self.coordinate.ndim == 1 and self.coordinate.chunks is None
+        variable = self.coordinate.variable
+        return isinstance(variable, xr.IndexVariable) or (
+            variable.ndim == 1 and variable.chunks is None
+        )
 
     @cached_property
     def reader(self) -> Callable[[Any], AxisPositions]:
@@ -73,7 +75,7 @@ class AxisDomain(Domain):
         bandwidth = None if isinstance(bandwidth, xr.DataArray) else bandwidth
         light = replace(self.options, weights=None, use_coordinate=None, bandwidth=bandwidth)
         sample = self._sample if self.coordinate.ndim > 1 else None
-        return partial(AxisPositions.of, light, self._name, Scale.of(self.coordinate), sample)
+        return partial(read_positions, light, self._name, Scale.of(self.coordinate), sample)
 
     @property
     def _name(self) -> str:
@@ -112,19 +114,9 @@ class AxisDomain(Domain):
     @cached_property
     def geometry(self) -> AxisGeometry:
         """The geometry of `encoded` for a bandwidth that is a single length."""
-        geometry = self.encoded.geometry_for(self.options.bandwidth)
-        if isinstance(geometry, SharedAxis) and returns_its_samples(geometry, self.options.fit):
-            outcome = "be NaN" if self.options.fit.deriv else "return its own sample"
-            warn(
-                f"each window along {self.dim!r} holds so few samples that every fit will just "
-                f"{outcome}; widen the window (bandwidth is a half-width) or lower the degree"
-            )
-        if isinstance(geometry, SharedAxis) and mostly_lacks_rows(geometry):
-            warn(
-                f"rows are absent from most windows along {self.dim!r}, so their means will be "
-                "NaN; say with min_periods how many samples are enough"
-            )
-        return geometry
+        for message in self.encoded.warnings:
+            warn(message)
+        return self.encoded.geometry
 
     @property
     def units(self) -> str | None:

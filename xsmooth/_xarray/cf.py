@@ -31,6 +31,7 @@ _INTEGER_FLAG_NAMES = re.compile(
     r"\b(qc|qa|qf|dqf|\w*mask|status|code|checksum|(id|type|class|category|quality( level)?)$"
     r"|scl|land ?(cover|use)|lulc|^(deployment|(cycle|mission|serial|station) number)$)\b"
 )
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|[\W_]+")
 _MEASURE_NAMES = re.compile(r"(area|vol)cell[aor]?|(cell|grid) area|area cell|[tu] ?area")
 
 
@@ -41,10 +42,7 @@ def variables_of(obj: Node) -> Mapping[Hashable, xr.Variable]:
 
 def words(text: Any) -> str:
     """A name in lower case, with its words apart: "SummaryQA_2" gives "summary qa 2"."""
-    apart = re.sub(
-        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|[\W_]+", " ", "" if text is None else str(text)
-    )
-    return apart.lower().strip()
+    return "" if text is None else _BETWEEN_WORDS.sub(" ", str(text)).lower().strip()
 
 
 def is_quantity(data: Any) -> bool:
@@ -62,7 +60,7 @@ def bare(array: xr.DataArray) -> xr.Variable:
     variable = array.variable
     if pint_units(array) is not None:
         variable = variable.copy(deep=False, data=variable.data.magnitude)
-    chunks = dict(zip(variable.dims, variable.chunks or (), strict=False))
+    chunks = dict(zip(variable.dims, (1 in variable.shape and variable.chunks) or (), strict=False))
     # Dask broadcasts an axis of length 1 once for each of its chunks, the empty ones too.
     if split := {dim: -1 for dim, sizes in chunks.items() if sum(sizes) == 1 < len(sizes)}:
         variable = variable.chunk(split)

@@ -197,7 +197,7 @@ class CoordinateEncoding:
             )
         else:
             length = (value.astype(float) if is_array else _as_float(value)) * self._per_number
-        if ((length <= 0) | (length > _LONGEST)).any() if is_array else not 0 < length <= _LONGEST:
+        if np.any((length <= 0) | (length > _LONGEST)) if is_array else not 0 < length <= _LONGEST:
             raise ValueError(f"{given} must be positive and finite, at most {_LONGEST:g}")
         return length if is_array else float(length)
 

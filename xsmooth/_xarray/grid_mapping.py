@@ -27,7 +27,7 @@ def _grid_mappings(obj: Node) -> list[Mapping[Hashable, Any]]:
 def described(obj: Node, coordinate: xr.DataArray) -> xr.DataArray:
     """A coordinate of `obj`, with the units that its name or the grid mapping implies."""
     coordinate = _as_numbers(coordinate)
-    if units_of(coordinate):
+    if coordinate.dtype.kind not in "iuf" or units_of(coordinate):
         return coordinate
     if coordinate.name not in ("x", "y"):
         return with_inferred_units(coordinate, units_by_name(coordinate))

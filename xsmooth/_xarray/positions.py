@@ -1,7 +1,7 @@
 """From a coordinate and the options to a geometry. Lengths are interpreted here, once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,18 @@ import pandas as pd
 from .._model.arrange import arrange
 from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
 from .._model.even_grids import nearest_grid, nearest_grid_so_far
-from .._model.window_counts import demand_complete_windows
+from .._model.options import Fit
+from .._model.window_counts import demand_complete_windows, mostly_lacks_rows, returns_its_samples
 from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options
 from .scale import Scale
 from .time import as_duration, is_fixed_length, is_sparse
+
+# The last few short coordinates are remembered, since a loop over stations reads the same again.
+_REMEMBERED, _REMEMBERED_VALUES = 8, 1 << 14
+#: Options of these types cannot change, and compare by value.
+_PLAIN = {str, int, float, bool, type(None), Fit}
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,29 @@ class AxisPositions:
         ends = self.outline.positions
         return 0.0 if self.even is None else float(ends[1] - ends[0]) / (len(self.even.values) - 1)
 
+    @cached_property
+    def geometry(self) -> AxisGeometry:
+        """The geometry for the options' bandwidth, which must be a single length."""
+        return self.geometry_for(self.options.bandwidth)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What is amiss with the windows of `geometry`."""
+        line, fit, dim = self.geometry, self.options.fit, self.options.dim
+        found = []
+        if isinstance(line, SharedAxis) and returns_its_samples(line, fit):
+            outcome = "be NaN" if fit.deriv else "return its own sample"
+            found.append(
+                f"each window along {dim!r} holds so few samples that every fit will just "
+                f"{outcome}; widen the window (bandwidth is a half-width) or lower the degree"
+            )
+        if isinstance(line, SharedAxis) and mostly_lacks_rows(line):
+            found.append(
+                f"rows are absent from most windows along {dim!r}, so their means will be "
+                "NaN; say with min_periods how many samples are enough"
+            )
+        return found
+
     def geometry_for(self, bandwidth: Any) -> AxisGeometry:
         """The geometry for a bandwidth as the user gave it, or an array of them, axis last."""
         if self.options.full_width:
@@ -127,6 +156,31 @@ class AxisPositions:
         if isinstance(geometry, SharedAxis):
             return demand_complete_windows(geometry)
         return _complete(geometry, window)
+
+
+def read_positions(
+    options: Options, name: str, scale: Scale, sample: CoordinateValues | None, values: Any
+) -> AxisPositions:
+    """`AxisPositions.of`. The values are the key, since an index can be changed in place."""
+    types = tuple(map(type, vars(options).values()))
+    if (
+        sample is None
+        and isinstance(values, np.ndarray)
+        and values.dtype.kind in "iufMm"
+        and values.size <= _REMEMBERED_VALUES
+        and _PLAIN.issuperset(types)
+        and options.fit.window.kernel.function is None
+    ):
+        return _remembered(options, types, name, scale, values.dtype, values.tobytes())
+    return AxisPositions.of(options, name, scale, sample, values)
+
+
+@lru_cache(_REMEMBERED)
+def _remembered(
+    options: Options, types: tuple[type, ...], name: str, scale: Scale, dtype: np.dtype, raw: bytes
+) -> AxisPositions:
+    """types : those of the options, which tell 1 from True."""
+    return AxisPositions.of(options, name, scale, None, np.frombuffer(raw, dtype))
 
 
 def _read_ends(

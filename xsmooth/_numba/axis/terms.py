@@ -47,7 +47,7 @@ class Terms(NamedTuple):
     code: int
     #: (terms of all tiles, LANES), a user's kernel, evaluated beforehand.
     table: np.ndarray
-    #: (tiles + 1,), where each tile's terms begin in `table`.
+    #: (tiles,), where each tile's terms begin in `table`.
     table_starts: np.ndarray
     #: No kernel weight is larger.
     peak: float = 1.0
@@ -71,7 +71,7 @@ def batches(windows: Windows, kernel: Kernel, size: int) -> Iterator[tuple[int, 
     size = -(-count // -(-count // max(size, 1))) if count else 1
     size = -(-size // LANES) * LANES
     for first in range(0, count, size):
-        yield first, windows.cut(first, first + size)
+        yield first, windows if size >= count else windows.cut(first, first + size)
 
 
 def new_terms(windows: Windows, tree: ProxyTree, kernel: Kernel) -> Terms:
@@ -80,11 +80,10 @@ def new_terms(windows: Windows, tree: ProxyTree, kernel: Kernel) -> Terms:
     terms = Terms(*space, kernel.code, vectors(0), np.empty(0, np.int64))
     if kernel.code != CUSTOM:
         return terms
-    starts = np.concatenate([[0], most_terms(windows).cumsum()])
-    table, members = vectors(starts[-1]), vectors(starts[-1])
-    members[:] = 0
-    _tabulate_distances(windows, tree, terms._replace(code=UNIFORM), starts, table, members)
-    inside = members > 0
+    most = most_terms(windows)
+    starts, table, members = np.empty_like(most), vectors(most.sum()), vectors(most.sum())
+    used = _tabulate_distances(windows, tree, terms._replace(code=UNIFORM), starts, table, members)
+    table, inside = table[:used], members[:used] > 0
     table[inside] = weights = kernel(table[inside])
     peak = max(float(weights.max(initial=0)), 1.0)
     return terms._replace(table=table, table_starts=starts, peak=peak, has_zeros=not weights.all())
@@ -98,19 +97,32 @@ def _tabulate_distances(
     starts: np.ndarray,
     distances: np.ndarray,
     members: np.ndarray,
-) -> None:
-    """List the terms of every tile, given `terms` with the uniform kernel.
+) -> int:
+    """List the terms of every tile, given `terms` with the uniform kernel; return their number.
 
-    starts : (tiles + 1,), where each tile's terms go.
+    A tile that repeats the one before, as most do on an even axis, shares its terms.
+
+    starts : (tiles,), receives where each tile's terms are.
     distances : (terms, LANES), receives the distance from each target, in reaches from 0 to 1.
     members : (terms, LANES), receives 1 where the sample is in the target's window, else 0.
     """
-    for tile in range(len(starts) - 1):
-        for term in range(list_terms(windows, tile, tree, SAMPLES_ONLY, terms)):
+    last = used = 0
+    for tile in range(len(starts)):
+        count = list_terms(windows, tile, tree, SAMPLES_ONLY, terms)
+        repeats = count == used - last
+        for term in range(count):
             distance = abs(load(terms.offsets, term))
             distance = where(distance < load_tile(windows.edge, tile, terms.lanes), distance, 1.0)
-            store(distances, starts[tile] + term, distance)
-            store(members, starts[tile] + term, load(terms.weights, term))
+            member = load(terms.weights, term)
+            store(distances, used + term, distance)
+            store(members, used + term, member)
+            if repeats:
+                change = abs(distance - load(distances, last + term))
+                repeats = largest(change + abs(member - load(members, last + term))) == 0.0
+        if not repeats:
+            last, used = used, used + count
+        starts[tile] = last
+    return used
 
 
 @inline
