@@ -160,7 +160,6 @@ def mark_wanted(stencil: Stencil, valid: np.ndarray, wanted: np.ndarray) -> None
             wanted[row // STRIP, v] |= bits(own > 0.0) != 0
 
 
-@compiled
 def set_leverage_limits(
     stencil: Stencil,
     mask: SampleMask,
@@ -181,35 +180,78 @@ def set_leverage_limits(
     limit : (vectors of targets, LANES), receives `Equations.limit`.
     references : (targets,) int; with `snap`, receives the place of a valid sample of each window.
     """
-    like, stride = splat(limit, 0.0), stencil.columns // LANES
-    for row in range(len(stencil.own)):
+    filled = np.empty((len(stencil.own), stencil.columns // LANES), np.int64)
+    _limit_by_count(stencil.own, mask, rules, totals, heaviest, limit, snap, references, filled)
+    if (snap or rules.enclose) and filled.any():  # Apart, so that only filling compiles the hulls.
+        _examine_filled(stencil, mask, rules.enclose, filled, window, limit, snap, references)
+
+
+@compiled
+def _limit_by_count(
+    own_places: np.ndarray,
+    mask: SampleMask,
+    rules: Rules,
+    totals: np.ndarray,
+    heaviest: float,
+    limit: np.ndarray,
+    snap: bool,
+    references: np.ndarray,
+    filled: np.ndarray,
+) -> None:
+    """`set_leverage_limits`, as if each target were enclosed and its own reference.
+
+    own_places : (rows of targets,), `Stencil.own`.
+    filled : (rows of targets, vectors in a row), receives a bit for each target in a gap.
+    """
+    like, stride = splat(limit, 0.0), filled.shape[1]
+    for row in range(len(filled)):
         for v in range(stride):
             at, x = row * stride + v, v * LANES
-            own, total = load_run(mask.valid, stencil.own[row] + x, like), load(totals, at)
+            own, total = load_run(mask.valid, own_places[row] + x, like), load(totals, at)
             if mask.needed <= 1:
                 total = where((total > 0.0) | mask.robust, 1.0, 0.0)
-            # Whether a target is enclosed is settled below; rows that pad a tile have no samples.
+            # Rows that pad a tile have no samples.
             allowed = noise_allowed(row < mask.rows, own, 0.5, total, mask.needed, rules)
             unbounded = where(allowed > 0.0, np.inf, 0.0)  # A mean has no lower degree to take.
             store(limit, at, allowed * (1 / heaviest) if rules.degree else unbounded)
-            filled = bits((allowed > 0.0) & (allowed < np.inf))
-            filled &= (1 << min(max(mask.columns - x, 0), LANES)) - 1
-            if not (filled or snap or x + LANES > mask.columns):
-                continue
-            doubtful = filled * rules.enclose
+            present = min(max(mask.columns - x, 0), LANES)
+            store_run(filled, at, bits((allowed > 0.0) & (allowed < np.inf)) & (1 << present) - 1)
+            for lane in range(present, LANES):
+                store_run(limit, at * LANES + lane, 0.0)
+            for lane in range(LANES if snap else 0):
+                store(references, at * LANES + lane, own_places[row] + x + lane)
+
+
+@compiled
+def _examine_filled(
+    stencil: Stencil,
+    mask: SampleMask,
+    enclose: bool,
+    filled: np.ndarray,
+    window: WindowSamples,
+    limit: np.ndarray,
+    snap: bool,
+    references: np.ndarray,
+) -> None:
+    """Correct what `_limit_by_count` left for the targets in gaps, from their windows' samples."""
+    for row in range(len(filled)):
+        for v in range(filled.shape[1]):
+            at, x, lanes = row * filled.shape[1] + v, v * LANES, filled[row, v]
+            doubtful = lanes * enclose
             if doubtful:
                 doubtful ^= _in_every_orthant(
                     stencil, mask.valid, row, x, doubtful, window.offsets[0]
                 )
-            for lane in range(LANES):
-                reference, absent = stencil.own[row] + x + lane, x + lane >= mask.columns
-                if not absent and (filled if snap else doubtful) >> lane & 1:
-                    most = len(window.places) if doubtful >> lane & 1 else 1
-                    size = list_valid_samples(stencil, mask.valid, row, x + lane, most, window)
-                    reference, absent = window.places[0] if size else reference, not size
-                    if size and most > 1:
-                        absent = not in_hull(window.offsets, size, mask.tolerance[row], window.hull)
+            listed = lanes if snap else doubtful
+            for lane in range(LANES if listed else 0):
+                if not listed >> lane & 1:
+                    continue
+                most = len(window.places) if doubtful >> lane & 1 else 1
+                size = list_valid_samples(stencil, mask.valid, row, x + lane, most, window)
+                if snap and size:
+                    store(references, at * LANES + lane, window.places[0])
+                absent = not size
+                if size and most > 1:
+                    absent = not in_hull(window.offsets, size, mask.tolerance[row], window.hull)
                 if absent:
                     store_run(limit, at * LANES + lane, 0.0)
-                if snap:
-                    store(references, at * LANES + lane, reference)

@@ -1,6 +1,6 @@
 """The QR fallback: fits that moments cannot settle. Thin windows and noisy fills end up here."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..filling import (
     project_on_line,
     share_of_fit,
 )
-from ..simd import compiled, element, inner, reassociating
+from ..simd import compiled, element, inline, inner, reassociating
 from .convex_hull import ROUNDING
 from .coverage import SampleMask, WindowSamples, list_valid_samples
 from .lattice import ABSENT
@@ -187,11 +187,40 @@ def _shell_sort(keys: np.ndarray, carried: np.ndarray, size: int) -> None:
                 i -= gap
 
 
+class Floats(NamedTuple):
+    """A 1-D array of either precision, as one type, so that the long loops compile only once."""
+
+    #: One of these is empty.
+    single: np.ndarray
+    double: np.ndarray
+
+    @classmethod
+    def of(cls, flat: np.ndarray, writeable: bool) -> "Floats":
+        kinds = np.float32, np.float64
+        both = cls(*(flat.view() if flat.dtype == kind else np.empty(0, kind) for kind in kinds))
+        assert len(both.single) + len(both.double) == len(flat)
+        both.single.flags.writeable = both.double.flags.writeable = writeable
+        return both
+
+
+@inline
+def _read(floats: Floats, at: int) -> float:
+    return floats.single[at] if len(floats.single) else floats.double[at]
+
+
+@inline
+def _write(floats: Floats, at: int, value: float) -> None:
+    if len(floats.single):
+        floats.single[at] = value
+    else:
+        floats.double[at] = value
+
+
 class Places(NamedTuple):
     """Element (row, column) of a panel is `flat[base + rows[row] + columns[column]]`."""
 
-    #: 1-D, all series.
-    flat: np.ndarray
+    #: 1-D, all series: an array, or `Floats` for `refit_multivariate`.
+    flat: Any
     #: (series,), (rows,) and (columns,): flat offsets. Columns that do not exist are `ABSENT`.
     bases: np.ndarray
     rows: np.ndarray
@@ -303,12 +332,13 @@ def refit_multivariate(
             total, low, high = 0.0 if used and degree >= rules.deriv else np.nan, np.inf, -np.inf
             if measure == ROWS:
                 for i in range(length):
-                    out.flat[to + i] = total
+                    _write(out.flat, to + i, total)
             for i in range(used):
-                share, value = shares[i] * scales[row], values.flat[base + sources[i]]
+                share, value = shares[i] * scales[row], _read(values.flat, base + sources[i])
                 low, high = min(low, value), max(high, value)
                 if measure == ROWS:
-                    out.flat[to + sources[i] % length] += share
+                    at = to + sources[i] % length
+                    _write(out.flat, at, _read(out.flat, at) + share)
                 elif measure == LEVERAGE:
                     total += share * (sources[i] == own_source)
                 else:
@@ -316,13 +346,13 @@ def refit_multivariate(
             if measure == ESTIMATE and size and not rules.deriv:
                 if not used:  # Robustness has rejected the whole window: take its median.
                     for i in range(size):
-                        shares[i] = values.flat[base + sources[i]]
+                        shares[i] = _read(values.flat, base + sources[i])
                     _shell_sort(shares, weights, size)
                     total = shares[(size - 1) // 2] / 2 + shares[size // 2] / 2
                 elif not degree:  # Rounding must not take a mean out of its samples' range.
                     total = min(max(total, low), high)
             if measure != ROWS:
-                out.flat[to] = total
+                _write(out.flat, to, total)
 
 
 @compiled

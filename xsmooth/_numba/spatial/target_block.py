@@ -22,6 +22,7 @@ from .multivariate_qr import (
     ROWS,
     SQUARES,
     Corners,
+    Floats,
     Places,
     Terms,
     Workspace,
@@ -194,6 +195,8 @@ class TargetBlock:
 
         _, scales, resolution = self.derivative
         space = Workspace.of(self.window, terms)
+        values = values._replace(flat=Floats.of(values.flat, writeable=False))
+        out = out._replace(flat=Floats.of(out.flat, writeable=True))
 
         def refit(targets: np.ndarray, corners: Corners) -> np.ndarray:
             stop_if_interrupted()
