@@ -58,7 +58,7 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, kind: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
+    data = context.data_model_manager[array_type].get(builder, array, "data")
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(kind).as_pointer())
 
 
