@@ -21,7 +21,8 @@ def check_real_array(array: Any, function: str) -> None:
         )
     if array.dtype.kind == "c":
         raise TypeError(
-            f"{function} needs real data, not {array.dtype}; pass .real and .imag in turn"
+            f"{function} needs real data, not {array.dtype}; give it real numbers, such as abs(), "
+            "or .real and .imag in turn"
         )
 
 

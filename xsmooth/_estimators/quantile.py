@@ -13,6 +13,7 @@ from .._xarray.apply import Data, map_estimates
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
+from .checks import check_real_array
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Levels:
 
     def output(self, problem: Problem) -> Output:
         """That of a variable's quantiles, if it can have any."""
-        if problem.array.dtype.kind == "c":
-            raise TypeError("complex numbers have no quantiles; take abs(), .real or .imag first")
+        check_real_array(problem.array, "a quantile")
         problem.refuse_angles("have no order and so no quantiles")
         if self.coordinate.name in problem.array.dims:
             raise ValueError("the result needs the dimension 'quantile'; rename the data's")

@@ -15,8 +15,8 @@ from .._xarray.arguments import whole_number
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
-from .._xarray.results import as_dataset, as_estimate
-from .checks import check_one_line, single_axis
+from .._xarray.results import as_dataset, as_estimate, refuse_taken_names
+from .checks import check_one_line, check_real_array, single_axis
 from .regressors import MOST_TERMS, annual_harmonics, users_terms
 
 
@@ -49,11 +49,9 @@ def _regress(terms: Any, pairs: int, problem: Problem) -> xr.Dataset:
 
 
 def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> None:
-    array = problem.array
-    if array.dtype.kind == "c" and problem.fit.iterations:
-        raise TypeError(
-            f"iterations={problem.fit.iterations} needs real numbers here; "
-            "fit .real and .imag one at a time"
+    if problem.fit.iterations:
+        check_real_array(
+            problem.array, f"local_regression with iterations={problem.fit.iterations}"
         )
     problem.refuse_angles("cannot be a sum of terms, though their sine and cosine can")
     if len(given) + len(waves) > MOST_TERMS:
@@ -61,9 +59,9 @@ def _check(problem: Problem, given: list[Hashable], waves: list[Hashable]) -> No
             f"terms and harmonics make {len(given) + len(waves)} regressors; "
             f"give {MOST_TERMS} or fewer"
         )
-    names = {"term", "estimate", "trend", "coefficients"}
-    if taken := names & {*array.dims, *array.coords} or set(given) & set(waves):
-        raise ValueError(f"the result needs the names {sorted(map(str, taken))}; rename yours")
+    refuse_taken_names(problem, "local_regression", ("term", "estimate", "trend", "coefficients"))
+    if taken := set(given) & set(waves):
+        raise ValueError(f"the harmonics need the names {sorted(map(str, taken))}; rename yours")
 
 
 def _regress_block(

@@ -17,7 +17,7 @@ from .._xarray.cf import description
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_estimate
-from .checks import check_one_line, single_axis
+from .checks import check_one_line, check_real_array, single_axis
 
 _DESCRIPTIONS: dict[str, tuple[str, Kind]] = {
     "std": ("running standard deviation of {}", "difference"),
@@ -62,8 +62,7 @@ def _partner(problem: Problem, other: xr.DataArray | xr.Dataset) -> xr.DataArray
 
 
 def _check_numbers(problem: Problem, method: str) -> None:
-    if problem.array.dtype.kind == "c":
-        raise TypeError(f"{method} needs real numbers; take abs(), .real or .imag first")
+    check_real_array(problem.array, method)
     problem.refuse_angles("have no linear spread")
 
 

@@ -14,7 +14,7 @@ from .._xarray.bounds import clip, find_bounds
 from .._xarray.cf import REFERENCES, description
 from .._xarray.keywords import Options
 from .._xarray.results import as_data_array, as_estimate
-from .._xarray.variables import check_pairs
+from .._xarray.variables import check_pairs, datasets_of
 from .._xarray.vectors import Pair, Vector, as_vector, cf_pairs, plain_units
 from .bandwidth import settle_bandwidth
 
@@ -66,10 +66,7 @@ def differentiate(obj: Any, operator: Operator, pair: Any, options: Options) -> 
         raise ValueError(f"degree=0 has no slopes to give the {operator}; use degree 1 or more")
     # A slope along no one direction: the blocks take both, and a rotated grid's own will do.
     options = replace(options, fit=replace(options.fit, deriv=1), orders={"east": 0})
-    if isinstance(obj, xr.Dataset):
-        nodes = {".": obj}
-    else:
-        nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
+    nodes = datasets_of(obj)
     results = {
         path: _apply_operator(as_vector(find_problems(node, options)[0], names), operator)
         for path, node in nodes.items()

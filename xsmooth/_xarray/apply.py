@@ -21,7 +21,7 @@ from .notices import naming, warn
 from .problem import Problem, UnsuitableVariable
 from .results import as_data_array
 from .spatial_domain import SpatialDomain
-from .variables import replace_variables, smoothable
+from .variables import datasets_of, replace_variables, smoothable
 from .vectors import Vector, find_vectors
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset, xr.DataTree)
@@ -46,7 +46,7 @@ def map_nodes(
             f"the data must be a DataArray, Dataset or DataTree, not {type(obj).__name__}; "
             "wrap it, as in xr.DataArray(values, dims='time')"
         )
-    nodes = {path: node.to_dataset() for path, node in obj.subtree_with_keys}
+    nodes = datasets_of(obj)
     along = _nodes_along(obj, dims)
     results = _where_suitable(function, along)
     for path in () if keeps_skipped else along.keys() - results.keys():
@@ -106,8 +106,8 @@ def _read(array: xr.DataArray) -> xr.DataArray:
 def _nodes_along(tree: xr.DataTree, dims: Collection[Hashable]) -> dict[str, xr.Dataset]:
     """The nodes that have the `dims`, by path."""
     chosen = {
-        path: node.to_dataset()
-        for path, node in tree.subtree_with_keys
+        path: node
+        for path, node in datasets_of(tree).items()
         if all(dim in tuple(node.dims) for dim in dims)
     }
     if not chosen:

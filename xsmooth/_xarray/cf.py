@@ -1,5 +1,6 @@
 """What CF attributes, and the usual names, say of a variable."""
 
+import math
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -79,8 +80,9 @@ def has_no_units(array: xr.DataArray) -> bool:
     )
 
 
-def is_in_radians(array: xr.DataArray) -> bool:
-    return (units_of(array) or "").lower().startswith("rad")
+def degrees_per_unit(array: xr.DataArray) -> float:
+    """Of a longitude or a latitude."""
+    return math.degrees(1) if (units_of(array) or "").lower().startswith("rad") else 1.0
 
 
 def holds_flags(array: xr.DataArray) -> bool:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from .._model.frames import Frame, dot
 from .._model.space import unit_vectors
-from .cf import Node, bare, is_in_radians
+from .cf import Node, bare, degrees_per_unit
 
 _X_NAMES = re.compile(r"n?[xi][cht]?|xgrid|n?lon|west_east|xi_\w+|x_\w+", re.IGNORECASE)
 
@@ -28,8 +28,7 @@ def find_x_dim(node: Node, dims: tuple[Hashable, ...]) -> Hashable | None:
 def bearing_of_y(longitude: xr.DataArray, latitude: xr.DataArray, x: xr.DataArray) -> xr.DataArray:
     """In radians, clockwise from north: a quarter turn to the left of where `x` increases."""
     degrees = [
-        bare(one).astype(float) * (180 / np.pi if is_in_radians(one) else 1)
-        for one in xr.broadcast(longitude, latitude)
+        bare(one).astype(float) * degrees_per_unit(one) for one in xr.broadcast(longitude, latitude)
     ]
     around = [one.shift({x.name: step}) for step in (0, 1, -1, 2, -2) for one in degrees]
     bearing = xr.apply_ufunc(_bearing, *around, dask="parallelized", output_dtypes=[float])

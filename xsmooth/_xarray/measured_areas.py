@@ -6,14 +6,14 @@ import numpy as np
 import xarray as xr
 
 from .._model.cell_areas import count_once
-from .cf import bare, is_in_radians
+from .cf import bare, degrees_per_unit
 
 
 def without_repeats(
     areas: xr.DataArray, longitude: xr.DataArray, latitude: xr.DataArray, dims: Collection[Hashable]
 ) -> xr.DataArray:
     """Areas under which a cell that the grid holds twice counts once; lazy if any input is."""
-    east = bare(longitude) * (np.degrees(1) if is_in_radians(longitude) else 1.0)
+    east = bare(longitude) * degrees_per_unit(longitude)
     if longitude.name in longitude.dims and not (east.size and np.ptp(east.values) > 360 - 1e-9):
         return areas
     core = [dim for dim in dims if dim in {*longitude.dims, *latitude.dims}]

@@ -16,7 +16,7 @@ from .._model.space import Coordinate, SpatialGeometry, monomials, refuse_large_
 from .alignment import broadcastable, prepare_mask, prepare_weights, values_of
 from .arguments import plain_length
 from .axis_domain import AxisDomain, check_datetime_unit
-from .cf import Node, area_name, bare, is_in_radians, units_of, variables_of
+from .cf import Node, area_name, bare, degrees_per_unit, units_of, variables_of
 from .domain import Domain, GeometryAxis
 from .grid_mapping import find_pole
 from .keywords import Options
@@ -161,7 +161,7 @@ class SpatialDomain(Domain):
                 axis.reader, axis.options.bandwidth, self.orders[place], at_shape
             )
             if self.metric.sphere and place < 2:
-                degrees = math.degrees(1) if is_in_radians(coordinate) else 1.0
+                degrees = degrees_per_unit(coordinate)
                 reading = replace(reading, degrees=degrees, is_latitude=place == 1)
             readings.append(reading)
             axis.encoded.encoding.length(reading.bandwidth, "bandwidth")

@@ -31,9 +31,8 @@ class CoordinateReader:
 
     def __call__(self, values: Any, shape: tuple[int, ...]) -> Coordinate:
         if self.degrees and values.dtype.kind != "f":
-            values = values.astype(
-                float
-            )  # An encoding would count integers from the first of them.
+            # An encoding would count integers from the first of them.
+            values = values.astype(float)
         encoded = self.reader(values)
         axis, factor = encoded.axis, self.degrees or 1.0
         at = None if axis.at is None else axis.at.reshape(self.at_shape) * factor
@@ -88,7 +87,7 @@ class GeometryTemplate:
         else:
             read = (
                 reading(values, values.shape).settled()
-                for reading, values in zip(unknown, _without_repeats(positions), strict=True)
+                for reading, values in zip(unknown, _as_lines(positions), strict=True)
             )
         space = replace(self.outline, coordinates=tuple(known or next(read) for _, known in pairs))
         if space.sphere and not measured:
@@ -110,7 +109,7 @@ class GeometryTemplate:
         return replace(self, known=known, blanks=blanks)
 
 
-def _without_repeats(positions: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _as_lines(positions: Sequence[np.ndarray]) -> list[np.ndarray]:
     """A mesh of coordinates as the lines that it was made from."""
     arrays = list(positions)
     for index, array in enumerate(arrays):

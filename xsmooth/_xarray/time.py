@@ -191,9 +191,7 @@ def is_monthly(seconds: np.ndarray, months: np.ndarray, fractions: np.ndarray) -
     each: dict[str, Any] = {"axis": -1, "keepdims": True, "where": gaps > 0}
     count = np.sum(gaps > 0, **each)
     usual = np.sum(steps == np.min(steps, initial=np.inf, **each), **each)
-    spread = np.fmax.reduce(fractions, -1, keepdims=True) - np.fmin.reduce(
-        fractions, -1, keepdims=True
-    )
+    spread = _spread(fractions)
     in_step = ((count > 3) & (usual == count)) | ((count > 10) & (usual > 0.75 * count))
     # Composites every 30 or 32 days drift through the calendar; they are not monthly.
     on_grid = ~np.any(gaps % np.min(gaps, initial=np.inf, **each), **each)
@@ -213,11 +211,14 @@ def count_months_so_far(
         np.take_along_axis(one, order, -1) for one in (seconds, months, fractions)
     )
     first = [one[..., :FIRST_STAMPS] for one in (seconds, months, fractions)]
-    spread = np.fmax.reduce(first[2], -1, keepdims=True) - np.fmin.reduce(
-        first[2], -1, keepdims=True
-    )
+    spread = _spread(first[2])
     steps, lengths = np.diff(months), np.diff(seconds) / month
     # Months differ by a tenth, and stamps that stand for them by about as much again.
     is_whole = (steps > 0) & (np.abs(lengths - steps) < spread + 0.25)
     counted = np.concatenate([months[..., :1], np.where(is_whole, steps, lengths)], -1).cumsum(-1)
     return is_monthly(*first), np.take_along_axis(counted, np.argsort(order), -1)
+
+
+def _spread(fractions: np.ndarray) -> np.ndarray:
+    """How far each series' dates differ in their place within the month."""
+    return np.fmax.reduce(fractions, -1, keepdims=True) - np.fmin.reduce(fractions, -1)[..., None]

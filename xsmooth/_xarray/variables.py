@@ -12,6 +12,13 @@ def is_numeric(array: xr.DataArray | xr.Variable) -> bool:
     return array.dtype.kind in "biufc"
 
 
+def datasets_of(obj: xr.Dataset | xr.DataTree) -> dict[str, xr.Dataset]:
+    """A tree's nodes by path. A Dataset is a tree of one."""
+    if isinstance(obj, xr.Dataset):
+        return {".": obj}
+    return {path: node.to_dataset() for path, node in obj.subtree_with_keys}
+
+
 def smoothable(ds: xr.Dataset, dims: Collection[Hashable]) -> list[Hashable]:
     """The variables to smooth: numeric ones along `dims`, but no flags or facts of the grid."""
     spared = bounds_names(ds) | measure_names(ds)
@@ -30,7 +37,7 @@ def check_variables(obj: Any, dims: Collection[Hashable], keywords: Mapping[str,
     if isinstance(obj, xr.DataArray):
         names = [obj.name]
     elif isinstance(obj, xr.Dataset | xr.DataTree):
-        nodes = [obj] if isinstance(obj, xr.Dataset) else [one.to_dataset() for one in obj.subtree]
+        nodes = datasets_of(obj).values()
         names = list(dict.fromkeys(name for node in nodes for name in node.data_vars))
         along = [node for node in nodes if all(dim in tuple(node.dims) for dim in dims)]
         if along and not any(smoothable(node, dims) for node in along):
@@ -63,7 +70,7 @@ def check_pairs(obj: Any, pairs: Any, keyword: str) -> None:
     if len(set(names)) < len(names):
         raise ValueError(f"{keyword} names {names}, but a variable can be only one component")
     for pair in pairs:
-        nodes = [obj] if isinstance(obj, xr.Dataset) else list(obj.subtree)
+        nodes = datasets_of(obj).values()
         if not any(set(pair) <= set(node.data_vars) for node in nodes):
             known = list(dict.fromkeys(name for node in nodes for name in node.data_vars))
             raise ValueError(
