@@ -339,6 +339,8 @@ def test_bad_arguments(cube, options, error, words):
 def test_bad_data(cube):
     with pytest.raises(TypeError, match="wrap it"):
         xsmooth.fit(cube.values, "time", "2 years")
+    with pytest.raises(TypeError, match=r"not Series.*\.to_xarray\(\)"):
+        xsmooth.fit(cube.to_series(), "time", "2 years")
     with pytest.raises(ValueError, match="dim='day'"):
         cube.to_dataset().smooth.fit("day", "2 years")
     with pytest.raises(ValueError, match="another key"):

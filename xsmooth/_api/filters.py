@@ -103,7 +103,7 @@ def highpass(
     obj, dim, cutoff, window, max_gap, ends, period, use_coordinate, keep_attrs
         As in `lowpass`.
     circular : False, optional
-        The result is no angle, so CF directions are refused unless this is False.
+        The result is no angle, so angles are refused unless this is False.
 
     Returns
     -------
@@ -159,7 +159,7 @@ def bandpass(
     max_gap : number or duration, optional
         The longest gap that is bridged, as in `lowpass`. By default, a quarter of `shortest`.
     circular : False, optional
-        The result is no angle, so CF directions are refused unless this is False.
+        The result is no angle, so angles are refused unless this is False.
 
     Returns
     -------

@@ -55,7 +55,7 @@ def trend(
     weights : DataArray, optional
         Inverse variances, up to a factor.
     circular : False, optional
-        CF directions are refused unless this is False.
+        Angles are refused unless this is False.
     use_coordinate
         As in `local_poly`.
 

@@ -42,9 +42,10 @@ def map_nodes(
     if isinstance(obj, xr.DataArray | xr.Dataset):
         return function(obj)
     if not isinstance(obj, xr.DataTree):
+        way = ".to_xarray()" if hasattr(obj, "to_xarray") else "xr.DataArray(values, dims='time')"
         raise TypeError(
             f"the data must be a DataArray, Dataset or DataTree, not {type(obj).__name__}; "
-            "wrap it, as in xr.DataArray(values, dims='time')"
+            f"wrap it, as with {way}"
         )
     nodes = datasets_of(obj)
     along = _nodes_along(obj, dims)
