@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .arrange import is_even
 from .geometry import Geometry
 from .kernels import GAUSSIAN
 from .options import Fit
@@ -73,9 +74,7 @@ def _even_step(line: np.ndarray, period: float, tolerance: float) -> float:
         return 0.0
     if period:
         line = line - period * np.r_[0, np.rint(np.diff(line) / period).cumsum()]
-    step = float(line[-1] - line[0]) / (len(line) - 1)
-    error = np.abs(line - np.linspace(line[0], line[-1], len(line))).max()
-    return step if error <= min(tolerance, abs(step) / 2) else 0.0
+    return float(line[-1] - line[0]) / (len(line) - 1) if is_even(line, tolerance) else 0.0
 
 
 class Coast(NamedTuple):

@@ -16,8 +16,9 @@ from scipy import sparse
 from ..._model.cell_edges import cell_edges
 from ..._model.options import Fit
 from ..._model.space import Coast, SpatialGeometry, is_known
+from ..sharing import as_rows, number_kinds, unbroadcast
 from ..spatial.neighbors import tree_for_neighbors
-from ..spatial.spatial_smoother import SpatialSmoother, _as_rows, _unbroadcast
+from ..spatial.spatial_smoother import SpatialSmoother
 from ..spatial.spatial_tiles import list_spatial_tiles
 from ..tiles import Tiles
 from .cut_windows import find_cut_windows
@@ -107,7 +108,7 @@ def _pick(array: Any, series: tuple[int, ...], ndim: int, group: Any) -> Any:
     if group is ... or not np.ndim(array):
         return array
     inner = array.shape[-ndim:]
-    array = _unbroadcast(array)
+    array = unbroadcast(array)
     if math.prod(array.shape[:-ndim]) == 1:
         return np.broadcast_to(array.reshape(array.shape[-ndim:]), (len(group[0]), *inner))
     return np.broadcast_to(array, (*series, *inner))[group]
@@ -118,18 +119,15 @@ def _plan_groups(
 ) -> Iterator[tuple[Any, list[Pass]]]:
     """For each different mask: the index of the series that have it, and their passes."""
     assert space.mask is not None
-    mask = _unbroadcast(space.mask)
+    mask = unbroadcast(space.mask)
     inner = mask.shape[-space.ndim :]
-    masks, rows = _as_rows(mask, series, inner)
-    seen: dict[bytes, int] = {}
-    firsts = np.array(
-        [seen.setdefault(np.packbits(one).tobytes(), i) for i, one in enumerate(masks)]
-    )
+    masks, rows = as_rows(mask, series, inner)
+    firsts, kinds = number_kinds(np.packbits(one).tobytes() for one in masks)
     edges = cell_edges(space) if space.is_grid else None
-    for first in seen.values():
+    for kind, first in enumerate(firsts):
         group = (
-            np.unravel_index(np.flatnonzero(firsts[rows] == first), series)
-            if series and len(seen) > 1
+            np.unravel_index(np.flatnonzero(kinds[rows] == kind), series)
+            if series and len(firsts) > 1
             else ...
         )
         area, radius = (_pick(one, series, space.ndim, group) for one in (space.area, space.radius))

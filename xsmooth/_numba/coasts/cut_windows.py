@@ -13,7 +13,7 @@ from ..._model.space import SpatialGeometry
 from ..batching import run_jobs
 from ..simd import LANES, compiled, element, load, store
 from ..spatial.lattice import ABSENT, Lattice, find_lattice
-from ..spatial.traversal import _query_windows
+from ..spatial.target_windows import query_windows
 from .flooding import ALL, Flood, enter, spread
 from .joined_neighbors import reaches_cells
 
@@ -68,7 +68,7 @@ def _flood_rows(
     cut = np.zeros(lattice.outputs.size * lattice.output_columns.size, bool)
     if fit.window.kernel.function:  # Its zeros are no holes in the window.
         fit = fit.with_kernel(replace(fit.window.kernel, function=np.ones_like))
-    query, targets = _query_windows(lattice, sea, np.array([radius]), fit, threads)
+    query, targets = query_windows(lattice, sea, np.array([radius]), fit, threads)
     if query is None:
         return cut
     # A node is a row of samples at some shift from the target.

@@ -9,6 +9,7 @@ import numpy as np
 from ..._model.options import Fit, result_dtype
 from ..._model.space import SpatialGeometry
 from ..batching import as_floats
+from ..sharing import as_rows, unbroadcast
 from ..smoother import Estimate, Smoother
 from .multivariate_qr import ESTIMATE, LEVERAGE, ROWS, SQUARES
 from .separable import filter_axis, separable_axis
@@ -105,15 +106,13 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
         product = _multiply(self.weights, geometry.area, robustness)
         table, weight_rows = None, np.zeros(math.prod(series), np.int64)
         if product is not None:
-            table, weight_rows = _as_rows(product, series, geometry.shape)
+            table, weight_rows = as_rows(product, series, geometry.shape)
             largest = np.fmax.reduce(table, axis=1, keepdims=True, initial=1e-300)
             table = table * np.ldexp(1.0, -np.frexp(largest)[1])
             table.flags.writeable = False
-        radius = _unbroadcast(np.asarray(geometry.radius, float))
+        radius = unbroadcast(np.asarray(geometry.radius, float))
         per_target = math.prod(radius.shape[-len(targets) :]) > 1
-        radii, radius_rows = _as_rows(
-            radius, series, targets if per_target else (1,) * len(targets)
-        )
+        radii, radius_rows = as_rows(radius, series, targets if per_target else (1,) * len(targets))
         if not per_target:
             radii, kinds = np.unique(radii, return_inverse=True)
             radii, radius_rows = radii[:, None], kinds.reshape(-1)[radius_rows]
@@ -132,22 +131,8 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
         return out
 
 
-def _unbroadcast(array: np.ndarray) -> np.ndarray:
-    """Length 1 for each axis that only repeats, so that its series are seen to be alike."""
-    return array[..., *(slice(None if stride else 1) for stride in array.strides)]
-
-
 def _multiply(*arrays: np.ndarray | None) -> np.ndarray | None:
     factors = [
-        _unbroadcast(array).astype(float, copy=False) for array in arrays if array is not None
+        unbroadcast(array).astype(float, copy=False) for array in arrays if array is not None
     ]
     return math.prod(factors[1:], start=factors[0]) if factors else None
-
-
-def _as_rows(
-    array: np.ndarray, series: tuple[int, ...], inner: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """An array that broadcasts against (series, inner) as rows, and the row of each series."""
-    own = ((1,) * (len(series) + len(inner) - array.ndim) + array.shape)[: len(series)]
-    rows = np.ascontiguousarray(np.broadcast_to(array, (*own, *inner))).reshape(math.prod(own), -1)
-    return rows, np.broadcast_to(np.arange(len(rows)).reshape(own), series).flatten()

@@ -8,11 +8,12 @@ from ..._model.kernels import KERNELS
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, refuse_if_large
 from ..batching import run_jobs
+from ..sharing import indices_by_key
 from ..simd import LANES, VECTOR_BYTES
 from ..tiles import Tiles
 from .lattice import find_lattice, scattered
 from .shifted_tiles import shift_along_rows
-from .traversal import _indices_by_key, _query_windows
+from .target_windows import query_windows
 
 # Terms and targets listed at a time, so that their weights stay in cache for all the series.
 _TERMS, _TARGETS = 1 << 14, 1 << 10
@@ -50,7 +51,7 @@ def list_spatial_tiles(
             if wanted.mean() > _DENSE:  # A kernel that is no product keeps each window whole.
                 lattice = find_lattice(space, KERNELS["uniform"], radius[0] * kernel.support)
         radius = np.where(wanted, radius, np.nan) if lattice.columns is None else radius[:1]
-        query, targets = _query_windows(lattice, valid[series].any(axis=0), radius, fit, threads)
+        query, targets = query_windows(lattice, valid[series].any(axis=0), radius, fit, threads)
         if query is None:
             return
         widest = int(query.counts.max())
@@ -81,5 +82,5 @@ def list_spatial_tiles(
             threads,
         )
 
-    for series in _indices_by_key(keys):
+    for series in indices_by_key(keys):
         list_shared(series)

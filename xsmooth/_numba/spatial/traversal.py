@@ -1,25 +1,23 @@
 """Sort a batch's series by what they share, find their windows, and fit them block by block."""
 
 import functools
-from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from ..._model.options import Fit
-from ..._model.space import SpatialGeometry, is_known, refuse_if_large
+from ..._model.space import SpatialGeometry, refuse_if_large
 from ..batching import run_jobs
-from ..coasts.joined_neighbors import widen_near_land
+from ..sharing import indices_by_key
 from ..simd import LANES, VECTOR_BYTES
 from .delaunay import Triangulation
 from .gridding import at_points, find_grid_axes, fit_on_grid
-from .lattice import ABSENT, Lattice, find_lattice, scattered
+from .lattice import Lattice, find_lattice, scattered
 from .multivariate_qr import ESTIMATE, ROWS
-from .neighbors import enclosed_by_series, find_radii, tree_for_neighbors
 from .plane_gaussian import filter_maps, plan_passes
 from .polynomial import Polynomial
-from .radius_query import RadiusQuery, SampleTree, TargetWindows, spatial_order
 from .target_block import MapBatch, TargetBlock
+from .target_windows import query_windows
 from .tuning import FEWEST_ALIKE, SUM_BYTES, TABLE_BYTES
 from .wide_windows import find_row_grid, fit_wide_windows
 
@@ -35,9 +33,9 @@ def fit_map_batch(
     """Fit every series. Each has a row of `radii`, in scales: one radius, or one per target."""
     masks, kinds = _distinct_masks(batch)
     sharing = zip(radius_rows.tolist(), (kinds * fit.window.adaptive).tolist(), strict=True)
-    for series in _indices_by_key(sharing):
+    for series in indices_by_key(sharing):
         keys = zip(kinds[series].tolist(), batch.weight_rows[series].tolist(), strict=True)
-        alike = [series[some] for some in _indices_by_key(keys)]
+        alike = [series[some] for some in indices_by_key(keys)]
         packed = np.bitwise_or.reduce([masks[kind] for kind in np.unique(kinds[series])])
         valid = np.unpackbits(packed, count=batch.values.shape[1]).view(bool)
         _fit_shared_windows(batch, alike, valid, radii[radius_rows[series[0]]], space, fit, threads)
@@ -54,13 +52,6 @@ def _distinct_masks(batch: MapBatch) -> tuple[list[np.ndarray], np.ndarray]:
             valid &= weighted[batch.weight_rows[first : first + step]]
         kinds += [seen.setdefault(mask.tobytes(), len(seen)) for mask in np.packbits(valid, axis=1)]
     return [np.frombuffer(mask, np.uint8) for mask in seen], np.array(kinds)
-
-
-def _indices_by_key(keys: Iterable[Hashable]) -> list[np.ndarray]:
-    indices: dict[Hashable, list[int]] = {}
-    for index, key in enumerate(keys):
-        indices.setdefault(key, []).append(index)
-    return [np.array(some) for some in indices.values()]
 
 
 def _fit_shared_windows(
@@ -120,7 +111,7 @@ def _sum_directly(
         cells = np.add.outer(lattice.outputs, lattice.output_columns)
         is_open = np.logical_or.reduce(pending)[cells].any(axis=1)
         radius = np.where(is_open, radius, np.nan)
-    query, targets = _query_windows(lattice, valid, radius, fit, threads)
+    query, targets = query_windows(lattice, valid, radius, fit, threads)
     if len(targets) < len(lattice.outputs) and pending is None:
         batch.out[np.concatenate(alike)] = np.nan
     if query is None:
@@ -165,45 +156,3 @@ def _sum_directly(
                 block.fit_pending(batch, series, pending)
 
     run_jobs(work, query.blocks(TABLE_BYTES // term_bytes, max(most, 2 * LANES)), threads)
-
-
-def _query_windows(
-    lattice: Lattice, valid: np.ndarray, radius: np.ndarray, fit: Fit, threads: int
-) -> tuple[RadiusQuery | None, np.ndarray]:
-    """The windows of the lattice's targets that may get a value, and which targets those are."""
-    space = lattice.space
-    samples, table = space.sample_table(), space.target_table()
-    usable = is_known(samples)
-    radius = np.broadcast_to(radius, len(table))
-    wanted = is_known(table) & np.isfinite(radius)
-    if lattice.columns is None:
-        usable &= valid
-        if not fit.fill:
-            wanted &= valid[lattice.own_rows]
-    kept, targets = np.flatnonzero(usable), np.flatnonzero(wanted)
-    if not len(kept) or not len(targets):
-        return None, targets[:0]
-    targets = targets[spatial_order(space.embed(table[targets]) * space.stretch())]
-    tree, reach = None, radius[targets] * fit.window.kernel.support
-    uniform = np.zeros(len(targets), bool)
-    if fit.window.adaptive:
-        tree = tree_for_neighbors(space, samples, kept)
-        own = lattice.own_rows[targets]
-        wanted = (own != ABSENT) & valid[own] | (not fit.enclose)
-        if not wanted.all():
-            wanted[~wanted] = enclosed_by_series(tree, table[targets[~wanted]])
-            targets, reach = targets[wanted], reach[wanted]
-        if not len(targets):
-            return None, targets
-        nearest, last = find_radii(tree, table[targets], len(kept), fit, threads)
-        if space.coast:
-            widen_near_land(space, targets, usable, fit, nearest, last)
-        reach = np.maximum(reach, last * fit.window.kernel.support)
-        uniform = (nearest >= reach - space.tolerance) & (not fit.window.kernel.closed)
-    windows = TargetWindows(table[targets], reach, uniform)
-    if space.coast:  # Gaps in the sea join its samples too.
-        tree, kept = None, np.flatnonzero(space.coast.sea)
-        windows = windows._replace(homes=space.coast.homes[targets])
-    if tree is None or tree.periods:
-        tree = SampleTree(space, samples, kept, float(reach.max()))
-    return RadiusQuery(tree, windows, fit.window.kernel), targets
