@@ -8,7 +8,7 @@ import numpy as np
 
 from .estimator import Block
 from .options import result_dtype
-from .space import SpatialGeometry, unit_vectors
+from .space import SpatialGeometry, east_and_north, unit_vectors
 
 #: Where second components point: to the geometry's north pole (None), to a longitude and latitude
 #: in its coordinates, or along an array of bearings, in radians clockwise from its north.
@@ -25,8 +25,7 @@ class Frame:
     @classmethod
     def at(cls, longitude: np.ndarray, latitude: np.ndarray, towards: North) -> "Frame":
         """On a pole, the directions are those just beside it at the point's own longitude."""
-        east = unit_vectors(longitude + 90, np.zeros(()))
-        north = unit_vectors(longitude, latitude + 90)
+        east, north = east_and_north(longitude, latitude)
         if towards is None:
             return cls(east, north)
         if isinstance(towards, tuple):

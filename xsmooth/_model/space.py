@@ -228,10 +228,15 @@ def unit_vectors(longitude: np.ndarray, latitude: np.ndarray) -> list[np.ndarray
     return np.broadcast_arrays(ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude))  # type: ignore[return-value]
 
 
+def east_and_north(longitude: np.ndarray, latitude: np.ndarray) -> list[list[np.ndarray]]:
+    """The unit vectors in those two directions at each point."""
+    return [unit_vectors(longitude + 90, np.zeros(())), unit_vectors(longitude, latitude + 90)]
+
+
 def compass(table: np.ndarray) -> np.ndarray:
-    """The unit vectors to the east and to the north of each point: six columns."""
-    east = unit_vectors(table[:, 0] + 90, np.zeros(1))
-    return np.column_stack([*east, *unit_vectors(table[:, 0], table[:, 1] + 90)])
+    """`east_and_north` for rows of coordinates: six columns."""
+    east, north = east_and_north(table[:, 0], table[:, 1])
+    return np.column_stack([*east, *north])
 
 
 def monomials(dimensions: int, degree: int) -> np.ndarray:
