@@ -124,3 +124,22 @@ def test_each_series_is_judged_alone(rng):
         alone = data[s].smooth.fit("time", "2 years"), data[s].smooth.trend("time")
         for one, among in zip(alone, together, strict=True):
             xr.testing.assert_allclose(one, among.isel(s=s), rtol=1e-8)
+
+
+@pytest.mark.parametrize("freq", ["MS", "9D"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"deriv": 1, "at": ["1984-03-07", "1981-01-01"]},
+        {"period": "7 years", "interval": "simultaneous"},
+    ],
+)
+def test_the_band_does_not_depend_on_the_order_of_the_samples(rng, freq, options):
+    data = with_gaps(rng, along_time(ar1_noise(rng, 0.4, (2, 400)), freq), 0.1)
+    data = data * (1 + 4 * (data.time.dt.month < 4))
+    expected = data.smooth.fit("time", "2 years", **options)
+    for order in slice(None, None, -1), rng.permutation(400):
+        found = data.isel(time=order).smooth.fit("time", "2 years", **options)
+        for name in "estimate", "stderr", "pvalue", "phi":
+            xr.testing.assert_allclose(found[name].reindex_like(expected), expected[name])

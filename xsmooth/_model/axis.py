@@ -158,6 +158,25 @@ class SharedAxis(AxisGeometry):
         period = self.positions[self.originals.stop] - self.positions[self.originals.start]
         return fit.window.adaptive or 2 * (self.reach(fit) + self.tolerance) >= period
 
+    def forwards(self) -> "SharedAxis":
+        """The same line, with positions that rise as the coordinate does."""
+        if self.unit > 0 or not (count := len(self.position_list)):
+            return self
+        own = self.positions[self.originals]
+        ends = own[0] + own[-1]
+        return replace(
+            self,
+            position_list=ends - self.positions[::-1],
+            row_list=self.rows[::-1].copy(),
+            originals=slice(count - self.originals.stop, count - self.originals.start),
+            at=None if self.at is None else ends - self.at[::-1],
+            output_list=None if self.output_list is None else self.outputs[::-1].copy(),
+            needed=self.needed[::-1].copy() if isinstance(self.needed, np.ndarray) else self.needed,
+            unit=-self.unit,
+            side=-self.side,
+            ordered=False,
+        )
+
     def sources(self, fit: Fit, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The range of positions needed by the targets between each two cuts, for a local fit."""
         count = len(self.position_list)

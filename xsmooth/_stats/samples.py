@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, Self
+from typing import Generic, NamedTuple, Self, cast
 
 import numpy as np
 
-from .._model.axis import AxisGeometry
+from .._model.axis import AxisGeometry, SharedAxis
 from .._model.geometry import Geometry
 from .._model.options import Fit
 from .._model.turns import whole_turns
@@ -164,6 +164,8 @@ def fill_by_batch(
 
     A batch with no valid sample is skipped.
     """
+    if isinstance(geometry, SharedAxis):  # Probes and bins of the noise count from the start.
+        geometry = cast(AnyGeometry, geometry.forwards())
 
     def work(batch: Batch, samples: Samples[AnyGeometry]) -> None:
         if not np.isnan(samples.values).all():

@@ -43,7 +43,7 @@ class TimeOrder(NamedTuple):
 def without_period(axis: AxisGeometry) -> AxisGeometry:
     """The axis itself if it has no period. To the noise, pooled cycles are far apart."""
     if isinstance(axis, SharedAxis) and axis.unwrapped is not None:
-        return arrange(replace(axis.unwrapped, period=0.0), _ANY_FIT)
+        return arrange(replace(axis.unwrapped, period=0.0), _ANY_FIT).forwards()
     return replace(axis, period=0.0) if isinstance(axis, PerSeriesAxis) and axis.period else axis
 
 

@@ -213,6 +213,7 @@ def _variance_profile(
     length, owner = samples.values.shape[1], order.owners()
     if cycles.year:
         times = sample_times(axis, length)
+        times -= np.fmin.reduce(times, axis=1, keepdims=True)
         own = np.broadcast_to(times, samples.values.shape).take(order.places)
         for period, repeats in cycles.shown(times).items():
             if repeats.any():
