@@ -96,3 +96,26 @@ def test_bad_arguments(months):
         months.rename("wind_from_direction").drop_attrs().smooth.detrend("time")
     with pytest.raises(ValueError, match="harmonics"):
         months.smooth.detrend("s", harmonics=2)
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_a_region_runs_on_across_the_seam_of_its_longitudes(rng, is_sorted):
+    plain = xr.DataArray(rng.normal(size=24) + np.arange(24), {"x": np.arange(-60, 60, 5.0)})
+    region = plain.assign_coords(x=(plain.x % 360).assign_attrs(units="degrees_east"))
+    labels = region.x.values
+    region = region.sortby("x") if is_sorted else region
+    np.testing.assert_allclose(region.smooth.trend("x").slope, plain.smooth.trend("x").slope)
+    for find in (
+        lambda data: data.smooth.detrend("x"),
+        lambda data: data.smooth.detrend("x", 30),
+        lambda data: data.smooth.decompose("x", 20).trend,
+    ):
+        np.testing.assert_allclose(find(region).sel(x=labels), find(plain), atol=1e-9)
+
+
+@pytest.mark.parametrize("chunks", [None, 7])
+def test_a_local_trend_wraps_round_the_globe(rng, chunks):
+    lon = xr.DataArray(np.arange(0, 360, 10.0), dims="lon", attrs={"units": "degrees_east"})
+    data = xr.DataArray(rng.normal(size=36), {"lon": lon})
+    found = (data.chunk(chunks) if chunks else data).smooth.detrend("lon", 45)
+    np.testing.assert_allclose(found, data - data.smooth.local_poly("lon", 45), atol=1e-12)

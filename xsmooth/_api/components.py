@@ -86,7 +86,7 @@ def decompose(
     (6.0, 3.0)
     """
     # The windows are STL's own, so the options get one that asks nothing of the coordinate.
-    options = parse_options(locals(), period=False, degree=0, fraction=1.0)
+    options = parse_options(locals(), period=False, unwrap=True, degree=0, fraction=1.0)
     return split(obj, options, period, seasonal, trend)
 
 
@@ -153,5 +153,6 @@ def detrend(
     """
     is_local = bandwidth is not None or neighbors is not None
     # With no window, all of the samples are each one's neighbours.
-    options = parse_options(locals(), period=False, fraction=0.0 if is_local else 1.0)
+    whole = {} if is_local else {"fraction": 1.0, "period": False, "unwrap": True}
+    options = parse_options(locals(), **whole)
     return remove_trend(obj, options, harmonics, is_local)

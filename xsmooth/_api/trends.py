@@ -89,5 +89,7 @@ def trend(
     (0.2, True)
     """
     # The one window holds every sample.
-    options = parse_options(locals(), fraction=1.0, kernel="uniform", deriv=1, period=False)
+    options = parse_options(
+        locals(), fraction=1.0, kernel="uniform", deriv=1, period=False, unwrap=True
+    )
     return fit_trend(obj, options, level, noise, harmonics, terms)

@@ -42,7 +42,7 @@ def split(obj: Any, options: Options, period: Any, seasonal: Any, trend: Any) ->
         refuse_taken_names(problem, "decompose", COMPONENTS)
         if problem.turn:
             raise UnsuitableVariable(
-                f"{array.name!r} holds angles, whose parts do not add up; decompose its sine and "
+                f"{problem.label} holds angles, whose parts do not add up; decompose its sine and "
                 "cosine"
             )
         axis = single_axis(problem, "decompose")

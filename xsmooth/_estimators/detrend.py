@@ -37,7 +37,7 @@ def remove_trend(obj: Data, options: Options, harmonics: Any, is_local: bool) ->
         check_length(problem, "detrend")
         if problem.turn:
             raise UnsuitableVariable(
-                f"{problem.array.name!r} holds angles, which have no polynomial trend; unwrap them "
+                f"{problem.label} holds angles, which have no polynomial trend; unwrap them "
                 "and pass circular=False"
             )
         cycles = find_cycles(problem, pairs)

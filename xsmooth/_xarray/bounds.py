@@ -39,7 +39,7 @@ def find_bounds(problem: Problem, deriv: int = 0) -> Range | None:
         )
     if problem.fit.circular or array.dtype.kind == "c":
         raise ValueError(
-            f"{array.name!r} holds {'angles' if problem.fit.circular else 'complex numbers'}, "
+            f"{problem.label} holds {'angles' if problem.fit.circular else 'complex numbers'}, "
             "which have no order to be bounded in; give bounds for other variables only, as in "
             "bounds={'rain': (0, None)}"
         )

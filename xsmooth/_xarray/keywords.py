@@ -52,6 +52,8 @@ class Options:
     mask: xr.DataArray | None = None
     #: Whether the call asked for `bandwidth="auto"`, even once the choice has taken its place.
     was_auto: bool = False
+    #: For a fit with a first and a last sample: longitudes run on across the seam of their labels.
+    unwrap: bool = False
 
     @property
     def dims(self) -> list[Hashable]:
@@ -99,8 +101,9 @@ def _parse(
     align: str = "center",
     fraction: float = 0.0,
     span: int = 0,
+    unwrap: bool = False,
 ) -> Options:
-    """Check `local_poly`'s keywords. The last two are the window rules of `lowess` and `savgol`."""
+    """Check `local_poly`'s keywords. `fraction` and `span` are those of `lowess` and `savgol`."""
     if bandwidth is None and neighbors is None and not (fraction or span):
         raise ValueError(
             "neither bandwidth nor neighbors was given; set the window with one of them, "
@@ -168,6 +171,7 @@ def _parse(
         bounds=bounds,
         vectors=() if vectors is False else vectors,
         mask=mask,
+        unwrap=unwrap,
     )
     if trailing:
         _refuse_looking_ahead(options)

@@ -60,7 +60,8 @@ class AxisPositions:
             # A plain number is as fixed a length, on undecoded dates, as "30D" is.
             by_month &= as_duration(options.bandwidth) is not None
         is_periodic = scale.turn if options.period is None else options.period is not False
-        ends = None if is_periodic else _read_ends(given, name, by_month, scale)
+        unwraps = options.unwrap and scale.turn
+        ends = None if is_periodic or unwraps else _read_ends(given, name, by_month, scale)
         if ends is None:
             trailing = options.fit.window.trailing
             encoding, positions = CoordinateEncoding.read(given, name, by_month, scale, trailing)
@@ -88,6 +89,8 @@ class AxisPositions:
                 axis = _cut_open_if_regional(axis, 0)
             elif options.fit.window.adaptive and options.fit.fill:
                 axis = _cut_open_if_regional(axis, period / 2)
+        if unwraps and positions.ndim == 1:
+            axis = _across_the_seam(axis, scale.turn)
         return cls(options, encoding, axis, labels, None if ends is None else given)
 
     @cached_property
@@ -219,6 +222,16 @@ def _cut_open_if_regional(axis: PerSeriesAxis, least_gap: float) -> PerSeriesAxi
 
     at = None if axis.at is None else unwrapped(axis.at)
     return replace(axis, positions=unwrapped(axis.positions), at=at, period=0.0)
+
+
+def _across_the_seam(axis: PerSeriesAxis, turn: float) -> PerSeriesAxis:
+    """The longitudes of a region, such as 350, 0, 10, as one stretch with no period."""
+    known = axis.positions[np.isfinite(axis.positions)]
+    if not len(known) or np.ptp(known) >= turn:  # They have been unwrapped already.
+        return axis
+    is_sorted = abs(np.sign(np.diff(known)).sum()) == len(known) - 1
+    cut = _cut_open_if_regional(replace(axis, period=turn), turn / 2 if is_sorted else 0)
+    return replace(cut, period=0.0)
 
 
 def _in_steps(axis: PerSeriesAxis, options: Options) -> tuple[PerSeriesAxis, float]:

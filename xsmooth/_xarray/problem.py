@@ -47,11 +47,16 @@ class Problem:
         """The period of the variable's angles, or 0 if it holds none."""
         return circular_period(self.array, self.for_variable(self.options.circular))
 
+    @property
+    def label(self) -> str:
+        """How a message names the variable."""
+        return "the array" if self.array.name is None else repr(self.array.name)
+
     def refuse_angles(self, reason: str) -> None:
         """For a method that angles do not suit. reason : such as "have no quantiles"."""
         if self.turn:
             raise UnsuitableVariable(
-                f"{self.array.name!r} holds angles, which {reason}; pass circular=False to treat "
+                f"{self.label} holds angles, which {reason}; pass circular=False to treat "
                 "them as plain numbers"
             )
 
