@@ -13,6 +13,7 @@ from .._model.geometry import Geometry
 from .._model.options import Fit
 from .._model.turns import whole_turns
 from .._numba.batching import AnyGeometry, Batch, for_each_batch, share_memory, take_batch
+from .._numba.sharing import number_kinds
 from .._numba.smoother import Smoother
 from . import bands
 from .regression import regress, robustness_with_terms
@@ -86,12 +87,8 @@ class Samples(Generic[AnyGeometry]):
         arrays = [np.packbits(np.isnan(self.values), axis=-1), self.weights, *self.terms]
         arrays += self.geometry.series_arrays().values()
         varying = [array for array in arrays if array is not None and array.strides[0]]
-        seen: dict[tuple[bytes, ...], int] = {}
-        firsts = [
-            seen.setdefault(tuple(array[series].tobytes() for array in varying), series)
-            for series in range(len(self.values))
-        ]
-        chosen, kinds = np.unique(firsts, return_inverse=True)
+        series = range(len(self.values))
+        chosen, kinds = number_kinds(tuple(array[i].tobytes() for array in varying) for i in series)
         return self.pick(chosen), kinds
 
     @cached_property
