@@ -242,7 +242,7 @@ def first_result(scale: float) -> None:
     with tempfile.TemporaryDirectory() as cache:
         command, env = [sys.executable, "-c", FIRST_RESULT], os.environ | {"NUMBA_CACHE_DIR": cache}
         cold, *later = (float(subprocess.check_output(command, env=env)) for _ in range(3))
-    at_most("import and first result, after installing", cold, 10, unit=" s")
+    at_most("import and first result, after installing", cold, 5, unit=" s")
     at_most("in a later process", min(later), 1.5, unit=" s")
 
 

@@ -224,6 +224,13 @@ def test_a_stuck_sensor_still_has_spikes(level, spike):
     assert np.flatnonzero(data.smooth.outliers("x", 7)).tolist() == [15, 45, 75]
 
 
+def test_a_step_under_finer_corrections_is_no_outlier(rng):
+    counts = rng.choice([-1, 0, 1], 2000, p=[0.22, 0.56, 0.22])
+    counts[700] = 9
+    readings = xr.DataArray(0.049 * counts + 0.007 * rng.integers(0, 2, 2000), dims="x")
+    assert np.flatnonzero(readings.smooth.outliers("x", 24)).tolist() == [700]
+
+
 def test_appending_changes_no_earlier_outlier(rng):
     data = xr.DataArray((rng.standard_t(2, 200) / 3).round() / 1.8, dims="x")
     whole = data.smooth.outliers("x", 9, align="trailing")
@@ -237,7 +244,9 @@ def test_real_spikes_go(data_folder):
     assert co2.max() > 70_000
     assert co2.smooth.outliers("time", "12h").mean() < 0.03
     assert co2.smooth.despike("time", "12h").max() < 5000
-    cast = pd.read_csv(data_folder / "series/ctd_raw_cast.csv").set_index("timeS").to_xarray().t090C
-    assert cast.min() < -90
-    assert cast.smooth.outliers("timeS", 1).mean() < 0.03
-    assert cast.smooth.despike("timeS", 1).min() > 26
+    cast = pd.read_csv(data_folder / "series/ctd_raw_cast.csv").set_index("timeS").to_xarray()
+    assert cast.t090C.min() < -90
+    assert cast.smooth.despike("timeS", 1).t090C.min() > 26
+    for bandwidth in (0.5, 1, 3):
+        flagged = cast.drop_vars("pumps").smooth.outliers("timeS", bandwidth)
+        assert flagged.mean().to_array().max() < 0.03

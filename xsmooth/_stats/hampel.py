@@ -15,6 +15,8 @@ from .window_statistics import for_each_tiles, window_quantiles
 SIGMA_PER_MAD = 1.4826
 # More than half of a window lies at or beyond these two quantiles, however ties fall.
 _QUARTILES = (0.25 + 1e-9, 0.5, 0.75 - 1e-9)
+# Changes that a series' step is judged by. With fewer than the second, chance could fake one.
+_CHANGES, _FEWEST_CHANGES = 256, 60
 
 
 def find_outliers(
@@ -47,14 +49,32 @@ def _test(samples: Samples, fit: Fit, cutoff: float, epsilon: float) -> np.ndarr
 
     for_each_tiles(compare, samples, fit, suspect)
     found = suspect & (below > 0)
+    # Rounding hides a deviation of up to half a step.
+    fewest_steps = max(cutoff / 2, 1.5)
+    if not geometry.side:  # Later samples would change what a trailing window knows of the step.
+        found &= departure > fewest_steps * _coarse_steps(values)[:, None]
     series, places = np.nonzero(found & (stuck > 0))
     if len(series):
-        # Rounding hides a deviation of up to half a step.
         steps = _grid_steps(values, series, places, geometry.side, epsilon)
         digits = _last_digits(values[series, places], median[series, places], epsilon)
-        least = np.where(steps > 0, steps, digits) * max(cutoff / 2, 1.5)
+        least = np.where(steps > 0, steps, digits) * fewest_steps
         found[series, places] = departure[series, places] > least
     return found
+
+
+def _coarse_steps(values: np.ndarray) -> np.ndarray:
+    """Each series' step if it is rounded, but with finer corrections on top; else 0.
+
+    Most changes from one reading to the next are then a step or more, and the others far less.
+    """
+    every = max(values.shape[1] // _CHANGES, 1)
+    changes = np.sort(np.abs(values[:, 1::every] - values[:, :-1:every]))
+    counts = np.count_nonzero(changes == changes, axis=1)
+    if counts.max() < _FEWEST_CHANGES:
+        return np.zeros(len(values))
+    step = np.take_along_axis(changes, counts[:, None] // 2, 1)
+    between = np.count_nonzero((changes > step / 5) & (changes < step / 1.5), axis=1)
+    return np.where((counts >= _FEWEST_CHANGES) & (between <= counts / 100), step[:, 0], 0)
 
 
 def _grid_steps(
