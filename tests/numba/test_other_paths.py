@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import xsmooth
-from xsmooth._numba.kde import cell_sums, parzen
+from xsmooth._numba.kde import parzen
 from xsmooth._numba.quantile import running
 from xsmooth._numba.regression import design, regress
 
@@ -54,16 +54,18 @@ def test_sliding_order_statistics(rng, spy, kernel, path, weights):
 @pytest.mark.parametrize(("size", "condensed"), [(100, False), (20_000, True)])
 def test_density_is_condensed_where_samples_are_many(rng, monkeypatch, size, condensed):
     values, at = rng.normal(size=size), np.linspace(-2, 2, 21)
-    # The choice is made in compiled code, so only its Python source can be watched.
-    monkeypatch.setattr(cell_sums, "add_kernels", parzen.add_kernels.py_func)
-    summed = []
-    monkeypatch.setattr(parzen, "_spread", lambda x, weights, *_: summed.append(weights))
-    xsmooth.kde(xr.DataArray(values, dims="x"), "x", 0.5, at=at, kernel="epanechnikov")
-    (weights,) = summed
-    assert len(weights) < size / 4 if condensed else len(weights) == size
+    # The choice is made in compiled code, so it shows only in the workspace.
+    add_cells, masses = parzen._add_cells, []
 
-    monkeypatch.undo()
+    def spy(samples, weights, reaches, grid, code, space, *rest):
+        space.masses[:] = 0
+        add_cells(samples, weights, reaches, grid, code, space, *rest)
+        masses.extend(space.masses[space.masses > 0])
+
+    monkeypatch.setattr(parzen, "_add_cells", spy)
     result = xsmooth.kde(xr.DataArray(values, dims="x"), "x", 0.5, at=at, kernel="epanechnikov")
+    assert len(masses) < size / 4
+    assert sum(masses) == np.count_nonzero(abs(values) < 2.5) * condensed
     expected = 1.5 * np.maximum(1 - ((values - at[:, None]) / 0.5) ** 2, 0).mean(axis=1)
     np.testing.assert_allclose(result, expected, 0, 5e-4 * expected.max() if condensed else 1e-12)
 

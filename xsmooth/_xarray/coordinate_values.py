@@ -25,7 +25,8 @@ class CoordinateValues:
         if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iufMm":
             return cls(np.asarray(values))
         shape = np.shape(values)
-        flat = values if len(shape) == 1 else np.ravel(values)
+        is_objects = getattr(values, "dtype", None) == np.dtype(object)
+        flat = np.ravel(values) if is_objects or len(shape) != 1 else values
         index = pd.Index(flat, tupleize_cols=False).infer_objects()
         if isinstance(index, pd.CategoricalIndex):
             index = pd.Index(np.asarray(index))
