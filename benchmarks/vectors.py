@@ -26,7 +26,7 @@ def components(scale):
         vector=lambda: xsmooth.gaussian(ds, MAP, "100km", vectors=[("u", "v")]),
         apart=lambda: xsmooth.gaussian(ds, MAP, "100km"),
     )
-    check(times["vector"].result.to_array(), ds.to_array(), 1e-3 * SPEED)
+    check(times["vector"].result.to_dataarray(), ds.to_dataarray(), 1e-3 * SPEED)
     report("Gaussian, over two scalars' time", times, ds.u.size)
 
 

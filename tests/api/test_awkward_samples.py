@@ -92,7 +92,10 @@ def test_a_huge_spike_does_not_widen_a_robust_band(stored, rng, spike):
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_ctrl_c_reaches_the_threads():
+def test_ctrl_c_reaches_the_threads(request):
+    # A process that a shell starts in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     stopped, both = [], threading.Barrier(2)
 
     def work(job):

@@ -24,7 +24,7 @@ def ice(stored):
         lambda s, **k: s.local_regression("time", "2 years", harmonics=1, **k).estimate,
         lambda s, **k: s.fit("time", "60D", degree=2, **k)[
             ["estimate", "lower", "upper"]
-        ].to_array(),
+        ].to_dataarray(),
     ],
 )
 def test_estimates_are_clipped(ice, call):

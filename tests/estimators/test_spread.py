@@ -249,4 +249,4 @@ def test_real_spikes_go(data_folder):
     assert cast.smooth.despike("timeS", 1).t090C.min() > 26
     for bandwidth in (0.5, 1, 3):
         flagged = cast.drop_vars("pumps").smooth.outliers("timeS", bandwidth)
-        assert flagged.mean().to_array().max() < 0.03
+        assert flagged.mean().to_dataarray().max() < 0.03

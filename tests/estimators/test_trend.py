@@ -45,7 +45,7 @@ def test_white_noise_is_weighted_least_squares(rng, per_series):
     for s in range(5):
         at, term, w = (array[s * per_series] for array in (x, index, weights))
         design = np.c_[np.ones(60), at - (at.min() + at.max()) / 2, term]
-        ours = found[["slope", "stderr", "pvalue", "mean"]].isel(s=s).to_array()
+        ours = found[["slope", "stderr", "pvalue", "mean"]].isel(s=s).to_dataarray()
         np.testing.assert_allclose(ours, least_squares(design, y[s], w), rtol=1e-9)
 
 

@@ -47,7 +47,9 @@ def test_undecoded_dates_give_what_decoded_ones_do(stored, rng, calendar, freq, 
         lambda da: da.smooth.local_poly("time", width, at=da.time[3:9]),
         lambda da: da.smooth.running_mean("time", width),
         lambda da: da.smooth.lowpass("time", "6 months"),
-        lambda da: da.smooth.trend("time", datetime_unit="year")[["slope", "stderr"]].to_array(),
+        lambda da: da.smooth.trend("time", datetime_unit="year")[
+            ["slope", "stderr"]
+        ].to_dataarray(),
         lambda da: da.smooth.local_regression("time", "2 years", harmonics=1).coefficients,
     ):
         assert_allclose(call(raw), call(decoded), atol=1e-8)
