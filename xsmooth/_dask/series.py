@@ -24,7 +24,7 @@ from .rechunking import (
 from .transpose import transpose
 
 # Blocks grow, up to `array.chunk-size`, to keep their pieces on disk above this share of it.
-_SMALLEST_PIECE = 1 / 512
+_SMALLEST_PIECE = 1 / 2048
 # A block's results may be this many times its size before it is made smaller.
 _FREE_GROWTH = 3
 

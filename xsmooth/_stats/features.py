@@ -75,7 +75,8 @@ def detect_cycle(samples: Samples[AxisGeometry], period: float) -> Cycle | None:
     x, angle = np.nan_to_num(2 * turns / span - 1), 2 * np.pi * turns
     waves = [wave(count * angle) for count in (1, 2) for wave in (np.cos, np.sin)]
     terms = np.stack([np.ones_like(x), x, x * x, *waves], axis=1)
-    weighted = terms * weights[:, None]
+    alike = len(terms) == 1 and (weights == weights[0]).all()  # Then one design serves all.
+    weighted = terms * weights[: 1 if alike else None, None]
     gram, sums = weighted @ terms.swapaxes(1, 2), weighted @ values[..., None]
 
     def leaves(count: int) -> np.ndarray:
@@ -89,10 +90,13 @@ def detect_cycle(samples: Samples[AxisGeometry], period: float) -> Cycle | None:
         return np.hypot(*parts) ** 2
 
     detrended, rest = leaves(3), leaves(len(terms[0]))
-    cycle, before, after = detrended - rest, detrended * weights, rest * weights
+    cycle, before = detrended - rest, detrended * weights
     explained = (cycle * cycle * weights).sum(axis=-1)
-    nearby = sum(power(after, offset) for offset in _NEIGHBORS) / len(_NEIGHBORS)
     possible &= explained > _LEAST_SHARE * (before * detrended).sum(axis=-1)
+    if not possible.any():
+        return None
+    after = rest * weights
+    nearby = sum(power(after, offset) for offset in _NEIGHBORS) / len(_NEIGHBORS)
     possible &= power(before, 0) > _LEAST_PEAK * nearby
     if not len(series := np.flatnonzero(possible)):
         return None
