@@ -127,7 +127,7 @@ def print_table(rows: list[Row]) -> None:
     for row in rows:
         cells = [figure(row.times[interface]) for interface in interfaces]
         peer = row.peer and f"{row.peer} {figure(row.times[row.peer])}"
-        speed_up = row.peer and f"{row.speed_up:.2g}x"
+        speed_up = row.peer and f"{row.speed_up:.{2 if row.speed_up < 100 else 3}g}x"
         print("|", " | ".join([row.name, *cells, peer, speed_up, f"{row.memory:.1f}x"]), "|")
 
 
