@@ -111,11 +111,8 @@ class TermRows:
         for first in range(0, len(self._targets), step):
             place = slice(first, first + step + 1)
             targets = self._targets[place]
-            windows = Windows(*(field[targets] for field in ragged.windows))
-            rows = windows.outer_start[:, None] + np.arange(length)
-            inside = (windows.start[:, None] <= rows) & (rows < windows.stop[:, None])
-            listed = rows < windows.outer_stop[:, None]
-            rows = np.minimum(rows, len(self._ranks) - 1)
+            windows = ragged.windows.pick(targets)
+            rows, inside, listed = windows.padded_rows(length, len(self._ranks))
             weights = listed * (1.0 if ragged.weights is None else ragged.weights[rows])
             terms, own = self._terms[rows] * listed[..., None], self._own_terms[targets]
             means = terms.sum(axis=1) / listed.sum(axis=1, keepdims=True)

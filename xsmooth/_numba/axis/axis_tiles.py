@@ -36,7 +36,7 @@ def list_axis_tiles(
             chosen = np.flatnonzero(np.take(marks.any(axis=0), targets.rows))
         else:
             chosen = np.flatnonzero(marks.take(targets.rows))
-        windows, kernel = Windows(*(field[chosen] for field in batch.windows)), fit.window.kernel
+        windows, kernel = batch.windows.pick(chosen), fit.window.kernel
         tree = plan_tree(batch.positions, fit, 0, 0, cost_per_rank=np.inf)
         # Targets far apart share no terms.
         size = max(_TERMS // (windows.widest() + 1), LANES)

@@ -12,7 +12,6 @@ from ..simd import LANES, compiled, load, load_run, splat, store, where
 from .matrix import form_matrix
 from .ragged import Ragged
 from .terms import batches
-from .windows import Windows
 
 # Vectors of weights in one batch, and in all the batches that are kept for another pass.
 _BATCH_TERMS, _KEPT_TERMS = 1 << 15, 1 << 19
@@ -26,7 +25,7 @@ def operators(
     """The rows of these targets, eight to a tile; yields each batch's first tile too."""
     # A kernel of no known rank has no proxy points, so each term is a sample.
     fit = ragged.fit.with_kernel(replace(ragged.fit.window.kernel, rank=0))
-    windows = Windows(*(field[targets] for field in ragged.windows))
+    windows = ragged.windows.pick(targets)
     size = LANES * max(_BATCH_TERMS // (windows.widest() + LANES), 8)
     for first, batch in batches(windows, fit.window.kernel, size):
         batch, samples = batch.localised()

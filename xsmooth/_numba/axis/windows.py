@@ -39,8 +39,20 @@ class Windows(NamedTuple):
     outer_start: np.ndarray
     outer_stop: np.ndarray
 
+    def pick(self, targets: np.ndarray | slice) -> "Windows":
+        return Windows(*(field[targets] for field in self))
+
     def cut(self, first: int, last: int) -> "Windows":
-        return Windows(*(field[first:last] for field in self))
+        return self.pick(slice(first, last))
+
+    def padded_rows(self, length: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each target's samples, out of `count`; which are in its window; which are not padding.
+
+        All have the shape (targets, length).
+        """
+        rows = self.outer_start[:, None] + np.arange(length)
+        inside = (self.start[:, None] <= rows) & (rows < self.stop[:, None])
+        return np.minimum(rows, count - 1), inside, rows < self.outer_stop[:, None]
 
     def localised(self) -> tuple["Windows", slice]:
         """The samples that these windows use, and the windows counted from the first of them."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._model.options import RESOLUTION
 from ..axis.serial import derivative_scale
-from ..axis.windows import Rules, Windows
+from ..axis.windows import Rules
 from ..linalg.ldl import Equations
 from ..linalg.sparse import new_panel
 from ..simd import LANES, compiled, load, store, vectors
@@ -175,11 +175,8 @@ class Designs:
         step = max(_HARD_ENTRIES // (length * self.size), 1)
         for first in range(0, len(all_targets), step):
             targets, designs = all_targets[first : first + step], all_designs[first : first + step]
-            windows = Windows(*(field[targets] for field in sums.windows))
-            rows = windows.outer_start[:, None] + np.arange(length)
-            inside = (windows.start[:, None] <= rows) & (rows < windows.stop[:, None])
-            listed = rows < windows.outer_stop[:, None]
-            rows = np.minimum(rows, len(self.weights) - 1)
+            windows = sums.windows.pick(targets)
+            rows, inside, listed = windows.padded_rows(length, len(self.weights))
             weights = self.weights[rows, designs[:, None]] * listed
             terms = np.where(weights > 0, self.terms[:, rows, designs[:, None]], 0)
             shares = from_samples(
