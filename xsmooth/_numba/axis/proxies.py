@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._model.options import Fit
 from ..linalg.sparse import Operator
-from ..simd import LANES, compiled, element, load, store, vectors
+from ..simd import LANES, compiled, element, load, plain, store, vectors
 
 # What forming proxy points costs a sample, in terms summed, for each point of a block. Eight series
 # in a panel share the interpolation weights; a matrix has to store them; one series bears them
@@ -85,7 +85,7 @@ def plan_tree(
             levels.append(levels[-1] + len(positions) // size * rank)
             size *= 2
     points = _chebyshev_points(rank)
-    positions = np.require(positions, None, ["C", "W"])
+    positions = plain(positions)
     return ProxyTree(positions, np.array(levels), shift, points, kernel.smooth_width, kernel.kinked)
 
 

@@ -114,10 +114,10 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
     values, weights, bandwidth, positions, geometry, fit = views
     count, length = len(series), len(values.rows)
     if isinstance(geometry, SharedAxis):
-        shape = count, len(geometry.positions)
-        x, rows = np.broadcast_to(geometry.positions, shape), geometry.rows
-        original = np.zeros(shape[1], bool)
-        original[geometry.originals] = True
+        x, rows, original = geometry.positions[None].repeat(count, 0), geometry.rows, None
+        if geometry.originals != slice(0, len(rows)):
+            original = np.zeros(x.shape, bool)
+            original[:, geometry.originals] = True
         at, at_rows, copies = geometry.at, geometry.outputs, geometry.copies
         tolerance = np.full(count, geometry.tolerance)
     else:
@@ -129,23 +129,24 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
     starts = np.arange(count + 1)
     sources = (starts[:-1, None] * length + rows).reshape(-1)
     bounds = starts * x.shape[1]
-    original = (
-        np.ones(x.size, bool) if original.all() else np.broadcast_to(original, x.shape).ravel()
-    )
     x = x.reshape(-1)
+    original = None if original is None else original.reshape(-1)
     if isinstance(geometry, PerSeriesAxis) and not (finite := np.isfinite(x)).all():
         placed = np.flatnonzero(finite)
-        x, original, sources = x[placed], original[placed], sources[placed]
-        bounds = np.searchsorted(placed, bounds)
+        x, sources, bounds = x[placed], sources[placed], placed.searchsorted(bounds)
+        original = None if original is None else original[placed]
 
     y = values.pick(series).take(sources)
     w = None if weights is None else weights.pick(series).take(sources)
     valid = np.isfinite(y) if w is None else np.isfinite(y) & (w > 0)
-    kept = np.flatnonzero(valid)
+    kept = valid.nonzero()[0]
     own = None
     if at is None:
-        own = np.flatnonzero(original if fit.fill else original & valid)
-        targets, target_bounds = _take_ascending(x, own), np.searchsorted(own, bounds)
+        if original is None:
+            own = np.arange(len(x)) if fit.fill else kept
+        else:
+            own = np.flatnonzero(original if fit.fill else original & valid)
+        targets, target_bounds = _take_ascending(x, own), own.searchsorted(bounds)
         outputs = _take_ascending(sources, own)
         if geometry.size != length:  # Only part of a line: the targets are a run of its samples.
             assert isinstance(geometry, SharedAxis)
@@ -179,7 +180,7 @@ def _take_ascending(array: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 def _sort(
     x: np.ndarray, tolerance: np.ndarray, geometry: PerSeriesAxis, fit: Fit
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, int]:
     """Each series' ascending positions, NaN last; their rows; which are not images; the copies."""
     length = x.shape[1]
     cycles = 0
@@ -194,8 +195,8 @@ def _sort(
         x = np.take_along_axis(x, rows, 1)
     x = merge_ties(x, tolerance[:, None])
     if not cycles:
-        return x, rows, np.ones(1, bool), 1
-    return x, rows % length, rows // length == cycles, 2 * cycles + 1
+        return x, rows, None, 1
+    return x, rows % length, np.broadcast_to(rows // length == cycles, x.shape), 2 * cycles + 1
 
 
 def _sort_targets(

@@ -76,8 +76,9 @@ def batches(windows: Windows, kernel: Kernel, size: int) -> Iterator[tuple[int, 
 
 def new_terms(windows: Windows, tree: ProxyTree, kernel: Kernel) -> Terms:
     room = min(LANES * windows.widest(), len(tree.positions)) + 1
-    space = np.empty(room, np.int64), vectors(room), vectors(room), np.empty(room), vectors(1)
-    terms = Terms(*space, kernel.code, vectors(0), np.empty(0, np.int64))
+    rows, space = np.empty(room, np.int64), vectors(2 * room + 1)
+    offsets, weights, lanes = space[:room], space[room:-1], space[-1:]
+    terms = Terms(rows, offsets, weights, np.empty(room), lanes, kernel.code, space[:0], rows[:0])
     if kernel.code != CUSTOM:
         return terms
     most = most_terms(windows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis, span_anchor, span_range
 from ..._model.options import NOISE_LIMIT, RESOLUTION, Fit
-from ..simd import LANES, bits, compiled, inline, leading, load, load_lanes, store, where
+from ..simd import LANES, bits, compiled, inline, leading, load, load_lanes, plain, store, where
 
 _FOUR_ULP = 2.0**-51
 # How many samples beyond a gap's ends an interpolant may reach, if robust passes rejected those.
@@ -167,30 +167,28 @@ def shared_windows(line: SharedAxis, fit: Fit, kept: np.ndarray | None = None) -
 
 
 def _kept_before(batch: Concatenation, index: np.ndarray) -> np.ndarray:
-    return index if len(batch.kept) == len(batch.positions) else np.searchsorted(batch.kept, index)
+    return index if len(batch.kept) == len(batch.positions) else batch.kept.searchsorted(index)
 
 
 def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Windows:
     """Each target's window among the kept samples of its series."""
     size = len(batch.targets)
-    floats, indices = np.empty((4, size)), np.empty((4, size), np.int64)
-    floats[0], floats[3] = batch.targets, batch.needed
-    windows = Windows._make(
-        [*floats, np.ones(size, np.uint8), np.zeros(size), *indices, *indices[:2]]
-    )
-    bandwidths = np.require(np.atleast_1d(batch.bandwidth), float, ["C", "W"])
+    floats, indices = np.empty((5, size)), np.empty((4, size), np.int64)
+    floats[0], floats[3], floats[4] = batch.targets, batch.needed, 0
+    start, stop = indices[0], indices[1]
+    windows = Windows(
+        floats[0], floats[1], floats[2], floats[3], np.ones(size, np.uint8), floats[4],
+        start, stop, indices[2], indices[3], start, stop,
+    )  # fmt: skip
+    bandwidths = np.array(batch.bandwidth, float, ndmin=1)
     complete = len(batch.kept) == len(batch.positions)
-    positions = np.require(
-        batch.positions if complete else batch.positions[batch.kept], None, ["C", "W"]
-    )
+    positions = plain(batch.positions) if complete else batch.positions[batch.kept]
     bounds = _kept_before(batch, batch.bounds)
-    valid = np.diff(bounds) // batch.copies
-    wanted = (
-        np.maximum(fit.window.fraction * valid + 1e-7, 2)
-        if fit.window.fraction
-        else fit.window.neighbors
-    )
-    neighbors = np.minimum(wanted, valid).astype(np.int64)
+    neighbors = np.zeros(len(bounds) - 1, np.int64)
+    if fit.window.adaptive:
+        valid, fraction = (bounds[1:] - bounds[:-1]) // batch.copies, fit.window.fraction
+        wanted = np.maximum(fraction * valid + 1e-7, 2) if fraction else fit.window.neighbors
+        neighbors[:] = np.minimum(wanted, valid)
     _sweep(
         positions, bounds, batch.target_bounds, bandwidths, neighbors, batch.tolerance,
         fit.window.kernel.support, fit.window.kernel.closed, geometry.side, windows,
@@ -199,7 +197,7 @@ def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Wind
         _count_positions(batch, fit.window.span, geometry.side, windows)
     if fit.fill and (geometry.max_gap < np.inf or (fit.window.adaptive and fit.enclose)):
         _refuse_gaps(
-            np.require(batch.positions, None, ["C", "W"]), batch.bounds, positions, bounds,
+            plain(batch.positions), batch.bounds, positions, bounds,
             batch.target_bounds, geometry.max_gap + batch.tolerance,
             fit.window.adaptive and fit.enclose, geometry.side,
             windows,
@@ -222,8 +220,8 @@ def find_windows(batch: Concatenation, geometry: AxisGeometry, fit: Fit) -> Wind
 
 def _count_positions(batch: Concatenation, span: int, side: int, windows: Windows) -> None:
     """Replace the windows by runs of `span` positions."""
-    sizes = np.diff(batch.target_bounds)
-    low, high = np.repeat(batch.bounds[:-1], sizes), np.repeat(batch.bounds[1:], sizes)
+    sizes = batch.target_bounds[1:] - batch.target_bounds[:-1]
+    low, high = batch.bounds[:-1].repeat(sizes), batch.bounds[1:].repeat(sizes)
     centre = batch.own
     if centre is None:
         positions = np.split(batch.positions, batch.bounds[1:-1])

@@ -22,6 +22,7 @@ from .decorators import inner as inner
 from .decorators import reassociating as reassociating
 from .storage import LANES as LANES
 from .storage import VECTOR_BYTES as VECTOR_BYTES
+from .storage import plain as plain
 from .storage import vectors as vectors
 
 _features = numba.config.CPU_FEATURES

@@ -1,5 +1,7 @@
 """The size of a vector, and memory for vectors."""
 
+import ctypes
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -11,6 +13,10 @@ LANES = VECTOR_BYTES // 8
 def vectors(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Uninitialised space for `count` vectors, one per row, each on its own cache line."""
     raw = np.empty((count + 1) * VECTOR_BYTES, np.uint8)
-    skip = -raw.__array_interface__["data"][0] % VECTOR_BYTES
-    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
-    return raw[skip : skip + count * VECTOR_BYTES].view(dtype).reshape(count, lanes)
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % VECTOR_BYTES
+    return np.ndarray((count, VECTOR_BYTES // np.dtype(dtype).itemsize), dtype, raw, skip)
+
+
+def plain(array: np.ndarray) -> np.ndarray:
+    """A contiguous, writeable array: any other kind would have its loops compiled again."""
+    return array if array.flags.carray else array.copy()
