@@ -59,7 +59,7 @@ def test_a_matrix_that_would_magnify_float32_rounding_stays_float64(rng, spy):
     assert [one["smoother"].operator.weights.dtype for one in products] == [np.float64]
 
 
-@pytest.mark.parametrize(("bandwidth", "in_place"), [(3.5, True), (15.5, False)])
+@pytest.mark.parametrize(("bandwidth", "in_place"), [(3.5, True), (19.5, False)])
 def test_only_narrow_windows_are_summed_in_place(rng, spy, bandwidth, in_place):
     uncopied, copied = spy(matrix, "apply_across"), spy(matrix, "gather")
     data = noise(rng, 60, 70)
@@ -68,9 +68,21 @@ def test_only_narrow_windows_are_summed_in_place(rng, spy, bandwidth, in_place):
     assert (bool(uncopied), bool(copied)) == (in_place, not in_place)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kernel", ["uniform", "tricube"])
+def test_an_average_summed_in_place_stays_in_its_windows_range(rng, spy, dtype, kernel):
+    uncopied, data = spy(matrix, "apply_across"), noise(rng, 90, 70, dtype)
+    data[:] = np.repeat(data.values[::15], 15, axis=0) + np.spacing(data) * (data > 0.5)
+    result = xsmooth.nadaraya_watson(data, "x", 5.5, kernel=kernel)
+    window = data.rolling(x=11, center=True, min_periods=1)
+    assert uncopied
+    assert ((window.min() <= result) & (result <= window.max())).all()
+    check(data, 5.5, degree=0, kernel=kernel)
+
+
 @pytest.mark.parametrize("degree", [0, 2])
 def test_long_rows_of_a_users_kernel_are_summed_in_runs_of_float32(rng, spy, degree):
-    sums, data = spy(matrix, "apply_stage"), noise(rng, 700, 20, np.float32) + np.float32(280)
+    sums, data = spy(matrix, "apply"), noise(rng, 700, 20, np.float32) + np.float32(280)
     options = {"degree": degree, "kernel": lambda u: 1 - u**2}
     result = xsmooth.local_poly(data, "x", 101, **options)
     assert {call["panel"].dtype for call in sums} == {np.dtype(np.float32)}

@@ -7,7 +7,6 @@ import numpy as np
 from ..._model.options import Fit
 from ..batching import stop_if_interrupted
 from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
-from ..linalg.stages import Stage, apply_stage
 from ..simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
 from ..views import View, gather, scatter
 from .clamp import clamp
@@ -19,17 +18,15 @@ from .windows import Rules, Windows
 
 # Rows of L are formed for at least this many targets at a time, to spare calls from Python, unless
 # they would take more than this many bytes.
-_FEWEST_TARGETS, _OPERATOR_BYTES = 1024, 1 << 25
+_FEWEST_TARGETS, _OPERATOR_BYTES = 4096, 1 << 25
 # Rows from the QR fallback may take this many; then the targets are halved.
 _DENSE_BYTES = 1 << 26
 # A panel of this size stays in cache between gathering and multiplying.
 _PANEL_BYTES = 1 << 21
 # With so few terms a tile, and rows so long, copying to panels costs more than it saves.
-_UNCOPIED_TERMS, _UNCOPIED_SERIES = 24, 64
+_UNCOPIED_TERMS, _UNCOPIED_SERIES = 40, 64
 # Float32 sums stay well within 3e-6 while the number of terms and their gain are below these.
-_SINGLE_TERMS, _SINGLE_GAIN = 160, 4.0
-# Longer rows with no proxy points are summed in runs, which allows this many terms.
-_SINGLE_TERMS_IN_RUNS = 4096
+_SINGLE_TERMS, _SINGLE_GAIN = 4096, 4.0
 
 
 class _TooDense(Exception):
@@ -142,10 +139,8 @@ def fit_linearly(
                 halves = batches(whole, fit.window.kernel, -(-len(whole.start) // 2))
                 pending += [(first + start, half) for start, half in halves][::-1]
                 continue
-            most = _SINGLE_TERMS if smoother.to_proxies else _SINGLE_TERMS_IN_RUNS
-            single = (
-                out.flat.dtype == np.float32 and gain <= _SINGLE_GAIN and smoother.terms <= most
-            )
+            precise_enough = gain <= _SINGLE_GAIN and smoother.terms <= _SINGLE_TERMS
+            single = out.flat.dtype == np.float32 and precise_enough
             smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
             formed = shape
         bounds = None if fit.degree else batch
@@ -165,7 +160,6 @@ def multiply(
     lanes = VECTOR_BYTES // dtype.itemsize
     if (
         smoother.to_proxies is None
-        and bounds is None
         and smoother.terms <= _UNCOPIED_TERMS
         and values.flat.dtype == out.flat.dtype == dtype
         and len(values.series) >= _UNCOPIED_SERIES
@@ -174,7 +168,7 @@ def multiply(
     ):
         rows = smoother.operator.rows[: smoother.operator.starts[-1]]
         operator = smoother.operator._replace(rows=values.rows[rows])
-        apply_across(operator, values, out, empty)
+        apply_across(operator, values, out, empty, bounds is not None)
         return
     fitting = _PANEL_BYTES // (VECTOR_BYTES * smoother.rows)
     count = min(max(fitting, 1 if values.along_rows else 8), -(-len(values.series) // lanes))
@@ -183,17 +177,13 @@ def multiply(
         sources.panel(count, smoother.rows, dtype),
         sums.panel(count, len(out.rows), dtype),
     )
-    in_runs = dtype == np.float32 and smoother.terms > _SINGLE_TERMS
     for first in range(0, len(values.series), count * lanes):
         series = slice(first, first + count * lanes)
         used = -(-len(empty[series]) // lanes)
         gather(values.pick(series), panel[:used])
         if smoother.to_proxies is not None:
             apply(smoother.to_proxies, panel[:used], panel[:used])
-        if in_runs:
-            apply_stage(Stage(smoother.operator, 0), 1, panel[:used], 0, result[:used], 0, False)
-        else:
-            apply(smoother.operator, panel[:used], result[:used])
+        apply(smoother.operator, panel[:used], result[:used])
         if bounds is not None:
             clamp(bounds, panel[:used], result[:used])
         scatter(result[:used], out.pick(series), empty[series])

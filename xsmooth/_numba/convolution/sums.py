@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..linalg.sparse import PanelBuffer
-from ..linalg.stages import Stage, apply_stage
+from ..linalg.sparse import Operator, PanelBuffer, apply_repeatedly
 from ..simd import LANES
 
 #: The sizes of block that are tried.
@@ -24,6 +23,27 @@ _TOLERANCES = {4: 1e-7, 8: 1e-12}
 # The basis is found from this many stretches of taps for each sample of a block. They start at
 # multiples of an irrational number, which no period of the taps can keep in step with.
 _STRETCHES, _GOLDEN_RATIO = 3, (5**0.5 - 1) / 2
+
+
+class Stage(NamedTuple):
+    """An operator that is applied over and over, each time `step` rows further on."""
+
+    operator: Operator
+    step: int
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, rows: np.ndarray, step: int, dtype: np.dtype) -> "Stage":
+        """From a matrix of whole tiles, (outputs, terms), and the row that each term reads."""
+        tiles = matrix.reshape(-1, LANES, len(rows)).transpose(0, 2, 1)
+        used = tiles.any(axis=2)
+        starts = np.r_[0, used.sum(axis=1).cumsum()]
+        outputs, weights = LANES * np.arange(len(starts)), tiles[used].astype(dtype, order="C")
+        return cls(Operator(starts, outputs, rows[np.nonzero(used)[1]], weights), step)
+
+    def apply(
+        self, repeats: int, panel: np.ndarray, first: int, out: np.ndarray, to: int, adds: bool
+    ) -> None:
+        apply_repeatedly(self.operator, repeats, self.step, panel, first, out, to, adds)
 
 
 class Convolution(NamedTuple):
@@ -41,15 +61,15 @@ class Convolution(NamedTuple):
         panel, out : each with room for a block's overhang, which must be finite in the panel.
         """
         repeats = -(-count // self.direct.step)
-        apply_stage(self.direct, repeats, panel, first, out, to, False)
+        self.direct.apply(repeats, panel, first, out, to, False)
         if self.core is not None:
             reduce, convolve, expand = self.core
             sources = repeats + self.blocks - 1
             sums = sources * convolve.step
             reduced = work.panel(len(panel), sums + repeats * convolve.step, panel.dtype)
-            apply_stage(reduce, sources, panel, first, reduced, 0, False)
-            apply_stage(convolve, repeats, reduced, 0, reduced, sums, False)
-            apply_stage(expand, repeats, reduced, sums, out, to, True)
+            reduce.apply(sources, panel, first, reduced, 0, False)
+            convolve.apply(repeats, reduced, 0, reduced, sums, False)
+            expand.apply(repeats, reduced, sums, out, to, True)
 
 
 def plan_convolution(taps: np.ndarray, identity: float, dtype: np.dtype) -> Convolution:
