@@ -1,79 +1,114 @@
-"""The loops over residuals in a robust pass."""
+"""One robust pass: from the residuals of each series to its bisquare weights."""
 
 import numpy as np
 
-from .simd import LANES, bits, compiled, load, load_lanes, reassociating, store, store_run
+from .quickselect import select_in_place
+from .simd import LANES, bits, compiled, inner, load, load_lanes, reassociating, store
 
-
-@compiled
-def pad_to_centre(magnitudes: np.ndarray, padded: np.ndarray, counts: np.ndarray) -> None:
-    """Replace NaN by low and high values, so that each row's upper median is in the middle.
-
-    magnitudes, padded : (series, samples); the input and the output.
-    counts : (series,); receives the number of samples that are not NaN.
-    """
-    length = magnitudes.shape[1]
-    for s in range(len(magnitudes)):
-        row, to, count = magnitudes[s], padded[s], 0
-        whole = 0  # Up to the first NaN, copy whole vectors.
-        while whole + LANES <= length and bits(load_lanes(row, whole) >= 0.0) == (1 << LANES) - 1:
-            store_run(to, whole, load_lanes(row, whole))
-            whole = count = whole + LANES
-        for i in range(whole, length):
-            store(to, count, load(row, i))
-            count += load(row, i) == load(row, i)
-        low = count + length // 2 - count // 2
-        for i in range(count, length):
-            store(to, i, -1.0 - i if i < low else 1e300 * (1 + i * 1e-9))
-        counts[s] = count
-
-
-@compiled
-def survey(
-    values: np.ndarray,
-    fitted: np.ndarray,
-    residuals: np.ndarray,
-    mean: np.ndarray,
-    largest: np.ndarray,
-) -> None:
-    """Find the magnitudes of the residuals, with each row's mean and largest.
-
-    values, fitted, residuals : (series, samples), contiguous, NaN where invalid; in, in, out.
-    mean, largest : (series,); outputs.
-    """
-    for s in range(len(residuals)):
-        mean[s], largest[s] = _survey_row(values[s], fitted[s], residuals[s])
-
-
-@reassociating
-def _survey_row(values: np.ndarray, fitted: np.ndarray, row: np.ndarray) -> tuple[float, float]:
-    total, count, most = 0.0, 0.0, np.int64(0)
-    for i in range(len(row)):
-        magnitude = abs(load(values, i) - load(fitted, i))
-        store(row, i, magnitude)
-        known = magnitude if magnitude > 0 else 0.0
-        total, count = total + known, count + (magnitude == magnitude)
-        pattern = np.float64(known).view(np.int64)  # As integers, a maximum vectorises.
-        most = pattern if pattern > most else most
-    return total / max(count, 1.0), np.int64(most).view(np.float64)
+# Cleveland's scale, in median residuals.
+_SCALE = 6.0
+# A scale is rounding if it is below this share of the mean residual, or of the values' median size.
+_OF_RESIDUALS, _OF_VALUES = 1e-7, 1e-11
+# The search for a median counts until so few candidates are left, or so many times.
+_FEW_CANDIDATES, _MOST_COUNTS = 16, 12
 
 
 @compiled
 def reweigh(
+    values: np.ndarray,
     residuals: np.ndarray,
-    active: np.ndarray,
-    negligible: np.ndarray,
-    scale: np.ndarray,
+    scales: np.ndarray,
     weights: np.ndarray,
-) -> None:
-    """Give the `active` series the bisquare weights of their residuals.
+    space: np.ndarray,
+) -> bool:
+    """Weigh the series that have a residual above rounding; return whether there are any.
 
-    residuals, weights : (series, samples); magnitudes, and the output.
-    active, negligible, scale : (series,); residuals up to `negligible` weigh 1, from `scale` on 0.
+    values, residuals : (series, samples), contiguous, NaN where invalid. Signs do not matter.
+    scales : (series,), the residual that weighed 0 in the last pass, or inf; updated.
+    weights : (series, samples), contiguous; updated.
+    space : (samples,).
     """
-    for s in range(len(residuals)):
-        row, to, zero, inverse = residuals[s], weights[s], negligible[s], 1.0 / scale[s]
-        for i in range(len(row) if active[s] else 0):
-            ratio = load(row, i) * inverse if load(row, i) > zero else 0.0
+    changed = False
+    for s in range(len(values)):
+        samples, row, to = values[s], residuals[s], weights[s]
+        count, known = _count_up_to(row, np.inf), _count_up_to(samples, np.inf)
+        mean = _nansum(row) / max(count, 1)
+        negligible = _OF_RESIDUALS * mean / _SCALE
+        large = _OF_RESIDUALS / _OF_VALUES * mean
+        if 2 * _count_up_to(samples, large) <= known and known:  # Else their median cannot matter.
+            size = _median_above(samples, -1.0, 0, known, _nansum(samples) / known, space)
+            negligible = max(negligible, _OF_VALUES * size / _SCALE)
+        exact = _count_up_to(row, negligible)
+        if exact == count:
+            continue
+        median = _median_above(row, -1.0, 0, count, mean, space)
+        scale = _SCALE * median
+        if median <= negligible:  # Most are fitted exactly, as under a stuck sensor.
+            others = _median_above(row, negligible, exact, count, mean, space)
+            scale = min(_SCALE * others, scales[s])
+        scales[s], inverse, changed = scale, 1.0 / scale, True
+        for i in range(len(row)):
+            ratio = abs(load(row, i)) * inverse if abs(load(row, i)) > negligible else 0.0
             root = 1.0 - ratio * ratio if ratio < 1 else 0.0
             store(to, i, root * root)
+    return changed
+
+
+@reassociating
+def _nansum(row: np.ndarray) -> float:
+    """The sum of the magnitudes in a 1-D array, skipping NaN."""
+    total = 0.0
+    for i in range(len(row)):
+        total += abs(load(row, i)) if abs(load(row, i)) > 0 else 0.0
+    return total
+
+
+@inner
+def _count_up_to(row: np.ndarray, limit: float) -> int:
+    """How many magnitudes in a 1-D array are at most the `limit`."""
+    count = 0
+    for i in range(len(row)):
+        count += abs(load(row, i)) <= limit
+    return count
+
+
+@inner
+def _median_above(
+    row: np.ndarray, low: float, below: int, count: int, guess: float, space: np.ndarray
+) -> float:
+    """The median of those magnitudes in a 1-D array that are above `low`.
+
+    Counting takes a small part of the time that moving values does. So the secant method first
+    closes in on the median's rank, and only the values left in its bracket are selected from.
+
+    below, count : how many are at most `low`; how many are not NaN.
+    guess : where to start; it affects only the speed.
+    space : like `row`.
+    """
+    rank = (below + count - 1) / 2
+    high, up_to_high = np.inf, count
+    last, up_to_last = max(low, 0.0), below
+    for _ in range(_MOST_COUNTS):
+        if up_to_high - below <= _FEW_CANDIDATES:
+            break
+        if not low < guess < high:
+            guess = (max(low, 0.0) + high) / 2 if high < np.inf else 2 * low
+        found = _count_up_to(row, guess)
+        if found <= rank:
+            low, below = guess, found
+        elif found >= rank + 1:
+            high, up_to_high = guess, found
+        # Aim a little past the rank, on the side where the bracket is wider.
+        aim = rank + (_FEW_CANDIDATES if up_to_high - rank > rank - below else -_FEW_CANDIDATES) / 4
+        slope = (guess - last) / (found - up_to_last)
+        last, up_to_last, guess = guess, found, guess + (aim - found) * slope
+    taken = 0
+    for first in range(0, len(row), LANES):
+        if first + LANES <= len(row):
+            some = abs(load_lanes(row, first))
+            if not bits((some > low) & (some <= high)):
+                continue
+        for i in range(first, min(first + LANES, len(row))):
+            store(space, taken, abs(load(row, i)))
+            taken += (abs(load(row, i)) > low) & (abs(load(row, i)) <= high)
+    return select_in_place(space, taken, rank - below)

@@ -1,11 +1,10 @@
 """Cleveland's robustness passes."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from .._numba.bisquare import pad_to_centre, reweigh, survey
+from .._numba.bisquare import reweigh
 
 
 def robustness_weights(
@@ -16,46 +15,17 @@ def robustness_weights(
     values : float64 or complex128, of shape (series, samples), NaN where invalid.
     refit : the fit at every sample, under the given robustness weights.
     """
-    values = np.ascontiguousarray(values)
-    parts = values.view(float)
-    peak = 2 * np.fmax(np.fmax.reduce(parts, axis=1), -np.fmin.reduce(parts, axis=1))
-    space = np.empty(values.shape)
-    size = functools.cache(lambda: _median(np.abs(values), space))
-    scale = np.full(len(values), np.inf)
-    weights, residuals = None, np.empty(values.shape)
+    reals, residuals = _as_reals(values), np.empty(values.shape, values.dtype)
+    scales, space = np.full(len(values), np.inf), np.empty(values.shape[1])
+    weights, last = np.ones(values.shape), None
     for _ in range(iterations):
-        mean, largest = np.empty((2, len(values)))
-        fitted = np.ascontiguousarray(refit(weights), values.dtype)
-        assert fitted.shape == values.shape
-        if values.dtype.kind == "c":
-            survey(np.abs(values - fitted), np.zeros(values.shape), residuals, mean, largest)
-        else:
-            survey(values, fitted, residuals, mean, largest)
-        negligible = 1e-7 * mean / 6
-        if (1e-11 * peak > 1e-7 * mean).any():  # Else the values' median cannot matter.
-            negligible = np.fmax(negligible, 1e-11 * size() / 6)
-        active = largest > negligible
-        if not active.any():
+        np.subtract(values, refit(last), out=residuals)
+        if not reweigh(reals, _as_reals(residuals), scales, weights, space):
             break
-        median = _median(residuals, space)
-        stuck = active & (median <= negligible)
-        if stuck.any():
-            others = np.where(residuals[stuck] > negligible[stuck, None], residuals[stuck], np.nan)
-            median[stuck] = np.minimum(_median(others, space), scale[stuck] / 6)
-        scale = np.where(active, 6 * median, scale)
-        weights = np.ones(values.shape) if weights is None else weights
-        reweigh(residuals, active, negligible, scale, weights)
-    return weights
+        last = weights
+    return last
 
 
-def _median(magnitudes: np.ndarray, space: np.ndarray) -> np.ndarray:
-    """The median of each row, skipping NaN, by one partition for all rows."""
-    middle = magnitudes.shape[1] // 2
-    padded = space[: len(magnitudes)]
-    counts = np.empty(len(magnitudes), np.int64)
-    pad_to_centre(magnitudes, padded, counts)
-    padded.partition(middle)
-    upper = padded[:, middle]
-    if (counts % 2).all() or not middle:
-        return upper.copy()
-    return np.where(counts % 2, upper, (upper + padded[:, :middle].max(axis=1)) / 2)
+def _as_reals(array: np.ndarray) -> np.ndarray:
+    """A contiguous real array with the same magnitudes."""
+    return np.ascontiguousarray(np.abs(array) if array.dtype.kind == "c" else array)
