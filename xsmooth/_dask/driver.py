@@ -58,12 +58,14 @@ def run(
         length 1 where it broadcasts.
     targets : the geometry's axes, in its order, and the number of targets along each.
     """
-    task = BlockTask(estimator, fit, tuple(targets), plan.build, plan.separate, len(plan.arrays))
     arrays = [*arrays[:2], *plan.arrays, *arrays[2:]]
-    if not is_lazy(*arrays):
-        parts = [Part(plan.whole)] * len(targets)
+    lazy = is_lazy(*arrays)
+    threads = 1 if lazy else available_threads()
+    planned = plan.build, plan.separate, len(plan.arrays)
+    task = BlockTask(estimator, fit, tuple(targets), *planned, threads)
+    if not lazy:
         with tracking(estimator.name):
-            return replace(task, threads=available_threads()).run(parts, *arrays)
+            return task.run([Part(plan.whole)] * len(targets), *arrays)
     with disable_gc():  # It would walk through all the tasks so far, again and again.
         return _build_graph(task, plan, arrays, targets)
 

@@ -46,7 +46,7 @@ def densities(
         )
 
     def of_variables(node: xr.Dataset) -> list[Density]:
-        names = smoothable(node, dims)
+        names = [name for name, _ in smoothable(node, dims)]
         own = _among(node, names, options)
         return [density([node[name]], [VALUE], own) for name in names]
 
@@ -59,7 +59,7 @@ def densities(
         if isinstance(node, xr.DataArray):
             one = density([node], [VALUE], options)
             return one.estimate(shared_targets([one]))
-        names, each = smoothable(node, dims), of_variables(node)
+        names, each = [name for name, _ in smoothable(node, dims)], of_variables(node)
         targets = common or (shared_targets(each) if each else [])
         results = {name: one.estimate(targets) for name, one in zip(names, each, strict=True)}
         rest = without(node, dims, VALUE)
@@ -91,7 +91,7 @@ def densities(
 def _nested_nodes(obj: Any, dims: Sequence[Hashable]) -> list[xr.Dataset]:
     """A tree's nodes that have data along `dims`, if one of them lies within another."""
     tree = obj.subtree if isinstance(obj, xr.DataTree) else ()
-    nodes = {node.path: node for node in tree if smoothable(node.to_dataset(), dims)}
+    nodes = {node.path: node for node in tree if any(smoothable(node.to_dataset(), dims))}
     is_nested = any(parent.path in nodes for node in nodes.values() for parent in node.parents)
     return [node.to_dataset() for node in nodes.values()] if is_nested else []
 

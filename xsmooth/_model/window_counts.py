@@ -1,10 +1,11 @@
 """How many samples the windows along an axis hold, and how many they should."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import replace
 
 import numpy as np
 
-from .axis import SharedAxis, as_array
+from .axis import SharedAxis
 from .options import Fit
 from .sampling import find_holes, find_holes_so_far
 
@@ -70,8 +71,10 @@ def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:
             return False
     reach = line.reach(fit) + (line.tolerance if kernel.closed else -line.tolerance)
     below, above = (max(reach * (line.side != away), 0) for away in (1, -1))
-    for chosen in (targets[len(targets) // 2 :][:1], targets):  # One target usually settles it.
-        some = as_array(chosen, float)
-        if (line.search(some + above, "right") - line.search(some - below, "left")).max() > too_few:
-            return False
+    middle, positions = targets[len(targets) // 2], line.position_list
+    if bisect_right(positions, middle + above) - bisect_left(positions, middle - below) > too_few:
+        return False  # One target usually settles it.
+    every = line.targets
+    if (line.search(every + above, "right") - line.search(every - below, "left")).max() > too_few:
+        return False
     return bool(np.diff(line.positions).all())

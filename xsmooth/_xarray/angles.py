@@ -82,7 +82,7 @@ def circular_by_variable(arrays: Mapping[Hashable, xr.DataArray], circular: Any)
     def period(array: xr.DataArray) -> Any:
         if has_no_units(array):
             return circular if _says_it_goes_round(array) or not has_known_angles else False
-        if _has_angle_units(array):
+        if _are_angle_units(units_of(array) or ""):
             if likeness(array, "latitude") and not _says_it_goes_round(array):
                 return False
             return bool(is_turn) or circular
@@ -90,10 +90,6 @@ def circular_by_variable(arrays: Mapping[Hashable, xr.DataArray], circular: Any)
         return circular if is_time and not is_turn else False
 
     return {name: period(array) for name, array in arrays.items()}
-
-
-def _has_angle_units(array: xr.DataArray) -> bool:
-    return _are_angle_units(units_of(array) or "")
 
 
 @functools.lru_cache
@@ -104,18 +100,23 @@ def _are_angle_units(units: str) -> bool:
     return bool(_DEGREES_OR_RADIANS.search(units) and not (has_power or _OTHER_UNITS.search(units)))
 
 
-def _names(array: xr.DataArray) -> list[str]:
+def _names(array: xr.DataArray) -> tuple[str, ...]:
     """What a variable is called. A CF standard name outranks the others."""
     standard = str(array.attrs.get("standard_name", ""))
     others = () if "_" in standard else (array.attrs.get("long_name"), array.name)
-    return [words(name) for name in (standard, *others)]
+    return tuple(map(words, (standard, *others)))
 
 
 def _says_it_goes_round(array: xr.DataArray) -> bool:
-    has_angle_units = _has_angle_units(array)
-    if array.dtype.kind == "b" or not (has_angle_units or has_no_units(array)):
+    units = units_of(array) or ""
+    if array.dtype.kind == "b" or not (_are_angle_units(units) or has_no_units(array)):
         return False
-    names = _names(array)
+    return _are_words_for_angles(_names(array), units)
+
+
+@functools.lru_cache(1024)
+def _are_words_for_angles(names: tuple[str, ...], units: str) -> bool:
+    has_angle_units = _are_angle_units(units)
     if any(map(_DERIVED.search, names)):
         return False
     if not has_angle_units and any(map(_DOUBTFUL_NAMES.search, names)):
@@ -123,5 +124,5 @@ def _says_it_goes_round(array: xr.DataArray) -> bool:
     return bool(
         any(map(_SURE_NAMES.search, names))
         or any(map(_LIKELY_NAMES.search, names if has_angle_units else names[:1]))
-        or _EASTWARD_OR_BEARING.search(words(units_of(array)))
+        or _EASTWARD_OR_BEARING.search(words(units))
     )

@@ -51,7 +51,7 @@ def map_nodes(
     along = _nodes_along(obj, dims)
     results = _where_suitable(function, along)
     for path in () if keeps_skipped else along.keys() - results.keys():
-        results[path] = along[path].drop_vars(smoothable(along[path], dims))
+        results[path] = along[path].drop_vars(dict(smoothable(along[path], dims)))
     return xr.DataTree.from_dict(nodes | results, name=obj.name)
 
 
@@ -144,7 +144,7 @@ def find_problems(node: Node, options: Options) -> tuple[dict[Hashable, Problem]
         return {node.name: Problem(_read(node), domain)}, domain
     positions = {*_named(options), *(grid_variables(node) if spatial else ())}
     source = node.set_coords([name for name in node.data_vars if name in positions])
-    arrays = {name: _read(source[name]) for name in smoothable(source, dims)}
+    arrays = {name: _read(array) for name, array in smoothable(source, dims)}
     options = replace(options, circular=circular_by_variable(arrays, options.circular))
     if not spatial:
         domain = AxisDomain.of(node, options)

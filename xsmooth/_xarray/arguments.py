@@ -12,17 +12,18 @@ from .units import is_convertible
 
 
 def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
+    is_number = isinstance(value, (int, numbers.Real)) and not isinstance(
+        value, (bool, np.timedelta64)
+    )
+    if is_number and lowest <= value <= min(highest, 1e300) and float(value).is_integer():
+        return int(value)
     allowed = f"from {lowest} to {highest}" if highest < math.inf else f"of at least {lowest}"
-    message = f"{name}={value!r} must be a whole number {allowed}"
-    if is_flag(value) or not isinstance(value, numbers.Real) or isinstance(value, np.timedelta64):
-        raise TypeError(message)
-    if not (lowest <= value <= min(highest, 1e300) and float(value).is_integer()):  # type: ignore[operator]
-        raise ValueError(message)
-    return int(value)  # type: ignore[call-overload]
+    error = ValueError if is_number else TypeError
+    raise error(f"{name}={value!r} must be a whole number {allowed}")
 
 
 def is_flag(value: object) -> bool:
-    return isinstance(value, bool | np.bool_)
+    return isinstance(value, (bool, np.bool_))
 
 
 def flag(value: object, name: str) -> bool:
@@ -71,4 +72,4 @@ def odd_number(value: Any, name: str, lowest: int, highest: float = math.inf) ->
 
 def as_list(value: Any) -> list[Any]:
     """The items of a keyword that takes one or several."""
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, (list, tuple)) else [value]

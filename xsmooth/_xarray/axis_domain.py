@@ -13,7 +13,7 @@ import xarray as xr
 from .._dask.rechunking import is_lazy
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
-from .alignment import broadcastable, check_dims, find_coordinate, own_coordinate, values_of
+from .alignment import broadcastable, find_coordinate, own_coordinate, values_of
 from .arguments import for_dim
 from .cf import bare, target_attrs
 from .coordinate_values import CoordinateValues
@@ -24,6 +24,8 @@ from .positions import AxisPositions, read_positions
 from .scale import Scale, stated_units, targets_on_scale, widths_on_scale
 from .time import find_unit
 from .units import Per
+
+_MAY_HOLD_DATA = "weights", "use_coordinate", "bandwidth"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,6 @@ class AxisDomain(Domain):
     @classmethod
     def of(cls, obj: xr.DataArray | xr.Dataset, options: Options) -> "AxisDomain":
         dim = options.dim
-        check_dims(obj, dim)
         bandwidth = for_dim(options.bandwidth, dim, "bandwidth")
         if options.use_coordinate is True:
             coordinate = own_coordinate(obj, dim, bandwidth)
@@ -52,8 +53,7 @@ class AxisDomain(Domain):
         for_dim(options.orders, dim, "deriv")
         if not _has_attributes_of(bandwidth, obj):
             bandwidth = widths_on_scale(bandwidth, coordinate)
-        resolved = replace(
-            options,
+        resolved = options.with_changes(
             at=np.reshape(at, 1) if is_single else at,
             bandwidth=bandwidth,
             period=for_dim(options.period, dim, "period"),
@@ -71,9 +71,9 @@ class AxisDomain(Domain):
     @cached_property
     def reader(self) -> Callable[[Any], AxisPositions]:
         """Encodes the coordinate's values, or a block of them. It is light enough for a graph."""
-        bandwidth = self.options.bandwidth
-        bandwidth = None if isinstance(bandwidth, xr.DataArray) else bandwidth
-        light = replace(self.options, weights=None, use_coordinate=None, bandwidth=bandwidth)
+        given = vars(self.options)
+        heavy = (key for key in _MAY_HOLD_DATA if isinstance(given[key], (xr.DataArray, dict)))
+        light = self.options.with_changes(**dict.fromkeys(heavy))
         sample = self._sample if self.coordinate.ndim > 1 else None
         return partial(read_positions, light, self._name, Scale.of(self.coordinate), sample)
 
@@ -247,6 +247,8 @@ def _find_targets(
     obj: xr.DataArray | xr.Dataset, dim: Hashable, at: Any, coordinate: xr.DataArray
 ) -> tuple[Hashable, Any]:
     new_dim = dim
+    if at is None:
+        return dim, None
     if isinstance(at, Mapping):
         if len(at) != 1 or (dim not in at and next(iter(at)) in obj.dims):
             raise ValueError(

@@ -1,5 +1,6 @@
 """What CF attributes, and the usual names, say of a variable."""
 
+import functools
 import math
 import re
 from collections.abc import Hashable, Mapping
@@ -43,7 +44,12 @@ def variables_of(obj: Node) -> Mapping[Hashable, xr.Variable]:
 
 def words(text: Any) -> str:
     """A name in lower case, with its words apart: "SummaryQA_2" gives "summary qa 2"."""
-    return "" if text is None else _BETWEEN_WORDS.sub(" ", str(text)).lower().strip()
+    return "" if text is None else _words(str(text))
+
+
+@functools.lru_cache(1024)
+def _words(text: str) -> str:
+    return _BETWEEN_WORDS.sub(" ", text).lower().strip()
 
 
 def is_quantity(data: Any) -> bool:
@@ -61,10 +67,11 @@ def bare(array: xr.DataArray) -> xr.Variable:
     variable = array.variable
     if pint_units(array) is not None:
         variable = variable.copy(deep=False, data=variable.data.magnitude)
-    chunks = dict(zip(variable.dims, (1 in variable.shape and variable.chunks) or (), strict=False))
-    # Dask broadcasts an axis of length 1 once for each of its chunks, the empty ones too.
-    if split := {dim: -1 for dim, sizes in chunks.items() if sum(sizes) == 1 < len(sizes)}:
-        variable = variable.chunk(split)
+    if 1 in variable.shape and variable.chunks:
+        # Dask broadcasts an axis of length 1 once for each of its chunks, the empty ones too.
+        chunks = variable.chunksizes.items()
+        if split := {dim: -1 for dim, sizes in chunks if sum(sizes) == 1 < len(sizes)}:
+            variable = variable.chunk(split)
     return unpacked(variable) if variable.dtype.kind in "iuf" else variable
 
 
@@ -75,9 +82,8 @@ def units_of(array: xr.DataArray) -> str | None:
 
 
 def has_no_units(array: xr.DataArray) -> bool:
-    return words(units_of(array)) in ("", "1", "none", "unitless", "dimensionless", "n a") and (
-        units_of(array) != "%"
-    )
+    units = units_of(array)
+    return units != "%" and words(units) in ("", "1", "none", "unitless", "dimensionless", "n a")
 
 
 def degrees_per_unit(array: xr.DataArray) -> float:

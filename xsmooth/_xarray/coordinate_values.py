@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._model.arrange import is_even
-from .time import month_length, seconds_since
+from .time import as_ticks, month_length, seconds_since
+
+_NOT_A_TIME = -(2**63)
 
 
 @dataclass(frozen=True)
@@ -82,12 +84,17 @@ class CoordinateValues:
     def first(self) -> "CoordinateValues":
         """The first value that is not missing, if any, in an array of its own."""
         first = self.values.flat[:1]
-        if pd.isna(first).any():
-            first = self.values[~pd.isna(self.values)][:1]
-        return CoordinateValues(first.copy(), self.calendar, self.zone)
+        if len(first) and pd.isna(first[0]):
+            first = self.values[~pd.isna(self.values)][:1].copy()
+        return CoordinateValues(first, self.calendar, self.zone)
 
-    def pick(self, index: slice) -> "CoordinateValues":
-        return CoordinateValues(self.values[index], self.calendar, self.zone)
+    def ends(self) -> tuple[float, float]:
+        """The first and last of 1-D numbers or NumPy times, as `since` the first gives them."""
+        if self.values.dtype.kind == "f":
+            return float(self.values[0]), float(self.values[-1])
+        ticks, per_unit = as_ticks(self.values) if self.is_time else (self.values, 1)
+        first, last = ticks.item(0), ticks.item(-1)
+        return 0.0, np.nan if _NOT_A_TIME in (first, last) else (last - first) / per_unit
 
     def is_even(self, tolerance: float) -> bool:
         """Whether 1-D numbers or NumPy times are evenly spaced, to a tolerance as in `since`."""
@@ -95,11 +102,8 @@ class CoordinateValues:
         if not self.is_time:
             is_too_wide = values.dtype.kind == "u" and values.itemsize == 8
             return is_even(values.astype(np.int64) if is_too_wide else values, tolerance)
-        unit, multiple = np.datetime_data(values.dtype)
-        if unit in ("Y", "M", "generic") or not values.dtype.isnative:
-            return False
-        tick = np.array(multiple, f"m8[{unit}]") / np.timedelta64(1, "s")
-        return is_even(values.view(np.int64), tolerance / tick)
+        ticks, per_second = as_ticks(values)
+        return is_even(ticks, tolerance * per_second)
 
     def since(self, origin: "CoordinateValues") -> np.ndarray:
         """Float64 offsets, in seconds for times. Integers are subtracted before they round."""
@@ -112,7 +116,7 @@ class CoordinateValues:
             offsets[present] = [delta.total_seconds() for delta in values[present] - zero[0]]
             return offsets
         if self.is_time:
-            return seconds_since(values, zero[0])
+            return seconds_since(values, zero)
         if values.dtype.kind == "f":
             return values.astype(float) - float(zero[0])
         return (values.astype(np.int64) - zero.astype(np.int64)[0]).astype(float)

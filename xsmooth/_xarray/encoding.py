@@ -116,21 +116,22 @@ class CoordinateEncoding:
             return self.length(datetime_unit or "D", "datetime_unit")
         return self._per_number
 
-    def tolerance(self, positions: np.ndarray, count: int = 0) -> np.ndarray:
-        """For each series (last axis), the distance within which positions are equal.
-
-        count : how many positions there are, if only the ends are given.
-        """
+    def tolerance(self, positions: np.ndarray) -> np.ndarray:
+        """For each series (last axis), the distance within which positions are equal."""
         each: dict[str, Any] = {"axis": -1, "keepdims": True, "initial": 0}
         finite = positions
         if not self.is_time and (infinite := np.isinf(positions)).any():
             finite = np.where(infinite, 0, positions)
         largest = np.maximum(np.fmax.reduce(finite, **each), -np.fmin.reduce(finite, **each))
+        return self.tolerance_up_to(largest, positions.shape[-1])
+
+    def tolerance_up_to(self, largest: np.ndarray | float, count: int) -> np.ndarray:
+        """The `tolerance` of `count` positions, none further than `largest` from 0."""
         stored = self.origin.values.dtype
         is_rounded = stored.kind == "f" and self.anchors is None
         tolerance = rounding(largest, stored if is_rounded else np.float64)
         if self.is_time and self.anchors is None:
-            millionth_step = 1e-6 * largest / max(count, positions.shape[-1], 1)
+            millionth_step = 1e-6 * largest / max(count, 1)
             return np.maximum(tolerance, np.minimum(millionth_step, _DECODING_ERROR))
         return tolerance
 
@@ -175,10 +176,9 @@ class CoordinateEncoding:
         is_array = isinstance(value, np.ndarray) and value.ndim > 0
         given = f"{argument}, an array of {value.dtype}," if is_array else f"{argument}={value!r}"
         duration = as_duration(value)
-        value = value if duration is not None and self.takes_durations else self.scale.number(value)
         if duration is not None and self.takes_durations:
             length = duration.months * (self.month / self.seconds) + duration.seconds / self.seconds
-        elif as_duration(value) is not None:
+        elif as_duration(value := self.scale.number(value)) is not None:
             raise TypeError(
                 f"{given} is a duration, but {self.name} holds plain numbers. Give a number in "
                 "its units or, if it counts time, set its units attribute, such as 'days'. If the "

@@ -63,6 +63,11 @@ class Options:
     def is_auto(self) -> bool:
         return isinstance(self.bandwidth, str) and self.bandwidth == "auto"
 
+    def with_changes(self, **changes: Any) -> "Options":
+        """`dataclasses.replace`, but with no copy if nothing changes."""
+        is_same = all(getattr(self, name) is value for name, value in changes.items())
+        return self if is_same else replace(self, **changes)
+
 
 def parse_options(arguments: Mapping[str, Any], **fixed: Any) -> Options:
     """The options among a public function's `arguments`, which may hold others of its own."""

@@ -1,6 +1,7 @@
 """From a coordinate and the options to a geometry. Lengths are interpreted here, once."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -161,6 +162,16 @@ class AxisPositions:
         return _complete(geometry, window)
 
 
+@dataclass(frozen=True)
+class _Snapshot:
+    """A copy of an array that compares by its bytes: for cftime dates, by their identity."""
+
+    raw: bytes
+    dtype: np.dtype
+    #: It also keeps the dates alive, so that no others can take their addresses.
+    values: np.ndarray = field(compare=False)
+
+
 def read_positions(
     options: Options, name: str, scale: Scale, sample: CoordinateValues | None, values: Any
 ) -> AxisPositions:
@@ -169,21 +180,21 @@ def read_positions(
     if (
         sample is None
         and isinstance(values, np.ndarray)
-        and values.dtype.kind in "iufMm"
         and values.size <= _REMEMBERED_VALUES
         and _PLAIN.issuperset(types)
         and options.fit.window.kernel.function is None
     ):
-        return _remembered(options, types, name, scale, values.dtype, values.tobytes())
+        snapshot = _Snapshot(values.tobytes(), values.dtype, values.copy())
+        return _remembered(options, types, name, scale, snapshot)
     return AxisPositions.of(options, name, scale, sample, values)
 
 
 @lru_cache(_REMEMBERED)
 def _remembered(
-    options: Options, types: tuple[type, ...], name: str, scale: Scale, dtype: np.dtype, raw: bytes
+    options: Options, types: tuple[type, ...], name: str, scale: Scale, snapshot: _Snapshot
 ) -> AxisPositions:
     """types : those of the options, which tell 1 from True."""
-    return AxisPositions.of(options, name, scale, None, np.frombuffer(raw, dtype))
+    return AxisPositions.of(options, name, scale, None, snapshot.values)
 
 
 def _read_ends(
@@ -193,15 +204,17 @@ def _read_ends(
     values = given.values
     if values.ndim > 1 or len(values) < 2 or values.dtype.kind == "O":
         return None
-    ends = given.pick(slice(None, None, len(values) - 1))
-    encoding, positions = CoordinateEncoding.read(ends, name, False, scale)
-    tolerance = encoding.tolerance(positions, len(values))
+    encoding, (first, last) = CoordinateEncoding(name, given.first(), scale=scale), given.ends()
+    if not math.isfinite(last - first):
+        return None
     if by_month and (given.is_date or scale.counts_dates):
-        step = (positions[1] - positions[0]) * encoding.seconds / (len(values) - 1)
+        step = (last - first) * encoding.seconds / (len(values) - 1)
         if is_sparse(np.array([0, step])):  # They may stand for months.
             return None
-    is_even = np.isfinite(positions).all() and given.is_even(float(tolerance[0]))
-    return (encoding, positions, tolerance) if is_even else None
+    tolerance = float(encoding.tolerance_up_to(max(abs(first), abs(last)), len(values)))
+    if not given.is_even(tolerance):
+        return None
+    return encoding, np.array([first, last]), np.array([tolerance])
 
 
 def counts_steps(window: Any) -> bool:

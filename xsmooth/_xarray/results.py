@@ -43,12 +43,12 @@ def as_estimate(
     times : the other factor of a "product"; by default the data again.
     """
     array, data = problem.array, found.data
-    subject = description(array)
+    subject = described = description(array)
     if per is None:
         per = problem.domain.per
         subject = _derivative_name(problem, subject) if per else subject
     attrs = result_attrs(array, per, kind)
-    if long_name != "{}" or subject != description(array):
+    if long_name != "{}" or subject != described:
         attrs["long_name"] = long_name.replace("{}", subject)
     if problem.options.was_auto:
         attrs["smoothing_bandwidth"] = _as_attribute(problem.options.bandwidth)
@@ -61,7 +61,7 @@ def as_estimate(
     if not problem.options.keep_attrs:
         return xr.Variable(found.dims, data)
     encoding = {key: array.encoding[key] for key in REFERENCES if key in array.encoding}
-    attrs, encoding = (_with_true_references(problem, found, one) for one in (attrs, encoding))
+    _drop_false_references(problem, found, attrs, encoding)
     return xr.Variable(found.dims, data, attrs, encoding)
 
 
@@ -94,21 +94,18 @@ def _product_units(data: Any, *factors: xr.DataArray) -> tuple[Any, str | None]:
     return data, derivative_units("1", {first: -2} if first == second else {first: -1, second: -1})
 
 
-def _with_true_references(problem: Problem, found: xr.Variable, attrs: Any) -> Any:
-    """Attributes, or encoding, that name no coordinate which the output has lost."""
+def _drop_false_references(problem: Problem, found: xr.Variable, *descriptions: Any) -> None:
+    """Let attributes and encoding name no coordinate which the output has lost."""
     array, domain = problem.array, problem.domain
-    lost = {*domain.replaced, *array.dims} - ({*found.dims} - {*domain.replaced})
-    if not lost:
-        return attrs
+    if not (lost := {*domain.replaced} | ({*array.dims} - {*found.dims})):
+        return
     gone = {name for name, one in array.coords.variables.items() if lost & {*one.dims}}
-    measures = str(attrs.get("cell_measures")).split()
-    if len(domain.axes) > 1 or gone.intersection(measures):
-        attrs.pop("cell_measures", None)
-    if kept := [
-        name for name in str(attrs.pop("coordinates", None) or "").split() if name not in gone
-    ]:
-        attrs["coordinates"] = " ".join(kept)
-    return attrs
+    for attrs in descriptions:
+        if len(domain.axes) > 1 or gone.intersection(str(attrs.get("cell_measures")).split()):
+            attrs.pop("cell_measures", None)
+        names = str(attrs.pop("coordinates", None) or "").split()
+        if kept := [name for name in names if name not in gone]:
+            attrs["coordinates"] = " ".join(kept)
 
 
 def as_data_array(problem: Problem, variable: xr.Variable) -> xr.DataArray:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cftime
@@ -92,10 +93,12 @@ class Scale:
             360 / angle.size if wraps else _modulo(coordinate),
         )
 
-    @property
+    @cached_property
     def seconds(self) -> float | None:
         """The length of one unit, if the numbers count time."""
-        word = re.sub(r"(?i)[ _](BP|CE|AD|before[ _]present|ago)$", "", self.units or "")
+        if not self.units:
+            return None
+        word = re.sub(r"(?i)[ _](BP|CE|AD|before[ _]present|ago)$", "", self.units)
         if word in _MILLENNIA:
             return self.in_seconds(Duration(months=12_000 * _MILLENNIA[word]))
         if word.removesuffix("s") == "common_year":

@@ -158,21 +158,32 @@ def parse_dates(texts: np.ndarray, calendar: str | None, zone: Any) -> Any:
     return dates.tz_localize(zone) if dates.tz is None else dates
 
 
-def seconds_since(times: np.ndarray, zero: Any) -> np.ndarray:
-    second, whole = np.timedelta64(1, "s"), np.dtype(f"{times.dtype.kind}8[s]")
-    times = times.astype(np.result_type(times.dtype, whole), copy=False)
-    per_second = int(second / np.array(1, times.dtype.str.replace("M", "m", 1)))
-    ticks, missing = times.view(np.int64), np.isnat(times)
-    known = ticks[~missing] if missing.any() else ticks
-    start = zero.astype(whole)
-    anchor = int(start.astype(np.int64))
-    if known.size:  # 293 years of nanoseconds would overflow, so count from nearer if need be.
+@functools.lru_cache
+def _resolution(dtype: np.dtype) -> tuple[np.dtype, int]:
+    """The type that holds these times in ticks of a second or less, and its ticks in a second."""
+    fine = np.result_type(dtype, np.dtype(f"{dtype.kind}8[s]"))
+    return fine, int(np.timedelta64(1, "s") / np.array(1, fine.str.replace("M", "m", 1)))
+
+
+def as_ticks(times: np.ndarray) -> tuple[np.ndarray, int]:
+    """NumPy times as integers, and how many of those make a second."""
+    dtype, per_second = _resolution(times.dtype)
+    return times.astype(dtype, copy=False).view(np.int64), per_second
+
+
+def seconds_since(times: np.ndarray, zero: np.ndarray) -> np.ndarray:
+    """zero : (1,), a time in any unit."""
+    (ticks, per_second), (origin, origin_per_second) = as_ticks(times), as_ticks(zero)
+    start, past_start = divmod(origin.item(), origin_per_second)
+    anchor, missing = start, np.isnat(times)
+    if (known := ticks[~missing] if np.count_nonzero(missing) else ticks).size:
+        # 293 years of nanoseconds would overflow, so count from nearer if need be.
         low, high = int(known.min()) // per_second, int(known.max()) // per_second
         room = (1 << 63) // per_second - 2
         anchor = min(max(anchor, high - room, -room), low + room, room)
     seconds = np.subtract(ticks, anchor * per_second, out=np.empty(ticks.shape))
     seconds /= per_second
-    seconds += anchor - int(start.astype(np.int64)) - (zero - start) / second
+    seconds += anchor - start - past_start / origin_per_second
     seconds[missing] = np.nan
     return seconds
 

@@ -84,8 +84,12 @@ def find_measure(units: str) -> Measure:
 
 def as_amount(value: Any) -> Measure | None:
     """What a text such as "5 hPa", or a unit such as "hPa", stands for, if anything."""
-    match = _AMOUNT.fullmatch(value) if isinstance(value, str) else None
-    if match is None:
+    return _parse_amount(value) if isinstance(value, str) else None
+
+
+@functools.lru_cache
+def _parse_amount(text: str) -> Measure | None:
+    if (match := _AMOUNT.fullmatch(text)) is None:
         return None
     kind, size = find_measure(match[2])
     return Measure(kind, size * float(match[1] or 1))

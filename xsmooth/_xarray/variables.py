@@ -1,6 +1,6 @@
 """Which variables of a Dataset are smoothed, and how the results take their place."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Any
 
 import xarray as xr
@@ -19,17 +19,15 @@ def datasets_of(obj: xr.Dataset | xr.DataTree) -> dict[str, xr.Dataset]:
     return {path: node.to_dataset() for path, node in obj.subtree_with_keys}
 
 
-def smoothable(ds: xr.Dataset, dims: Collection[Hashable]) -> list[Hashable]:
+def smoothable(
+    ds: xr.Dataset, dims: Collection[Hashable]
+) -> Iterator[tuple[Hashable, xr.DataArray]]:
     """The variables to smooth: numeric ones along `dims`, but no flags or facts of the grid."""
     spared = bounds_names(ds) | measure_names(ds)
-    return [
-        name
-        for name, variable in ds.data_vars.variables.items()
-        if name not in spared
-        and all(dim in variable.dims for dim in dims)
-        and is_numeric(variable)
-        and not holds_flags(ds[name])
-    ]
+    for name, variable in ds.data_vars.variables.items():
+        if name not in spared and {*dims} <= {*variable.dims} and is_numeric(variable):
+            if not holds_flags(array := ds[name]):
+                yield name, array
 
 
 def check_variables(obj: Any, dims: Collection[Hashable], keywords: Mapping[str, Any]) -> None:
@@ -40,7 +38,7 @@ def check_variables(obj: Any, dims: Collection[Hashable], keywords: Mapping[str,
         nodes = datasets_of(obj).values()
         names = list(dict.fromkeys(name for node in nodes for name in node.data_vars))
         along = [node for node in nodes if all(dim in tuple(node.dims) for dim in dims)]
-        if along and not any(smoothable(node, dims) for node in along):
+        if along and not any(any(smoothable(node, dims)) for node in along):
             kinds = {name: str(one.dtype) for node in along for name, one in node.items()}
             raise ValueError(
                 f"none of the variables {kinds} can be smoothed along {list(dims)}: each lacks a "
