@@ -53,6 +53,8 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
         return value
     if isinstance(source.dtype, types.Integer):
         return builder.sitofp(value, wanted)
+    if isinstance(target.dtype, types.Integer):
+        return builder.fptosi(value, wanted)
     widen = source.dtype.bitwidth < target.dtype.bitwidth
     return (builder.fpext if widen else builder.fptrunc)(value, wanted)
 
