@@ -95,6 +95,20 @@ def test_missing_summers_do_not_cool_a_decade(freq, year, stored):
     xr.testing.assert_allclose(found, whole.where(gappy.notnull()), atol=0.01)
 
 
+@pytest.mark.parametrize(("freq", "year"), [("QS", 4), ("MS", 12), ("7D", 365.2425 / 7)])
+@pytest.mark.parametrize("cutoff", ["18 months", "5 years"])
+def test_seasons_do_not_leak_into_reflected_ends(rng, freq, year, cutoff, stored):
+    years = np.arange(round(40.4 * year)) / year
+    kept = (abs(years - 20) > 1.6) & (rng.random(len(years)) > 0.02 * (year > 50))
+    seasons = 15 * np.sin(2 * np.pi * years + 0.3) + 3 * np.cos(4 * np.pi * years) * (year > 4)
+    weather = daily(0.02 * years + rng.normal(size=len(years)), freq=freq).where(kept)
+    found = stored(weather + seasons, 10).smooth.lowpass("time", cutoff, ends="reflect")
+    passed = daily(seasons, freq=freq).smooth.lowpass("time", cutoff)
+    error = found - weather.smooth.lowpass("time", cutoff, ends="reflect")
+    assert (found.notnull() == kept).all()
+    assert abs(error).max() < abs(passed).max() + 0.02
+
+
 def test_a_station_with_long_gaps_follows_its_anomalies(data_folder):
     data = xr.load_dataset(data_folder / "series/ahccd_stations_noleap.nc").tasmax
     found, anomalies = (

@@ -49,7 +49,8 @@ def lowpass(
         Under a cutoff of over a year, a gap of over a season is bridged from year to year.
     ends : {"missing", "reflect"}, default "missing"
         What to give within half a window of an end. "reflect" continues the straight line through
-        the last half window, and mirrors the departures from it.
+        the last half window, and mirrors the departures from it. Under a cutoff of over a year, the
+        seasonal cycle goes on with the line.
     period : number, duration or False, optional
         The axis repeats with this period, and so has no ends. Longitudes in degrees east have 360
         unless it is False.

@@ -24,7 +24,7 @@ class Filter:
     longest_gap: int
     #: Whether targets within `half` of an end get a value.
     reflect: bool
-    #: The length of a year, if long gaps are to be bridged from year to year; else 0.
+    #: The length of a year, if the seasons are to go on through long gaps and past ends; else 0.
     year: float = 0.0
 
     @property
@@ -37,9 +37,15 @@ class Filter:
         return int(self.longest_gap / self.year) + 2 if self.year else 0
 
     @property
+    def end_span(self) -> int:
+        """The samples beside an end whose fit goes on past it. Seasons take two years to tell."""
+        return max(self.half + 1, math.ceil(2 * self.year))
+
+    @property
     def halo(self) -> int:
         """How far from a target samples can matter: a gap on the window's edge has a far end."""
-        return self.half + max(self.longest_gap, math.ceil(self.years * self.year))
+        reach = self.end_span - 1 if self.reflect else self.half
+        return reach + max(self.longest_gap, math.ceil(self.years * self.year))
 
 
 def lanczos_taps(cutoff: float, half: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Filter the series of a block: bridge their gaps, sum, and see to their ends."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,7 +13,8 @@ from ..folding import fold
 from ..linalg.sparse import PanelBuffer
 from ..simd import VECTOR_BYTES
 from ..views import View, gather, scatter
-from .gaps import Gaps, blank, bridge, bridge_seasons, extend, list_ends, place
+from .ends import EndFit, list_ends, place
+from .gaps import Gaps, blank, bridge, bridge_seasons
 from .sums import BLOCKS, Convolution, plan_convolution
 
 # A panel of this size stays in cache from gathering to scattering. Series that lie side by side
@@ -79,6 +81,10 @@ class _Worker:
     @property
     def lanes(self) -> int:
         return VECTOR_BYTES // self.dtype.itemsize
+
+    @cached_property
+    def end_fit(self) -> EndFit:
+        return EndFit(self.design)
 
     def run(self, samples: View, steps: np.ndarray, own: slice, out: View) -> None:
         """Filter `samples` that lie at ascending `steps`; `out` has a row for the `own` ones."""
@@ -158,7 +164,7 @@ class _Worker:
                     self._panel(5, len(some), half),
                 )
                 extended[-1] = 0  # Its last lanes may be spare.
-                extend(panel, some, half, extended)
+                self.end_fit.extend(panel, some, extended)
                 self.convolution(extended, 0, half, sums, 0, self.buffers[3])
                 place(sums, some, half, gaps, found)
         return found

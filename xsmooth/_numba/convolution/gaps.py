@@ -1,10 +1,10 @@
-"""Gaps and ends of the series in a panel. A segment is a stretch from one end to the next."""
+"""Gaps of the series in a panel. A segment is a stretch from one end to the next."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..simd import allocating, bits, compiled, inline, largest, load, splat, store, where
+from ..simd import bits, compiled, inline, largest, load, splat, store, where
 
 #: What a sample is: valid, in a gap that was bridged, or outside every segment.
 VALID, BRIDGED, OUTSIDE = 0.0, 1.0, 2.0
@@ -115,78 +115,3 @@ def blank(gaps: Gaps, half: int, first: int, last: int, out: np.ndarray) -> None
             if ahead - half >= base + first:
                 kept = (clear > 2 * half) & (load(states, ahead - half) == VALID)
                 store(out, ahead - half, where(kept, load(out, ahead - half), np.nan))
-
-
-@allocating
-def list_ends(gaps: Gaps, series: int, half: int, first: int, last: int) -> np.ndarray:
-    """The ends whose windows the rows from `first` to `last` need, for a panel's first `series`.
-
-    Gives (ends, 4): the series, its segment's start and stop, and the first of the `half` targets.
-    """
-    lanes, ends = gaps.states.shape[2], []
-    for s in range(series):
-        batch, lane, start = s // lanes, s % lanes, 0
-        for stop in range(0 if gaps.found[batch] else gaps.length, gaps.length + 1):
-            if stop < gaps.length and gaps.states[batch, stop, lane] != OUTSIDE:
-                continue
-            for end in range((stop > start) + (stop - start > half)):
-                target = stop - half if end else start
-                if target < last and target + half > first:
-                    ends.append((s, start, stop, target))
-            start = stop + 1
-    listed = np.empty((len(ends), 4), np.int64)
-    for i, entry in enumerate(ends):
-        for k in range(4):
-            listed[i, k] = entry[k]
-    return listed
-
-
-@inline
-def _slope(series: np.ndarray, start: int, count: int) -> float:
-    """That of the least-squares line through `count` samples of a 1-D series."""
-    total = 0.0
-    for i in range(count):
-        total += (i - (count - 1) / 2) * (np.float64(series[start + i]) - series[start])
-    return 12.0 * total / (count * (count * count - 1.0)) if count > 1 else 0.0
-
-
-@compiled
-def extend(panel: np.ndarray, ends: np.ndarray, half: int, extended: np.ndarray) -> None:
-    """Copy the windows of each end's targets, continued past the segment, into a lane of its own.
-
-    The departures from a line through the last half window are mirrored, and the line goes on.
-    Mirroring through the last sample would keep a line too, but leave that sample unfiltered.
-
-    panel : (batches, rows, lanes), bridged.
-    ends : from `list_ends`.
-    extended : (batches, 3 * half or more, lanes).
-    """
-    lanes = panel.shape[2]
-    for i in range(len(ends)):
-        s, start, stop, target = ends[i, 0], ends[i, 1], ends[i, 2], ends[i, 3]
-        series, count = panel[s // lanes, :, s % lanes], min(half + 1, stop - start)
-        below = _slope(series, start, count) if target - half < start else 0.0
-        above = _slope(series, stop - count, count) if target + 2 * half > stop else 0.0
-        cycle = max(2 * (stop - start - 1), 1)
-        for row in range(target - half, target + 2 * half):
-            mirror = row
-            if not start <= row < stop:
-                turn = (row - start) % cycle
-                mirror = start + min(turn, cycle - turn)
-            rise = (row - mirror) * (below if row < start else above)
-            extended[i // lanes, row - target + half, i % lanes] = series[mirror] + rise
-
-
-@compiled
-def place(sums: np.ndarray, ends: np.ndarray, half: int, gaps: Gaps, out: np.ndarray) -> None:
-    """Copy the results of the series from `extend` to their targets that are valid.
-
-    sums : (batches, half or more, lanes), with a lane for each of the `ends`.
-    out : the results, shaped like the states.
-    """
-    lanes = out.shape[2]
-    for i in range(len(ends)):
-        batch, lane, stop, target = ends[i, 0] // lanes, ends[i, 0] % lanes, ends[i, 2], ends[i, 3]
-        for row in range(target, min(target + half, stop)):
-            if not gaps.found[batch] or gaps.states[batch, row, lane] == VALID:
-                out[batch, row, lane] = sums[i // lanes, row - target, i % lanes]
