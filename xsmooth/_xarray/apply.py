@@ -188,10 +188,11 @@ def map_estimates(
         if new is not None:
             node = node.drop_vars([new.name], errors="ignore")
         problems, domain = find_problems(node, options)
-        estimates = _of_variables(estimate, of_vector, node, problems, options)
         if isinstance(node, xr.DataArray):
-            result: Node = as_data_array(problems[node.name], estimates[node.name])
+            (problem,) = problems.values()
+            result: Node = as_data_array(problem, estimate(problem))
         else:
+            estimates = _of_variables(estimate, of_vector, node, problems, options)
             skipped = [] if keeps_skipped else problems.keys() - estimates.keys()
             rest = domain.remainder(node).drop_vars(skipped, errors="ignore")
             result = replace_variables(node, rest, estimates, options.keep_attrs)

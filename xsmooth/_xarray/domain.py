@@ -90,14 +90,15 @@ class Domain(ABC):
     @property
     def has_bandwidth_per_target(self) -> bool:
         """Whether `at` gives other targets, with bandwidths that say nothing of the samples."""
-        along = {*self.options.dims, *self.target_sizes}
+        if self.options.at is None:
+            return False
         given = getattr(self.options.bandwidth, "dims", ())
-        return self.options.at is not None and not along.isdisjoint(given)
+        return not {*self.options.dims, *self.target_sizes}.isdisjoint(given)
 
     def expand(self, data: Any) -> Any:
         """An array that has a variable's axes, with one more for each axis of targets alone."""
-        new = [None for axis in self.axes if axis.sample is None]
-        return data[(..., *new)] if new and data is not None else data
+        new = [] if data is None else [None for axis in self.axes if axis.sample is None]
+        return data[(..., *new)] if new else data
 
     def block_dims(self, dims: Sequence[Hashable]) -> list[Hashable | None]:
         """The targets' dimension along each axis of an array from `expand`."""

@@ -17,7 +17,7 @@ from .coordinate_values import CoordinateValues
 from .encoding import CoordinateEncoding
 from .keywords import Options
 from .scale import Scale
-from .time import as_duration, is_fixed_length, is_sparse
+from .time import SPARSE_STEP, as_duration, is_fixed_length
 
 # The last few short coordinates are remembered, since a loop over stations reads the same again.
 _REMEMBERED, _REMEMBERED_VALUES = 8, 1 << 14
@@ -166,7 +166,8 @@ class AxisPositions:
 class _Snapshot:
     """A copy of an array that compares by its bytes: for cftime dates, by their identity."""
 
-    raw: bytes
+    #: Left out of the hash, since to compare them is quicker.
+    raw: bytes = field(hash=False)
     dtype: np.dtype
     #: It also keeps the dates alive, so that no others can take their addresses.
     values: np.ndarray = field(compare=False)
@@ -208,8 +209,7 @@ def _read_ends(
     if not math.isfinite(last - first):
         return None
     if by_month and (given.is_date or scale.counts_dates):
-        step = (last - first) * encoding.seconds / (len(values) - 1)
-        if is_sparse(np.array([0, step])):  # They may stand for months.
+        if abs(last - first) * encoding.seconds >= SPARSE_STEP * (len(values) - 1):
             return None
     tolerance = float(encoding.tolerance_up_to(max(abs(first), abs(last)), len(values)))
     if not given.is_even(tolerance):

@@ -14,6 +14,8 @@ import xarray as xr
 from .._model.sampling import FIRST_STAMPS
 
 DAY = 86400.0
+#: Dates at least this far apart may stand for months.
+SPARSE_STEP = 20 * DAY
 # Months that were stored as float32 years fall this far short of the month that they start.
 _MONTH_ROUNDING = 2e-3
 
@@ -191,7 +193,7 @@ def seconds_since(times: np.ndarray, zero: np.ndarray) -> np.ndarray:
 def is_sparse(seconds: np.ndarray) -> bool:
     """A quick test that spares most axes the calendar arithmetic."""
     gaps = np.abs(np.diff(seconds[..., :64]))
-    short = np.count_nonzero((gaps > 0) & (gaps < 20 * DAY), axis=-1)
+    short = np.count_nonzero((gaps > 0) & (gaps < SPARSE_STEP), axis=-1)
     return seconds.shape[-1] > 1 and bool(np.any(short <= gaps.shape[-1] // 2))
 
 
