@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class AxisSmoother(Smoother[AxisGeometry]):
             return out
 
         if values.size + out.size <= _UNCUT_SAMPLES:
-            estimate(values, weights, geometry, fit, 1, out)
+            run_jobs(partial(estimate, values, weights, geometry, fit, 1), [out], 1)
             return out
 
         threads = threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
