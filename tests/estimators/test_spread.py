@@ -121,26 +121,27 @@ def test_a_huge_value_spoils_only_its_windows(rng, kernel, huge):
 @pytest.mark.parametrize(
     ("kernel", "level", "path"),
     [
-        ("uniform", 1e9, "sliding_moments"),
-        ("tricube", 0, None),
-        ("tricube", 1e9, "central_products"),
+        ("uniform", 1e9, "SlidingSums"),
+        ("tricube", 0, "KernelSums"),
+        ("tricube", 1e9, "KernelSums sum_centrally"),
     ],
 )
 def test_each_way_of_summing_runs(rng, monkeypatch, kernel, level, path):
-    from xsmooth._stats import running_moments
+    from xsmooth._numba.spread import along_axis, kernel_sums
 
     ran = set()
-    for name in ("sliding_moments", "central_products"):
-        original = getattr(running_moments, name)
+    ways = {"SlidingSums": along_axis, "KernelSums": along_axis, "sum_centrally": kernel_sums}
+    for name, module in ways.items():
+        original = getattr(module, name)
 
         def spy(*arguments, name=name, function=original):
             ran.add(name)
-            function(*arguments)
+            return function(*arguments)
 
-        monkeypatch.setattr(running_moments, name, spy)
+        monkeypatch.setattr(module, name, spy)
     data = xr.DataArray(rng.normal(size=80) + level * (np.arange(80) > 50), {"x": range(80)})
     check(data, data, "x", "var", 0, bandwidth=8, kernel=kernel)
-    assert ran == {path} - {None}
+    assert ran == set(path.split())
 
 
 def test_an_index_against_a_cube_and_the_labels(rng):

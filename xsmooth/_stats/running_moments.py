@@ -1,26 +1,21 @@
 """Running variances, covariances and correlations, in any geometry."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.geometry import Geometry
-from .._model.kernels import UNIFORM
 from .._model.options import Fit, Moment, result_dtype
 from .._numba.batching import Batch, take_batch
-from .._numba.simd import vectors
-from .._numba.spread.central import central_products
-from .._numba.spread.sliding import sliding_moments
-from .._numba.tiles import Tiles
+from .._numba.simd import LANES, vectors
+from .._numba.spread.along_axis import moments_in_panels, shares_windows, suits_panels
+from .._numba.spread.central import sum_centrally
+from .._numba.spread.products import Request, form_products, from_means
 from .samples import Samples, for_each_samples
+from .smoothing import smooth
 from .window_statistics import for_each_tiles, masses, plain_mean
 
-# A variance below this share of the mean square has lost that many digits of its 15. It is then
-# summed again, about its window's own mean.
-_LEAST_SHARE = 1e-5
-# Offsets are capped, so that their squares stay finite; a window that holds one is summed again.
-_LARGEST_OFFSET, _SUSPECT_SQUARE = 1e150, 1e200
 # Samples that a series' typical value is the median of.
 _PICKS = 31
 
@@ -37,44 +32,30 @@ def running_moment(
     """The moment at each target, over the samples that are valid in the values and in `other`."""
     shape = (*values.shape[: -geometry.ndim], *geometry.target_shape)
     out = np.empty_like(values, result_dtype(values.dtype), shape=shape, subok=False)
-    if weights is not None:  # Their squares must stay in range.
-        weights = weights / np.fmax.reduce(weights, axis=None, dtype=float, initial=1e-300)
-    slides = (
-        isinstance(geometry, AxisGeometry) and fit.window.kernel.code == UNIFORM and not fit.fill
-    )
-    is_shared = isinstance(geometry, SharedAxis) and len(geometry.targets) == geometry.size
-    if not (slides and is_shared) or fit.window.adaptive or geometry.series_arrays():
-        # Series that have their own windows find them from the values, and skip their gaps.
-        out[...] = np.nan
-        if other is not None:
-            values = np.where(np.isfinite(other), values, np.nan)
-    if slides:
-        assert isinstance(geometry, AxisGeometry)
-        sliding_moments(values, weights, geometry, fit, threads, other, moment, out)
+    fit, request = plain_mean(fit), Request.of(moment, weights is not None)
+    if isinstance(geometry, AxisGeometry) and suits_panels(geometry, fit):
+        is_whole = isinstance(geometry, SharedAxis) and len(geometry.target_list) == geometry.size
+        if not (is_whole and values.size and shares_windows(geometry, fit)):
+            # Series that have their own windows find them from the values, and skip their gaps.
+            out[...] = np.nan
+            values = values if other is None else np.where(np.isfinite(other), values, np.nan)
+        arrays = [array for array in (values, other, weights) if array is not None]
+        moments_in_panels(arrays, geometry, fit, threads, request, out)
         return out
 
-    def work(batch: Batch, first: Samples) -> None:
-        second = first
+    if weights is not None:  # Their products must stay in range.
+        weights = weights / np.fmax.reduce(weights, axis=None, dtype=float, initial=1e-300)
+
+    def work(batch: Batch, samples: Samples) -> None:
+        variables = [samples.values]
         if other is not None:
             paired = np.broadcast_to(take_batch(other, batch), values[batch].shape)
-            paired = paired.astype(float, order="C").reshape(first.values.shape)
-            second = replace(first, values=np.where(np.isnan(first.values), np.nan, paired))
-        out[batch] = _from_means(first, second, plain_mean(fit), moment).reshape(out[batch].shape)
+            variables.append(paired.astype(float, order="C").reshape(samples.values.shape))
+            np.putmask(samples.values, ~np.isfinite(variables[1]), np.nan)
+        out[batch] = _by_smoother(samples, variables, fit, request).reshape(out[batch].shape)
 
-    for_each_samples(work, values, weights, geometry, threads)
+    for_each_samples(work, values, weights, geometry, threads, copies=request.products)
     return out
-
-
-class _Centred:
-    """One variable less a typical value of each series, with its running mean and variance."""
-
-    def __init__(self, samples: Samples, fit: Fit) -> None:
-        self.offsets = samples.values - _typical(samples.values)[:, None]
-        self.offsets.clip(-_LARGEST_OFFSET, _LARGEST_OFFSET, out=self.offsets)
-        self.mean = replace(samples, values=self.offsets).smooth(fit)
-        square = replace(samples, values=self.offsets**2).smooth(fit)
-        self.variance = square - self.mean**2
-        self.doubtful = (self.variance < _LEAST_SHARE * square) | (square > _SUSPECT_SQUARE)
 
 
 def _typical(values: np.ndarray) -> np.ndarray:
@@ -83,38 +64,39 @@ def _typical(values: np.ndarray) -> np.ndarray:
     counts = np.count_nonzero(picks == picks, axis=1)
     typical = picks[np.arange(len(picks)), counts // 2]
     typical[counts == 0] = np.fmin.reduce(values[counts == 0], axis=1)
-    return np.nan_to_num(typical)
+    return np.nan_to_num(typical, posinf=0, neginf=0)
 
 
-def _from_means(first: Samples, second: Samples, fit: Fit, moment: Moment) -> np.ndarray:
-    """By the smoother's own sums, and window by window only where those cancel."""
-    x = _Centred(first, fit)
-    found, doubtful = x.variance, x.doubtful
-    redone = [(first, first, x.variance)]
-    if second is not first:
-        y = _Centred(second, fit)
-        found = replace(first, values=x.offsets * y.offsets).smooth(fit) - x.mean * y.mean
-        doubtful = doubtful | y.doubtful
-        redone = [(first, second, found)]
-        if moment.name == "corr":
-            redone += [(first, first, x.variance), (second, second, y.variance)]
-    if doubtful.any():
-        missing, mass = np.isnan(x.mean), masses(first)
+def _by_smoother(
+    samples: Samples, variables: list[np.ndarray], fit: Fit, request: Request
+) -> np.ndarray:
+    """From the smoother's means of the products, which it takes as further series."""
+    count, size = len(samples.values), samples.values.size
+    products = np.empty((request.products, max(size, LANES)))
+    for one, row in zip(variables, products, strict=False):
+        np.subtract(one, _typical(one)[:, None], out=row[:size].reshape(one.shape))
+    form_products(request, products)
+    means = smooth(
+        products[:, :size].reshape(-1, count, *samples.shape),
+        None if samples.weights is None else samples.shaped(samples.weights)[None],
+        samples.geometry.map_series(lambda array: array[None]),
+        fit,
+        samples.threads,
+    ).reshape(request.products, -1)
+    del products
 
-        def sum_again(tiles: Tiles) -> None:
-            for one, another, out in redone:
-                marks = doubtful.view(np.uint8)
-                central_products(tiles, one.values, another.values, mass, marks, vectors(1), out)
-
-        for_each_tiles(sum_again, first, fit, doubtful)
-        found[missing] = np.nan
-    if moment.name == "corr":
-        scale = np.sqrt(x.variance) * np.sqrt(y.variance)
-        return np.where(scale > 0, found / scale, np.nan).clip(-1, 1)
-    if second is first:
-        np.maximum(found, 0, out=found)
-    if moment.ddof:
-        few, kinds = first.distinct()
-        spare = 1 - moment.ddof * few.smoother(fit).squares()
-        found /= np.where(spare > 1e-12, spare, np.nan)[kinds]
-    return np.sqrt(found) if moment.name == "std" else found
+    size = means.shape[1]
+    squares = means[0]
+    if request.ddof:
+        few, kinds = samples.distinct()
+        squares = few.smoother(fit).squares()[kinds].ravel()
+    if size < LANES:
+        means, squares = np.pad(means, [(0, 0), (0, LANES)]), np.pad(squares, (0, LANES))
+    doubts, out = np.zeros(len(squares), np.uint8), np.empty(len(squares))
+    from_means(np.ascontiguousarray(means), squares, request, doubts, out)
+    if doubts.any():
+        arrays = (one.ravel() for one in (variables[0], variables[-1], masses(samples)))
+        space = request._replace(weighted=True), doubts, vectors(1), out
+        marks = doubts[:size].reshape(count, -1)
+        for_each_tiles(partial(sum_centrally, *arrays, *space), samples, fit, marks)
+    return out[:size]

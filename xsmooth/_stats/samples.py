@@ -179,12 +179,16 @@ def for_each_samples(
     weights: np.ndarray | None,
     geometry: Geometry,
     threads: int,
+    copies: int = 1,
 ) -> None:
-    """Call `work` on every batch, if there are targets. Here maps too come a few at a time."""
+    """Call `work` on every batch, if there are targets. Here maps too come a few at a time.
+
+    copies : how many times smaller the batches are to be.
+    """
     if targets := math.prod(geometry.target_shape):
         length = max(math.prod(values.shape[-geometry.ndim :]), targets)
         most = smoother_for(geometry).inference_batch_size(values, geometry)
-        most = max(min(most, _MOST_SAMPLES // length), 1)
+        most = max(min(most, _MOST_SAMPLES // length) // copies, 1)
         _in_batches(work, values, weights, geometry, most, threads)
 
 

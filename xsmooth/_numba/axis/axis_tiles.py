@@ -8,6 +8,7 @@ from ..._model.axis import AxisGeometry
 from ..._model.options import Fit
 from ..simd import LANES, compiled, load, store, vectors
 from ..tiles import Tiles
+from ..views import View
 from .proxies import ProxyTree, plan_tree
 from .terms import SAMPLES_ONLY, Terms, batches, list_terms, most_terms, new_terms
 from .window_batches import WindowBatch, for_each_window_batch
@@ -36,20 +37,30 @@ def list_axis_tiles(
             chosen = np.flatnonzero(np.take(marks.any(axis=0), targets.rows))
         else:
             chosen = np.flatnonzero(marks.take(targets.rows))
-        windows, kernel = batch.windows.pick(chosen), fit.window.kernel
-        tree = plan_tree(batch.positions, fit, 0, 0, cost_per_rank=np.inf)
-        # Targets far apart share no terms.
-        size = max(_TERMS // (windows.widest() + 1), LANES)
-        for first, some in batches(windows, kernel, size) if len(chosen) else ():
-            most = most_terms(some)
-            outputs = targets.rows[chosen[first : first + len(some.start)]]
-            starts, room = np.zeros(len(most) + 1, np.int64), int(most.sum())
-            space = starts, np.empty(room, np.int64), vectors(room), starts
-            tiles = Tiles(samples.series, targets.series, outputs, *space)
-            _list(some, tree, new_terms(some, tree, kernel), samples.rows, tiles)
-            work(tiles)
+        targets = targets.pick(rows=chosen)
+        list_windows(work, batch.windows.pick(chosen), batch.positions, fit, samples, targets)
 
     for_each_window_batch(list_batch, values, None, geometry, fit, threads=1)
+
+
+def list_windows(
+    work: Callable[[Tiles], None],
+    windows: Windows,
+    positions: np.ndarray,
+    fit: Fit,
+    samples: View,
+    targets: View,
+) -> None:
+    """Call `work` on tiles that cover these windows. Of the views, only the offsets are used."""
+    kernel, tree = fit.window.kernel, plan_tree(positions, fit, 0, 0, cost_per_rank=np.inf)
+    size = max(_TERMS // (windows.widest() + 1), LANES)  # Targets far apart share no terms.
+    for first, some in batches(windows, kernel, size):
+        most, outputs = most_terms(some), targets.rows[first : first + len(some.start)]
+        starts, room = np.zeros(len(most) + 1, np.int64), int(most.sum())
+        space = starts, np.empty(room, np.int64), vectors(room), starts
+        tiles = Tiles(samples.series, targets.series, outputs, *space)
+        _list(some, tree, new_terms(some, tree, kernel), samples.rows, tiles)
+        work(tiles)
 
 
 @compiled

@@ -1,0 +1,106 @@
+"""Running moments along an axis, in panels with a series to a lane."""
+
+from functools import partial
+
+import numpy as np
+
+from ..._model.axis import AxisGeometry, SharedAxis
+from ..._model.kernels import CUSTOM, UNIFORM
+from ..._model.options import Fit
+from ..axis.dispatch import common_halo
+from ..axis.terms import batches
+from ..axis.window_batches import WindowBatch, for_each_window_batch
+from ..batching import as_floats
+from ..folding import Folds, fold
+from ..linalg.sparse import PanelBuffer
+from ..simd import LANES
+from ..views import gather, scatter
+from .kernel_sums import KernelSums
+from .products import Request
+from .sliding import SlidingSums
+
+# Targets at a time, and rows in all the vectors of the panels: enough to read memory in long runs,
+# and few enough to stay in cache.
+_TARGETS, _PANEL_ROWS = 1024, 1 << 15
+# Each batch of targets reads a window besides, so it is at least so many windows long.
+_WIDTHS = 4
+
+
+def suits_panels(geometry: AxisGeometry, fit: Fit) -> bool:
+    """Whether to use `moments_in_panels`, which cannot count around zeros in a user's kernel."""
+    return _slides(fit) or (fit.window.kernel.code != CUSTOM and shares_windows(geometry, fit))
+
+
+def shares_windows(geometry: AxisGeometry, fit: Fit) -> bool:
+    """Whether all series have the same windows, whatever their gaps."""
+    if not isinstance(geometry, SharedAxis) or fit.window.adaptive or geometry.max_gap < np.inf:
+        return False
+    return not (isinstance(geometry.bandwidth, np.ndarray) and geometry.bandwidth[..., 0].size > 1)
+
+
+def _slides(fit: Fit) -> bool:
+    return fit.window.kernel.code == UNIFORM and not fit.fill
+
+
+def _folds(values: np.ndarray, geometry: AxisGeometry, fit: Fit) -> list[Folds]:
+    if not isinstance(geometry, SharedAxis) or (halo := common_halo(geometry, fit)) is None:
+        return []
+    return fold(geometry, values.shape, halo, _TARGETS)
+
+
+def moments_in_panels(
+    arrays: list[np.ndarray],
+    geometry: AxisGeometry,
+    fit: Fit,
+    threads: int,
+    request: Request,
+    out: np.ndarray,
+) -> None:
+    """Fill `out`. arrays : the values, then any second variable, then any weights."""
+    arrays = [as_floats(array) for array in arrays]
+    # The squares of the weights must stay in range.
+    heaviest = np.fmax.reduce(arrays[-1], None, float, initial=1e-300) if request.weighted else 1.0
+    parts = [
+        ([one.samples(array) for array in arrays], one.line, one.results(out))
+        for one in _folds(arrays[0], geometry, fit)
+    ]
+    for given, line, result in parts or [(arrays, geometry, out)]:
+        work = partial(_fill, given, heaviest, fit, request, result)
+        weights = given[-1] if request.weighted else None
+        for_each_window_batch(work, given[0], weights, line, fit, threads)
+
+
+def _fill(
+    arrays: list[np.ndarray],
+    heaviest: float,
+    fit: Fit,
+    request: Request,
+    out: np.ndarray,
+    batch: WindowBatch,
+) -> None:
+    views, results = [batch.samples(array) for array in arrays], batch.targets(out)
+    buffers, count = [PanelBuffer() for _ in range(len(views) + 1)], len(results.series)
+    size = max(_TARGETS, _WIDTHS * batch.windows.widest())
+    for first, run in batches(batch.windows, fit.window.kernel, size):
+        windows, rows = run.localised()
+        positions = batch.positions[rows]
+        targets = results.pick(rows=slice(first, first + len(windows.start)))
+        if not len(positions):
+            targets.fill(np.nan)
+            continue
+        find = (
+            SlidingSums(windows, request)
+            if _slides(fit)
+            else KernelSums(positions, windows, fit, batch.rules, request)
+        )
+        step = max(_PANEL_ROWS // (len(positions) * len(buffers)), 1) * LANES
+        for start in range(0, count, step):
+            series, used = slice(start, start + step), -(-min(step, count - start) // LANES)
+            panels = [buffer.panel(used, len(positions)) for buffer in buffers[1:]]
+            result = buffers[0].panel(used, len(targets.rows))
+            for view, panel in zip(views, panels, strict=True):
+                gather(view.pick(series, rows), panel)
+            if request.weighted:
+                panels[-1][:, : len(positions)] *= 1 / heaviest
+            find(panels, result)
+            scatter(result, targets.pick(series))
