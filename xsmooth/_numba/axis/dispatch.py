@@ -23,7 +23,8 @@ from .matrix import fit_linearly
 from .moments import fit_by_moments
 from .ragged import BatchViews
 from .rejected import rejected_windows
-from .windows import Rules, shared_windows
+from .window_search import shared_windows
+from .windows import Rules
 
 
 class Path(Protocol):

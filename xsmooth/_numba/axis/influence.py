@@ -21,7 +21,8 @@ from .qr import Series, Workspace, short_runs, weigh_failed, weight_of
 from .ragged import BatchViews, Ragged, lay_out
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, new_terms
-from .windows import Rules, Windows, shared_windows
+from .window_search import shared_windows
+from .windows import Rules, Windows
 
 # Targets whose equations are held at once. A panel has them for every series, so takes fewer.
 _PANEL_TARGETS, _SERIAL_TARGETS = 256, 8192

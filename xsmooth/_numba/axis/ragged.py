@@ -19,7 +19,8 @@ from ..medians import Medians, write_medians
 from ..views import View
 from .rejected import rejected_windows
 from .serial import fit_serially
-from .windows import Concatenation, Rules, Windows, find_windows
+from .window_search import Concatenation, find_windows
+from .windows import Rules, Windows
 
 
 @dataclass
@@ -140,14 +141,15 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
     w = None if weights is None else weights.pick(series).take(sources)
     valid = np.isfinite(y) if w is None else np.isfinite(y) & (w > 0)
     kept = valid.nonzero()[0]
-    own = None
+    samples, places, own = _take_ascending(x, kept), _take_ascending(sources, kept), None
     if at is None:
         if original is None:
             own = np.arange(len(x)) if fit.fill else kept
         else:
             own = np.flatnonzero(original if fit.fill else original & valid)
-        targets, target_bounds = _take_ascending(x, own), own.searchsorted(bounds)
-        outputs = _take_ascending(sources, own)
+        targets, outputs, target_bounds = samples, places, own.searchsorted(bounds)
+        if own is not kept:
+            targets, outputs = _take_ascending(x, own), _take_ascending(sources, own)
         if geometry.size != length:  # Only part of a line: the targets are a run of its samples.
             assert isinstance(geometry, SharedAxis)
             shifts = outputs // length * (geometry.size - length) - geometry.originals.start
@@ -165,12 +167,11 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
         needed = by_output[outputs % geometry.size]
     radii = geometry.bandwidth if bandwidth is None else bandwidth.pick(series).take(outputs)
     batch = Concatenation(
-        x, bounds, kept, targets, target_bounds, own, radii, needed, tolerance, copies
+        x, bounds, kept, samples, targets, target_bounds, own, radii, needed, tolerance, copies
     )
     windows = find_windows(batch, geometry, fit)
-    x, y, sources = (_take_ascending(array, kept) for array in (x, y, sources))
-    w = None if w is None else _take_ascending(w, kept)
-    return Ragged(fit, Rules.of(fit, geometry), windows, x, y, w, series, sources, outputs)
+    y, w = _take_ascending(y, kept), None if w is None else _take_ascending(w, kept)
+    return Ragged(fit, Rules.of(fit, geometry), windows, samples, y, w, series, places, outputs)
 
 
 def _take_ascending(array: np.ndarray, indices: np.ndarray) -> np.ndarray:

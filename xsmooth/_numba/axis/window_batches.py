@@ -13,7 +13,8 @@ from ..views import View
 from .proxies import ProxyTree
 from .ragged import BatchViews
 from .terms import SAMPLES_ONLY, Terms, list_terms
-from .windows import Rules, Windows, noise_allowed, shared_windows
+from .window_search import shared_windows
+from .windows import Rules, Windows, noise_allowed
 
 # Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
 _RAGGED_SAMPLES = 1 << 16
