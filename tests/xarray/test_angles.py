@@ -84,6 +84,29 @@ def test_a_track_stays_in_its_own_range(series, start, lowest):
     assert_allclose([band.lower, band.upper], [track, track], atol=1e-2)
 
 
+@pytest.mark.parametrize("lowest", [-180, 0])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: data.smooth.local_poly("x", 8, degree=2),
+        lambda data: data.smooth.lowpass("x", 8, ends="reflect"),
+        lambda data: data.smooth.local_poly(["y", "x"], 8, degree=2),
+    ],
+    ids=["line", "filter", "map"],
+)
+def test_chunks_do_not_change_the_range(call, lowest):
+    # Only the first samples show the range. Later ones touch its edge, which a fit overshoots.
+    edge = 180.0 if lowest else 0.0
+    track = np.abs(edge - 20.0 * (np.arange(120) // 10 % 2))
+    track[:5] = -10 if lowest else 350
+    coords = {"y": [0.0, 1.0], "x": np.arange(120.0)}
+    data = xr.DataArray(np.tile(track, (2, 1)), coords, name="yaw")
+    whole = call(data)
+    assert lowest <= whole.min() and whole.max() < lowest + 360
+    assert (abs(whole[:, 60:] - edge) > 300).any()
+    assert_allclose(call(data.chunk(x=30, y=1)), whole, atol=1e-9)
+
+
 def test_a_density_of_longitudes_lies_where_they_do():
     track = xr.DataArray(np.linspace(-80, -60, 50), dims="x", attrs={"units": "degrees_east"})
     assert -75 < track.smooth.kde("x").idxmax() < -65

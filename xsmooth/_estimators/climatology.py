@@ -128,7 +128,7 @@ def _tables(problem: Problem, seasons: Seasons, request: Request) -> list[xr.Var
         function, outputs = partial(_moment_block, request.spread), {"normal": Output(dtype)}
     if request.spread:
         outputs["spread"] = Output(np.finfo(dtype).dtype)
-    found = problem.run(Estimator("climatology", function, outputs, "series"))
+    found = problem.run(Estimator("climatology", function, outputs, "series", angles=("normal",)))
     gap = problem.options.max_gap
     found = {
         name: seasons.bridge(table, problem.fit.circular if name == "normal" else 0, gap)

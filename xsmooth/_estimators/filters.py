@@ -213,7 +213,7 @@ def _filter(
         in_steps = Filter(taps, identity, longest, reflect, axis.year_to_remove(shortest))
         axis.check_gaps(in_steps)
         outputs = {"values": Output(result_dtype(problem.values.dtype))}
-        estimator = Estimator(name, partial(_filter_block, in_steps), outputs)
+        estimator = Estimator(name, partial(_filter_block, in_steps), outputs, angles=("values",))
         found = Problem(problem.array, axis.counting_steps(in_steps)).run(estimator)
         return as_estimate(problem, found["values"], long_name=long_name, kind=kind)
 

@@ -23,6 +23,7 @@ from .checks import check_length, check_noise, check_one_line, check_real_array,
 from .regressors import read_terms
 from .uncertainty import FLAG_NAMES, for_axis, read_band, warn_of_flags
 
+_CURVES = ("estimate", "lower", "upper")
 _LONG_NAMES = {
     "stderr": "standard error of {}",
     "lower": "lower edge of the band of {}",
@@ -57,7 +58,8 @@ def fit_with_band(
 def _fit(problem: Problem, band: Band, terms: Any) -> xr.Dataset:
     problem, columns = _prepare(problem, band, terms)
     outputs = _outputs(problem, result_dtype(problem.values.dtype))
-    estimator = Estimator("fit", partial(_fit_block, for_axis(band, problem)), outputs, "series")
+    function = partial(_fit_block, for_axis(band, problem))
+    estimator = Estimator("fit", function, outputs, "series", angles=_CURVES)
     return _as_result(problem, problem.run(estimator, columns))
 
 
@@ -108,7 +110,7 @@ def _outputs(problem: Problem, real: np.dtype) -> dict[str, Output]:
 
 def _as_result(problem: Problem, found: dict[str, xr.Variable]) -> xr.Dataset:
     bounds = find_bounds(problem, problem.fit.deriv)
-    found |= {name: clip(found[name], bounds) for name in ("estimate", "lower", "upper")}
+    found |= {name: clip(found[name], bounds) for name in _CURVES}
     variables = {name: _label(problem, name, variable) for name, variable in found.items()}
     return as_dataset(problem, variables, at_samples=PER_SAMPLE)
 

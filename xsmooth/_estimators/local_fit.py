@@ -35,7 +35,7 @@ def estimate(problem: Problem) -> xr.Variable:
     problem = settle_bandwidth(problem)
     outputs = {"estimate": Output(result_dtype(problem.values.dtype))}
     bounds = find_bounds(problem, problem.fit.deriv)
-    found = problem.run(Estimator("smooth", _smooth_block, outputs))
+    found = problem.run(Estimator("smooth", _smooth_block, outputs, angles=("estimate",)))
     return as_estimate(problem, clip(found["estimate"], bounds))
 
 

@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._model.support import (
-    Support,
-)
-from .._xarray.angles import circular_period, lowest_angle
+from .._model.support import Support
+from .._xarray.angles import angle_range, circular_period
 from .._xarray.cf import bare
 from .._xarray.keywords import check_circular
 from .._xarray.units import in_units_of
@@ -71,9 +69,11 @@ def _passes(array: xr.DataArray, limit: float) -> bool:
 
 def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
     if bounds is None:
-        period = circular_period(array, circular)
-        low = -period / 2 if lowest_angle(array, period) and not _passes(array, period / 2) else 0.0
-        return Support(low, low + period, wraps=True) if period else Support()
+        if not (period := circular_period(array, circular)):
+            return Support()
+        is_signed = angle_range(array, period).lowest < 0 and not _passes(array, period / 2)
+        low = -period / 2 if is_signed else 0.0
+        return Support(low, low + period, wraps=True)
     if circular:
         raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
     message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"

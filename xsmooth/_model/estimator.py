@@ -72,6 +72,8 @@ class Estimator:
     merge: Callable[[Any, Any], Mapping[str, np.ndarray]] = add
     #: For "samples": `Piece.rows` of the whole axis, which makes the extras tables.
     rows: np.ndarray | None = None
+    #: Outputs per target that are angles if the data are: an estimate, then any edges of its band.
+    angles: tuple[str, ...] = ()
 
     @property
     def needs_geometry(self) -> bool:

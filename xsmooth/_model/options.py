@@ -54,10 +54,6 @@ class Fit:
     guard: bool = True
     #: The values are angles with this period.
     circular: float = 0.0
-    #: Where their range starts in the result...
-    lowest_angle: float = 0.0
-    #: ...unless the samples show that theirs starts at 0, or at minus half a turn.
-    keeps_range: bool = False
 
     @property
     def local(self) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 from .._model.geometry import Geometry
 from .._model.inference_options import FLAGS, PER_SAMPLE, PER_SERIES, PER_TARGET, Band
 from .._model.options import Fit, result_dtype
-from .._model.turns import whole_turns
 from . import bands, noise
 from .samples import Residuals, Samples, fill_by_batch
 from .seasonal_cycle import overall_sigma, remove_cycle, without_leak
@@ -100,13 +99,9 @@ def _diagnose_batch(
         at_samples = _is_at_samples(samples, fit, estimate)
         model = noise.from_influence(samples, linear, residuals.effective, at_samples)
     quantile = _quantile(band, model, estimate)
-    # An angle just short of a whole turn is close to zero.
-    turns = whole_turns(estimate, fit.circular) if fit.circular and not fit.deriv else 0
     found |= bands.report(
-        estimate - turns, model.variance, model.noise, quantile, rounding, residuals.effective
+        estimate, model.variance, model.noise, quantile, rounding, residuals.effective
     )
-    found["lower"] += turns
-    found["upper"] += turns
     return found | {"leverage": model.leverage}
 
 

@@ -17,14 +17,14 @@ def apply_filter(
     """The result at each of the line's targets. Angles are filtered as unit vectors."""
     shape = (*values.shape[:-1], line.size)
     out = np.empty_like(values, result_dtype(values.dtype), shape=shape, subok=False)
-    samples, found = values, out
+    found = out
     if fit.circular:
         values, found = as_phasors(values, fit), np.empty_like(out, complex)
     run = filter_series if line.even or np.diff(line.positions).all() else _filter_repeats
     for part, result in zip(sample_parts(values), real_parts(found), strict=True):
         run(part, line, design, threads, result)
     if fit.circular:
-        as_angles(found, samples, 1, fit, out)
+        out[...] = as_angles(found, fit)
     return out
 
 

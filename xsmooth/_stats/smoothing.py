@@ -94,26 +94,12 @@ def _smooth_angles(
         if fit.deriv:
             out[...] = (smooth_vectors(fit.deriv) / mean).imag / radians
         else:
-            as_angles(mean, values, geometry.ndim, fit, out)
+            out[...] = as_angles(mean, fit)
 
 
-@np.errstate(invalid="ignore")
-def as_angles(
-    vectors: np.ndarray, samples: np.ndarray, ndim: int, fit: Fit, out: np.ndarray
-) -> None:
-    """Write the directions of complex `vectors`, in the range of each series' `samples`.
-
-    ndim : the number of last axes that a series spans.
-    """
-    turn, start = fit.circular, np.zeros(())
-    if fit.keeps_range:
-        finite, axes = np.isfinite(samples), tuple(range(-ndim, 0))
-        is_past_half = (finite & (samples > 0.500001 * turn)).any(axes, keepdims=True)
-        is_negative = (finite & (samples < 0)).any(axes, keepdims=True)
-        start = np.where(is_past_half, 0.0, np.where(is_negative, -turn / 2, fit.lowest_angle))
-    out[...] = start + (np.angle(vectors) / (2 * np.pi / turn) - start) % turn
-    # A hair below the start rounds up to a whole turn.
-    np.copyto(out, start, where=out >= (start + turn).astype(out.dtype))
+def as_angles(vectors: np.ndarray, fit: Fit) -> np.ndarray:
+    """The directions of complex numbers, within half a turn of zero."""
+    return np.angle(vectors) / (2 * np.pi / fit.circular)
 
 
 @np.errstate(invalid="ignore")

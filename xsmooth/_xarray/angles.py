@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._model.turns import AngleRange
 from .cf import has_no_units, likeness, units_of, words
 
 # Each pattern is searched for in the `words` of a name, or of units.
@@ -57,19 +58,14 @@ def _whole_turn(units: str) -> float:
     return turn / float({"tens": 10, "tenths": 0.1}.get(multiple, multiple))
 
 
-def lowest_angle(array: xr.DataArray, period: float) -> float:
-    """Where the range of results starts, unless the samples show it.
-
-    A track near 0 or 180 degrees east may be in either range, so its results may pass both.
-    """
-    texts = [*_names(array), words(units_of(array))] if period else []
-    return -period / 4 if any(map(_MAY_BE_NEGATIVE.search, texts)) else 0.0
-
-
-def keeps_its_range(array: xr.DataArray) -> bool:
-    """Whether angles that run from -180 to 180 come back so, rather than from 0 to 360."""
-    is_cf_direction = any(map(_CF_DIRECTION.search, _names(array)))
-    return bool(lowest_angle(array, 1.0)) or (_says_it_goes_round(array) and not is_cf_direction)
+def angle_range(array: xr.DataArray, period: float) -> AngleRange:
+    """Angles from -180 to 180 come back so, but for CF directions and those that nothing marks."""
+    names = _names(array)
+    if any(map(_MAY_BE_NEGATIVE.search, [*names, words(units_of(array))])):
+        # A track near 0 or 180 degrees east may be in either range, so its results may pass both.
+        return AngleRange(period, -period / 4, follows_samples=True)
+    is_cf_direction = any(map(_CF_DIRECTION.search, names))
+    return AngleRange(period, 0.0, _says_it_goes_round(array) and not is_cf_direction)
 
 
 def circular_by_variable(arrays: Mapping[Hashable, xr.DataArray], circular: Any) -> Any:

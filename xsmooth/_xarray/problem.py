@@ -3,9 +3,10 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from .._dask import driver
@@ -13,7 +14,7 @@ from .._dask.rechunking import is_lazy
 from .._model.estimator import Estimator, Output
 from .._model.options import Fit
 from .alignment import prepare_weights
-from .angles import circular_period, keeps_its_range, lowest_angle
+from .angles import angle_range, circular_period
 from .cf import bare
 from .domain import Domain
 from .keywords import Options
@@ -64,10 +65,7 @@ class Problem:
     def fit(self) -> Fit:
         if self.options.fit.deriv > 1 or self.array.dtype.kind == "c":
             self.refuse_angles("must be real and have deriv 0 or 1")
-        if not self.turn:
-            return self.options.fit
-        lowest, keeps = lowest_angle(self.array, self.turn), keeps_its_range(self.array)
-        return replace(self.options.fit, circular=self.turn, lowest_angle=lowest, keeps_range=keeps)
+        return replace(self.options.fit, circular=self.turn) if self.turn else self.options.fit
 
     @cached_property
     def values(self) -> Any:
@@ -95,6 +93,8 @@ class Problem:
         extras : further arrays from `broadcastable`, which the blocks get as `Block.extras`.
         """
         domain, dims = self.domain, self.array.dims
+        if estimator.angles and self.turn and not self.fit.deriv:
+            estimator, extras = self._with_angle_range(estimator, extras)
         if is_lazy(self.values, self.weights, *extras):
             estimator = replace(estimator, function=WarnsOnce(estimator.function))
         if not estimator.needs_geometry:
@@ -109,6 +109,21 @@ class Problem:
             for axis in domain.axes
         }
         return self._name_outputs(driver.run(estimator, self.fit, plan, arrays, targets), estimator)
+
+    def _with_angle_range(
+        self, estimator: Estimator, extras: Sequence[Any]
+    ) -> tuple[Estimator, Sequence[Any]]:
+        """The range takes a pass of its own, since a block may hold only part of a series."""
+        wanted = angle_range(self.array, self.turn)
+        if not self.array.size:
+            wanted = replace(wanted, follows_samples=False)
+        if wanted.follows_samples:
+            outputs = dict.fromkeys(("past_half", "negative"), Output(np.dtype(bool), "series"))
+            judge = partial(wanted.evidence, len(self.options.dims))
+            found = self.with_options(weights=None).run(Estimator("range", judge, outputs, "sums"))
+            extras = [*extras, *(one.set_dims(self.array.dims).data for one in found.values())]
+        function = partial(wanted.impose, estimator.function, estimator.angles)
+        return replace(estimator, function=function), extras
 
     def _name_outputs(self, found: dict[str, Any], estimator: Estimator) -> dict[str, xr.Variable]:
         return {name: self._name_axes(found[name], one) for name, one in estimator.outputs.items()}

@@ -178,7 +178,7 @@ def _estimate_batches(
 def _fold_axis(
     values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
 ) -> list[Folds]:
-    """The folds of a long axis. Angles take their range from more than a fold."""
+    """The folds of a long axis. Angles take too many copies for batches so large."""
     if not isinstance(geometry, SharedAxis) or fit.circular:
         return []
     window = fit.window
