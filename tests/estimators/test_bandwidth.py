@@ -275,6 +275,32 @@ def test_a_cycle_of_few_samples_is_kept(rng, stored, freq, calendar, cycle):
     assert (found * wave).mean() / (wave**2).mean() > 0.85
 
 
+@pytest.mark.parametrize("cycle", [7, 12.42, 25])
+@pytest.mark.parametrize("axis", ["even", "absent rows", "per series", "periodic"])
+def test_a_cycle_of_any_period_is_kept(rng, stored, cycle, axis):
+    x = np.arange(600.0)[rng.random(600) > 0.2 * (axis == "absent rows")]
+    wave = xr.DataArray(np.sin(2 * np.pi * x / cycle), {"x": x})
+    data = wave + xr.DataArray(ar1_noise(rng, 0.3, (len(x), 3)) / 1.5, dims=("x", "s"))
+    data[:, 0] = np.nan
+    options = {
+        "per series": {"use_coordinate": data.x + xr.DataArray([0, 5, 9], dims="s")},
+        "periodic": {"period": 600},
+    }.get(axis, {})
+    gappy = stored(data.where(rng.random(data.shape) > 0.1), 100)
+    found = gappy.smooth.local_poly("x", "auto", **options)
+    assert (found * wave).mean() / (wave**2).mean() > 0.75
+
+
+@pytest.mark.parametrize("phi", [0, 0.7, 0.98])
+@pytest.mark.parametrize("size", [40, 300])
+def test_noise_has_no_cycle_of_any_period(rng, monkeypatch, phi, size):
+    data = xr.DataArray(ar1_noise(rng, phi, (300, size)), dims=("s", "x"))
+    searched = data.smooth.select_bandwidth("x", per_series=True).score.values
+    monkeypatch.setattr("xsmooth._stats.selection.detect_cycles", lambda *_: [])
+    plain = data.smooth.select_bandwidth("x", per_series=True).score.values
+    assert (searched == plain).all(axis=1).mean() >= 0.99
+
+
 def test_noise_is_not_taken_for_a_cycle(rng):
     time = xr.date_range("1990", periods=120, freq="MS")
     data = xr.DataArray(ar1_noise(rng, 0.7, (200, 120)), {"time": time}, ("s", "time"))

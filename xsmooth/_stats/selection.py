@@ -12,7 +12,7 @@ from .._model.options import Fit
 from .._model.progress import map_steps
 from .._numba.ar1_sums import sum_innovations
 from . import bands, criteria
-from .features import detect_cycle, without_spikes
+from .features import detect_cycles, without_spikes
 from .samples import Samples, fill_by_batch
 from .time_order import TimeOrder, time_order
 
@@ -48,8 +48,7 @@ def _score_batch(
         likelihood = _Likelihood(order, samples.weights)
         if not fit.circular:
             samples = without_spikes(samples, order)
-        periods = (calendar.year, calendar.day) if calendar.year else ()
-        cycles = [cycle for period in periods if (cycle := detect_cycle(samples, period))]
+            cycles = detect_cycles(samples, calendar)
     counts, (few, kinds) = bands.count_valid(samples.values), samples.distinct()
     scores = np.full((len(counts), len(search.shares)), np.inf)
 
