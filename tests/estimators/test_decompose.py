@@ -116,3 +116,15 @@ def test_real_hours(data_folder):
     level = xr.DataArray(table.iloc[:, -1].values, {"time": table.timestamp.values.astype("M8[s]")})
     found = level.smooth.decompose("time", "1 day")
     assert found.trend.notnull().all() and found.residual.std() < 0.4 * level.std()
+
+
+@pytest.mark.parametrize("iterations", [0, 1])
+@pytest.mark.parametrize("trend", [25, 101])
+def test_a_long_series_matches_statsmodels(rng, trend, iterations):
+    stl = pytest.importorskip("statsmodels.tsa.seasonal").STL
+    values = np.sin(np.arange(17_001) * np.pi / 6) + rng.standard_t(3, 17_001)
+    series = xr.DataArray(values, {"step": np.arange(17_001)})
+    parts = series.smooth.decompose("step", period=12, trend=trend, iterations=iterations)
+    expected = stl(values, 12, 13, trend, 13).fit(2, iterations)
+    np.testing.assert_allclose(parts.trend, expected.trend, atol=1e-9)
+    np.testing.assert_allclose(parts.seasonal, expected.seasonal, atol=1e-9)

@@ -109,3 +109,11 @@ def test_shared_factors_give_what_a_series_own_do(rng, length):
     data[5] = data[5].where(data.time.dt.month > 3)
     own = data.smooth.trend("time", weights=xr.ones_like(data))
     xr.testing.assert_allclose(data.smooth.trend("time"), own, rtol=1e-8)
+
+
+def test_a_terms_offset_does_not_change_the_error(rng):
+    time = xr.date_range("2001", periods=200)
+    data = xr.DataArray(rng.normal(size=200), {"time": time}).rolling(time=3, min_periods=1).mean()
+    term = xr.DataArray(np.sin(np.arange(200) / 40) / 100, {"time": time}, name="pressure")
+    near, far = (data.smooth.trend("time", terms=term + offset) for offset in (0, 1e6))
+    np.testing.assert_allclose(far.stderr, near.stderr, rtol=1e-5)

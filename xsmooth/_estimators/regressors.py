@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._model.cycles import Cycles
+from .._model.cycles import Cycles, harmonics
 from .._xarray.alignment import broadcastable
 from .._xarray.arguments import whole_number
 from .._xarray.axis_domain import AxisDomain
@@ -70,12 +70,12 @@ def annual_harmonics(pairs: int, problem: Problem) -> tuple[Columns, list[np.nda
     new_year = encoding.new_year
 
     def waves(positions: np.ndarray) -> dict[str, np.ndarray]:
-        angle = 2 * np.pi * ((positions - new_year) / encoding.length("1 year", "harmonics") % 1)
+        names = (f"{wave}{k}" for k in range(1, pairs + 1) for wave in ("sin", "cos"))
+        found = harmonics(positions - new_year, encoding.length("1 year", "harmonics"), pairs)
         # The sixth sine of monthly data is zero, and must not be left as rounding noise.
         return {
-            f"{wave.__name__}{k}": np.where(np.abs(wave(k * angle)) < 1e-10, 0, wave(k * angle))
-            for k in range(1, pairs + 1)
-            for wave in (np.sin, np.cos)
+            name: np.where(np.abs(wave) < 1e-10, 0, wave)
+            for name, wave in zip(names, found, strict=True)
         }
 
     columns: Columns = {

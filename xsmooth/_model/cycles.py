@@ -1,5 +1,7 @@
 """Which seasonal waves a fit allows for: the rule behind `harmonics="auto"`."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,19 +46,31 @@ class Cycles:
 
     def waves(self, times: np.ndarray) -> Waves:
         """The sines and cosines to fit at `times`, of shape (1 or series, samples)."""
-        found = [(np.empty((len(times), 0, times.shape[1])), 0.0)]
-        if self.year:
-            fixed, steps, shown = self.pairs is not None, _median_steps(times), self.shown(times)
-            automatic = [(self.year, _ANNUAL_PAIRS), (self.day, _DAILY_PAIRS)]
-            for period, pairs in automatic if self.pairs is None else [(self.year, self.pairs)]:
-                for k in range(1, pairs + 1):
-                    resolved = (period / k >= _FEWEST_SAMPLES * steps) | fixed
-                    if fixed or (resolved & shown[period]).any():
-                        turn = np.exp(2j * np.pi * k * (times / period % 1)) * resolved[:, None]
-                        found.append((np.stack([turn.imag, turn.real], axis=1), period))
-        periods = np.array([period for pair, period in found for _ in range(pair.shape[1])])
-        columns = np.concatenate([pair for pair, _ in found], axis=1)
+        # For each cycle, (pairs, rows): whether the row resolves that pair.
+        resolved = {self.year: np.ones((self.pairs or 0, 1), bool)}
+        if self.year and self.pairs is None:
+            steps, shown = _median_steps(times), self.shown(times)
+            for period, pairs in (self.year, _ANNUAL_PAIRS), (self.day, _DAILY_PAIRS):
+                dense = period / np.arange(1, pairs + 1)[:, None] >= _FEWEST_SAMPLES * steps
+                resolved[period] = dense[(dense & shown[period]).any(axis=1)]
+        periods = np.repeat(list(resolved), [2 * len(pairs) for pairs in resolved.values()])
+        columns, column = np.empty((len(times), len(periods), times.shape[1])), itertools.count()
+        for period, dense in resolved.items():
+            waves = harmonics(times, period, len(dense))
+            for wave, rows in zip(waves, dense.repeat(2, axis=0), strict=True):
+                np.multiply(wave, rows[:, None], out=columns[:, next(column)])
         return Waves(columns, periods, periods * (_FEWEST_CYCLES if self.pairs is None else 0))
+
+
+def harmonics(times: np.ndarray, period: float, pairs: int) -> Iterator[np.ndarray]:
+    """The sine and the cosine of each of the first harmonics, with phase 0 at time 0."""
+    if pairs:
+        turns = times / period
+        first = wave = np.exp(2j * np.pi * (turns - np.floor(turns)))
+        yield from (wave.imag, wave.real)
+        for _ in range(1, pairs):  # A product is ten times quicker than another exponential.
+            wave = wave * first
+            yield from (wave.imag, wave.real)
 
 
 def sample_times(axis: AxisGeometry, length: int) -> np.ndarray:

@@ -4,6 +4,7 @@
 the axis. They are normal equations, so they suit only a low degree.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -64,7 +65,8 @@ def sum_products(
     rows, others = np.tril_indices(size)
     # The products of pairs of columns, those with the values, and the number of valid samples.
     sums, ends = np.zeros((len(rows) + size + 1, *series)), np.full((2, *series), np.inf)
-    stretches = [slice(start, start + _STRETCH) for start in range(0, values.shape[-1], _STRETCH)]
+    step = max(_STRETCH, _BATCH_SAMPLES // max(math.prod(series), size))
+    stretches = [slice(start, start + step) for start in range(0, values.shape[-1], step)]
     given = None if weights is None else np.broadcast_to(weights, values.shape)
 
     def work(batch: Batch) -> None:
@@ -72,20 +74,17 @@ def sum_products(
         for stretch in stretches:
             times, columns = table[0, stretch], table[1:, stretch]
             y = _steps_first(values[batch][..., stretch])
-            valid, pairs = (
-                np.isfinite(y) & (times == times)[:, None],
-                columns[rows] * columns[others],
-            )
+            valid = np.isfinite(y) & (times == times)[:, None]
             found, span = np.empty((len(own), y.shape[1])), np.empty((2, y.shape[1]))
             if given is None and valid.all():
-                found[: len(rows)], found[-1] = pairs.sum(axis=1)[:, None], len(y)
+                found[: len(rows)], found[-1] = (columns @ columns.T)[rows, others, None], len(y)
                 span[0], span[1] = times.min(), -times.max()
             else:
                 w = 1.0 if given is None else _steps_first(given[batch][..., stretch])
                 valid &= w > 0
                 w = np.where(valid, w, 0)
                 y = np.where(valid, y, 0) * w
-                found[: len(rows)], found[-1] = pairs @ w, valid.sum(axis=0)
+                found[: len(rows)], found[-1] = _sum_pairs(columns, w), valid.sum(axis=0)
                 order = times.argsort()
                 for end, (sign, steps) in enumerate([(1, order), (-1, order[::-1])]):
                     span[end] = sign * times[steps[valid[steps].argmax(axis=0)]]
@@ -99,6 +98,14 @@ def sum_products(
             work, cut_series(values, _BATCH_SAMPLES // min(values.shape[-1], _STRETCH)), threads
         )
     return {"sums": sums, "ends": ends}
+
+
+def _sum_pairs(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted products of the pairs of columns, (pairs, series), by the smaller table."""
+    rows, others = np.tril_indices(len(columns))
+    if 2 * weights.shape[1] > len(columns):
+        return (columns[rows] * columns[others]) @ weights
+    return ((weights.T[:, None] * columns) @ columns.T)[:, rows, others].T
 
 
 def _steps_first(array: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from .._model.axis import AxisGeometry
 from .._model.options import Fit
 from .._numba.axis.influence import lay_out_series
 from .._numba.axis.ragged import Ragged
-from .._numba.axis.rows import Forms, Rows
+from .._numba.axis.rows import Forms, Rows, running_decay
 from .._numba.axis.windows import Windows
 from .._numba.regression.collinear import from_samples
 from .._numba.slow_noise import correlated_products
@@ -31,13 +31,15 @@ def estimate_variances(
     wanted: np.ndarray,
     ranks: np.ndarray,
     scale: np.ndarray,
-    decay: np.ndarray,
-    white: np.ndarray | None,
+    decay: np.ndarray | None,
+    white: np.ndarray | None = None,
+    rows: "Rows | TermRows | None" = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each `wanted` estimate's variance, and each knot's correlation with the next.
 
     ranks : (series * samples,), each valid sample's place in `scale` and `decay`; see `Rows.forms`.
     white : the variances under white noise. Without them, every target is a knot.
+    rows : those of every knot, if they are at hand.
     """
     axis, found = samples.geometry, np.full((2, wanted.size), np.nan)
     ragged = lay_out_series(samples.values, samples.weights, replace(axis, max_gap=np.inf), fit)
@@ -49,9 +51,8 @@ def estimate_variances(
         if white is not None:
             progress, knots = _place_knots(ragged.windows, targets, linked, fit)
         if samples.terms:
-            rows: Rows | TermRows = TermRows(samples, ragged, targets[knots], ranks)
-        else:
-            rows = Rows(ragged, targets[knots], ranks[ragged.sources])
+            rows = TermRows(samples, ragged, targets[knots], ranks)
+        rows = rows or Rows(ragged, targets[knots], ranks[ragged.sources])
         square, cross, _ = rows.forms(scale, decay)
         cross = np.where(linked[knots], cross / np.sqrt(square * np.roll(square, -1)), np.nan)
         found[1, outputs[knots]] = cross
@@ -125,9 +126,11 @@ class TermRows:
             )  # fmt: skip
             yield place, self._ranks[rows], shares[:, self._output]
 
-    def forms(self, scale: np.ndarray, decay: np.ndarray, own: np.ndarray | None = None) -> Forms:
+    def forms(
+        self, scale: np.ndarray, decay: np.ndarray | None = None, own: np.ndarray | None = None
+    ) -> Forms:
         """As `Rows.forms`, but always of L. `own` has a rank for each target."""
-        out, clock = np.full((3, len(self._targets)), np.nan), decay.cumsum()
+        out, clock = np.full((3, len(self._targets)), np.nan), running_decay(decay, len(scale))
         for place, ranks, shares in self._batches():
             if own is not None:
                 out[2, place] = (shares * (ranks == own[place, None])).sum(axis=1)

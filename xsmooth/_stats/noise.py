@@ -1,6 +1,5 @@
 """The noise that residuals show, and the variance that it gives the estimates."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from .._model.options import Fit
 from .._numba.axis.influence import lay_out_series
 from .._numba.axis.rows import Rows
 from .bands import FEWEST_RESIDUALS, Noise, ar1_freedom, count_valid, white_noise
+from .knots import estimate_variances
 from .samples import Samples
 from .slow_noise import highest_phi
 from .time_order import median_steps, time_order, without_period
@@ -150,25 +150,12 @@ class RowModel:
         noise = Noise(sigma, per_step, dof, freedom, phi >= cap, short)
         return noise, self._spread(forms.diagonal)
 
-    def variances(self, fit: Fit, wanted: np.ndarray) -> list[np.ndarray]:
+    def variances(self, fit: Fit, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At unit sigma, each `wanted` estimate's variance and its correlation with the next."""
-        samples, axis = self.samples, self.samples.geometry
-        same = fit == self.fit and self.timeline is axis
-        if same and np.count_nonzero(wanted) == len(self.own):
-            rows, outputs = self.rows, self.ragged.outputs
-        else:
-            ragged = lay_out_series(
-                samples.values, samples.weights, replace(axis, max_gap=np.inf), fit
-            )
-            targets = np.flatnonzero(wanted.take(ragged.outputs))
-            rows = Rows(ragged, targets, self.ranks[ragged.sources])
-            outputs = ragged.outputs[targets]
-        square, cross, _ = rows.forms(self.scale, self.decay)
-        linked = np.diff(outputs // axis.size, append=-1) == 0
-        correlation = np.where(linked, cross / np.sqrt(square * np.roll(square, -1)), np.nan)
-        found = np.full((2, wanted.size), np.nan)
-        found[0, outputs], found[1, outputs] = square, correlation
-        return list(found.reshape(2, *wanted.shape))
+        same = fit == self.fit and self.timeline is self.samples.geometry
+        rows = self.rows if same and np.count_nonzero(wanted) == len(self.own) else None
+        noise = self.ranks, self.scale, self.decay
+        return estimate_variances(self.samples, fit, wanted, *noise, rows=rows)
 
 
 class _Search:

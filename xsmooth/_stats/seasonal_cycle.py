@@ -45,7 +45,7 @@ def form_design(
     is_wave[1 + len(terms) : len(columns) - degree] = True
     spans[:, is_wave] = waves.spans
     order = np.argsort(times, kind="stable")
-    stack = np.where(known[:, None], stack, 0)
+    np.moveaxis(stack, 1, 2)[~known] = 0
     return Design(stack, np.where(known, times, np.nan), order, is_wave, spans), half[:, 0]
 
 

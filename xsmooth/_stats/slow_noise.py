@@ -42,9 +42,13 @@ def is_capped(phi: np.ndarray, count: np.ndarray) -> np.ndarray:
     return phi >= highest_phi(count) - 1e-6
 
 
+def cosine_sums(values: np.ndarray, bounds: np.ndarray, bins: int) -> np.ndarray:
+    """Each series' sums against cosines of rank, with its samples gathered into `bins`."""
+    return fft.dct(sum_bins(values, bounds, bins, False), overwrite_x=True) / 2
+
+
 def cosine_powers(values: np.ndarray, bounds: np.ndarray, bins: int) -> np.ndarray:
-    """Each series' squared sums against cosines of rank, with its samples gathered into `bins`."""
-    return np.square(fft.dct(sum_bins(values, bounds, bins, False), overwrite_x=True) / 2)
+    return np.square(cosine_sums(values, bounds, bins))
 
 
 def judge_colour(

@@ -26,6 +26,8 @@ _LEAST_SPREAD, _ROUNDED = 1e-3, 1e-3
 _EXACT = 1e-12
 # A batch is long enough to repay planning its fits, and fills the lanes of a vector.
 _BATCH_SAMPLES, _FEWEST_SERIES = 1 << 19, 8
+# From this many steps on, a series is worth three calls for each fit.
+_LONG_SERIES = 1 << 14
 
 
 def decompose(
@@ -140,17 +142,50 @@ def _loess(
 
     If `out` reaches one step past each end, gaps get estimates too; otherwise they stay NaN.
     """
-    length, beyond = len(values), (len(out) - len(values)) // 2
-    steps, targets = np.arange(float(length)), np.arange(-beyond, length + beyond, dtype=float)
-    held = min(window, length)
+    length, beyond, half = len(values), (len(out) - len(values)) // 2, window // 2
+    least = _LEAST_SPREAD * (length - 1)
+    if beyond or not complete or length < max(_LONG_SERIES, 4 * window):
+        radii = _radii(length, window, beyond)
+        _fit_lines(values, weights, radii, 0 if complete else min(window, length), least, out)
+        return
+    # With one radius for all, the stretches of a long series share their sums. So the ends, whose
+    # windows slide inward, are fitted apart.
+    _fit_lines(values, weights, np.full(1, half, float), 0, least, out)
+    end = np.empty((window, out.shape[1]))
+    for samples, own in (slice(window), slice(half)), (slice(-window, None), slice(-half, None)):
+        given = None if weights is None else weights[samples]
+        _fit_lines(values[samples], given, _radii(window, window, 0), 0, least, end)
+        out[own] = end[own]
+
+
+def _radii(length: int, window: int, beyond: int) -> np.ndarray:
+    """The original's radius at each target; those run `beyond` steps past each end."""
+    targets, held = np.arange(-beyond, length + beyond, dtype=float), min(window, length)
     first = (targets - window // 2).clip(0, length - held)
-    radii = np.maximum(targets - first, first + held - 1 - targets) + (window - held) // 2
-    # Complete series keep these radii under any weights; gaps widen them.
-    rule = Window(KERNELS["tricube"], neighbors=0 if complete else held)
+    return np.maximum(targets - first, first + held - 1 - targets) + (window - held) // 2
+
+
+def _fit_lines(
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    radii: np.ndarray,
+    neighbors: int,
+    least: float,
+    out: np.ndarray,
+) -> None:
+    """Lines under the tricube; in complete series, means where the spread is at most `least`.
+
+    radii : one for each target, or one for all.
+    neighbors : the valid samples that a window is widened to hold; 0 for complete series, which
+        keep their radii under any weights.
+    """
+    length, beyond, complete = len(values), (len(out) - len(values)) // 2, not neighbors
+    steps, targets = np.arange(float(length)), np.arange(-beyond, length + beyond, dtype=float)
+    rule = Window(KERNELS["tricube"], neighbors=neighbors)
     fit = Fit(rule, fill=complete or bool(beyond), enclose=False, guard=not complete)
     axis = PerSeriesAxis(
         positions=steps, at=targets if beyond else None, size=len(out), period=0.0,
-        tolerance=np.zeros(1), bandwidth=radii[None],
+        tolerance=np.zeros(1), bandwidth=radii[None] if len(radii) > 1 else float(radii[0]),
     )  # fmt: skip
     line = arrange(axis, fit)
 
@@ -159,12 +194,12 @@ def _loess(
         AxisSmoother(values.T, given, line, replace(fit, degree=degree)).apply(None, out.T)
         return out
 
-    smooth(values, 1, out)
+    only_means = complete and least >= radii.max()
+    smooth(values, 0 if only_means else 1, out)
     if not complete:
         return
-    least = _LEAST_SPREAD * (length - 1)
     # Equal weights spread over a third of the radius, and only at the ends is a line not a mean.
-    if weights is not None or least > radii.min() / 4:
+    if not only_means and (weights is not None or (len(radii) > 1 and least > radii.min() / 4)):
         shape = length, 1 if weights is None else values.shape[1]
         centre, square = (
             smooth(np.broadcast_to(power[:, None], shape), 0, np.empty((len(out), shape[1])))

@@ -15,12 +15,14 @@ from .._numba.views import View
 from .._numba.whole_series import Design, Solution, solve_series
 from . import bands
 from .seasonal_cycle import cycle_level, form_design
-from .slow_noise import cosine_powers, count_stretches, is_capped, judge_colour, variance_by_stretch
+from .slow_noise import cosine_sums, count_stretches, is_capped, judge_colour, variance_by_stretch
 
 # Samples in a batch, and the fewest series: those that share the cache lines of a cube's rows.
 _BATCH_SAMPLES, _FEWEST_SERIES = 1 << 19, 16
 # A line takes out the two slowest cosines. Those that are read need only so many bins.
 _SLOW, _BINS = 2, 128
+# Directions among the columns with less than this share of their squares are rounding.
+_COLLINEAR = 1e-13
 
 
 def fit_lines(
@@ -127,16 +129,18 @@ class _Lines:
 
 def _gains(design: Design, bins: int) -> np.ndarray:
     """The share of white noise in each cosine that the columns leave, in a series with no gaps."""
-    order = np.broadcast_to(design.order, design.times.shape)
-    known = np.isfinite(np.take_along_axis(design.times, order, 1))
-    columns = np.take_along_axis(design.columns, order[:, None], 2)
-    sizes = np.abs(columns).max(axis=2, keepdims=True)
-    columns /= np.where(design.is_wave[:, None] | (sizes == 0), 1, sizes)
-    _, values, basis = np.linalg.svd(columns, full_matrices=False)
-    basis *= (values > 1e-8 * values[:, :1])[..., None]
-    count = known.sum(axis=1)
-    bounds = np.r_[0, np.repeat(count, basis.shape[1]).cumsum()]
-    powers = cosine_powers(basis[np.broadcast_to(known[:, None], basis.shape)], bounds, bins)
-    taken = powers.reshape(*basis.shape[:2], bins).sum(axis=1) * 2 / np.maximum(count, 1)[:, None]
-    taken[:, 0] = 1
-    return (1 - taken[:, : cosines_needed(_SLOW)]).clip(0)
+    gains = np.ones((len(design.times), min(int(cosines_needed(_SLOW)), bins)))
+    orders = np.broadcast_to(design.order, design.times.shape)
+    for own, columns, times, order in zip(gains, design.columns, design.times, orders, strict=True):
+        columns = columns.take(order[np.isfinite(times[order])], axis=1)
+        if not (count := columns.shape[1]):
+            continue
+        for j in np.flatnonzero(~design.is_wave)[1:]:  # Or products would lose a term's digits.
+            columns[j] -= columns[j].mean()
+            columns[j] /= np.abs(columns[j]).max() or 1
+        sums = cosine_sums(columns.reshape(-1), np.arange(len(columns) + 1) * count, bins)
+        sums = sums[:, : len(own)]
+        inverse = np.linalg.pinv(columns @ columns.T, _COLLINEAR, hermitian=True)
+        own -= (inverse @ sums * sums).sum(axis=0) * 2 / count
+    gains[:, 0] = 0
+    return gains.clip(0)

@@ -64,7 +64,7 @@ def from_cosines(
     order, timeline = time_order(samples), without_period(samples.geometry)
     sizes = np.diff(order.bounds)
     root = 1.0 if samples.weights is None else np.sqrt(samples.weights.take(order.places))
-    scale, decay = np.ones(len(order.places)) / root, np.full(len(order.places), 1e3)
+    scale, decay = np.ones(len(order.places)) / root, None
     excess: np.ndarray | float = 1.0
     if band.correlated:
         r = np.nan_to_num(residuals.take(order.places) * root, copy=False)
@@ -156,10 +156,8 @@ def _influence_with_terms(
     if len(targets):
         order = time_order(own)
         ranks, places = order.ranks(own.values.size), ragged.outputs[targets]
-        ones = np.ones(len(order.places))
-        forms = TermRows(own, ragged, targets, ranks, whole=True).forms(
-            ones, 1e3 * ones, ranks[places]
-        )
+        rows = TermRows(own, ragged, targets, ranks, whole=True)
+        forms = rows.forms(np.ones(len(order.places)), own=ranks[places])
         leverage.reshape(-1)[places], squares.reshape(-1)[places] = forms.diagonal, forms.square
     return leverage, squares
 

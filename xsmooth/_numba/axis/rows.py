@@ -73,6 +73,11 @@ class Forms(NamedTuple):
     diagonal: np.ndarray
 
 
+def running_decay(decay: np.ndarray | None, count: int) -> np.ndarray:
+    """The running sum of `decay`; for white noise, steps so long that no correlation is left."""
+    return np.arange(count) * 1e3 if decay is None else decay.cumsum()
+
+
 class Rows:
     """The rows of some targets, over samples that `ranks` numbers in the order of the noise."""
 
@@ -105,10 +110,8 @@ class Rows:
         decay : minus the logarithm of its correlation with the one before; None for white noise.
         """
         out = np.full((3, len(self._lanes) // LANES, LANES), np.nan)
-        if decay is None:
-            clock, links = np.arange(len(scale)) * 1e3, np.zeros(len(scale))
-        else:
-            clock, links = decay.cumsum(), np.exp(-decay)
+        clock = running_decay(decay, len(scale))
+        links = np.zeros(len(scale)) if decay is None else np.exp(-decay)
         lanes, less_identity = np.zeros(len(self._lanes) + 1), own is not None
         if own is not None:
             lanes[:-1] = own[self._lanes]
