@@ -96,8 +96,8 @@ def test_a_window_of_one_sample_warns(projected):
 @pytest.mark.parametrize(
     ("dim", "options", "message"),
     [
-        (["lat", "depth"], {"bandwidth": 2}, "must name different ones"),
-        (["lat", "lat"], {"bandwidth": 2}, "must name different ones"),
+        (["lat", "depth"], {"bandwidth": 2}, "must name, once each"),
+        (["lat", "lat"], {"bandwidth": 2}, "must name, once each"),
         (["time", "lat"], {"bandwidth": 2}, "different units"),
         (["time", "lat"], {"neighbors": 9}, "different units"),
         (["time", *GLOBE], {"bandwidth": "300km"}, "a time takes its own bandwidth"),
@@ -208,3 +208,33 @@ def test_fit_uses_the_areas_and_positions_among_a_datasets_variables(rng):
     fits = ds.smooth.fit(YX, "3000km", noise="white")
     assert list(fits.children) == ["t"]
     np.testing.assert_allclose(fits["t"].estimate, ds.smooth.local_poly(YX, "3000km").t)
+
+
+@pytest.mark.parametrize("dim", ["station", "nCells"])
+@pytest.mark.parametrize("labels", [None, np.arange(60) * 7, [f"s{k}" for k in range(60)]])
+def test_the_neighbours_of_a_station_are_those_on_the_map(rng, dim, labels):
+    places = {"lat": (dim, rng.uniform(40, 55, 60)), "lon": (dim, rng.uniform(0, 20, 60))}
+    data = xr.DataArray(rng.normal(size=60), places, dim)
+    data = data if labels is None else data.assign_coords({dim: np.array(labels)})
+    for method, options in [
+        ("knn", {"neighbors": 5}),
+        ("lowess", {"frac": 0.5, "iterations": 0}),
+        ("local_poly", {"neighbors": 9, "at": {"lat": [45, 50], "lon": [8, 12]}}),
+    ]:
+        smooth = getattr(data.smooth, method)
+        expected = smooth(dim, use_coordinate=["lat", "lon"], **options)
+        xr.testing.assert_identical(smooth(dim, **options), expected)
+    choice = data.smooth.select_bandwidth(dim, noise="white", per_series=True)
+    assert choice.bandwidth.units == "km"
+    with pytest.raises(ValueError, match="noise='white'"):
+        data.smooth.local_poly(dim, "auto")
+
+
+def test_a_section_or_a_track_keeps_its_order(rng):
+    places = {"lat": ("obs", rng.uniform(40, 55, 30)), "lon": ("obs", rng.uniform(0, 20, 30))}
+    track = xr.DataArray(rng.normal(size=30), places, "obs")
+    section = track.rename(obs="station").assign_coords(station=np.arange(30.0))
+    expected = track.smooth.knn("obs", 5, use_coordinate=False)
+    dated = track.rename(obs="point").assign_coords(time=("point", np.arange(30).astype("M8[s]")))
+    for data in track, section, dated:
+        np.testing.assert_allclose(data.smooth.knn(data.dims[0], 5), expected)

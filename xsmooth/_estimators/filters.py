@@ -60,7 +60,8 @@ class _Axis:
         if not (isinstance(domain, AxisDomain) and domain.is_shared):
             raise ValueError(
                 f"{name} needs one coordinate along {dim!r}, in memory and the same for all "
-                "series; move the data to an even grid first, with local_poly(at=...)"
+                "series; move the data to an even grid with local_poly(at=...), or count steps "
+                "with use_coordinate=False"
             )
         if step := domain.encoded.step:
             return cls(domain, EvenGrid.complete(step, domain.coordinate.size))

@@ -35,7 +35,7 @@ def check_dims(obj: xr.DataArray | xr.Dataset, dim: Any, has_positions: bool = T
     names = list(dim) if is_list else [dim]
     if names and all(name in tuple(obj.dims) and names.count(name) == 1 for name in names):
         return
-    wanted = "must name different ones of" if is_list else "is not among"
+    wanted = "must name, once each, some of" if is_list else "is not among"
     message = f"dim={dim!r} {wanted} the data's dimensions {tuple(obj.dims)}"
     known = tuple(variables_of(obj))
     others = [name for name in names if name not in tuple(obj.dims)]

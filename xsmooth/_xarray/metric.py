@@ -1,5 +1,6 @@
 """Which coordinates a fit in several dimensions uses, and the bandwidth along each."""
 
+import re
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,9 @@ from .grid_mapping import described, with_angle_units
 from .keywords import Options
 from .scale import Scale, stated_units
 from .units import as_amount, as_metres
+
+# The order of the rows along such a dimension says nothing of which are neighbours.
+_PLACES = re.compile(r"(n_?)?(station|site|location|point|cell|node)s?(_?id|_name)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def is_spatial(obj: Node, options: Options) -> bool:
     bandwidth, choice = options.bandwidth, options.use_coordinate
     if isinstance(options.dim, list | tuple) or isinstance(choice, list | tuple):
         return True
-    if options.fit.window.enclosing:
+    if options.fit.window.enclosing or _has_only_places(obj, options):
         return True
     if isinstance(bandwidth, Mapping):
         if len(bandwidth) != 1 or isinstance(next(iter(bandwidth)), tuple):
@@ -47,6 +51,21 @@ def is_spatial(obj: Node, options: Options) -> bool:
     if is_time(coordinate) or Scale.of(coordinate).is_latitude or as_metres(width) is None:
         return bool(find_globe(_variables(obj), {dim}, set(), ""))
     return True
+
+
+def _has_only_places(obj: Node, options: Options) -> bool:
+    """Whether a window with no given length is sought among stations, whose order means nothing."""
+    dim, window = options.dim, options.fit.window
+    if options.use_coordinate is not True or not (options.bandwidth is None or options.is_auto):
+        return False
+    if not _PLACES.fullmatch(str(dim)) or window.span or window.trailing or window.fraction == 1:
+        return False
+    # Integers and text name the stations. Floats and dates are positions, as along a section.
+    if dim in obj.coords and obj[dim].dtype.kind in "fMm":
+        return False
+    along = [one for one in _variables(obj) if one.dims == (dim,)]
+    is_track = any(one.dtype.kind == "M" for one in along)
+    return not is_track and bool(find_globe(along, {dim}, set(), ""))
 
 
 def _as_arc(width: Any) -> float | None:
