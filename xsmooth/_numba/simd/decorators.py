@@ -14,7 +14,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from .pipeline import HelperDispatcher, Pipeline
+#: The newest release of Numba whose internals `pipeline` was tested with. A later one gets its own
+#: compiler, which gives the same results after a longer wait.
+NEWEST_TESTED_NUMBA = (0, 68)
+
+njit: Callable[..., Any] = numba.njit
+if numba.version_info.short <= NEWEST_TESTED_NUMBA:
+    from .pipeline import njit
 
 #: The packages that hold compiled code, or constants and formulas that it reads.
 COMPILED_PACKAGES = ("_model", "_numba", "_stats")
@@ -28,8 +34,7 @@ def inner(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function into the compiled functions that call it."""
     if numba.config.DISABLE_JIT:
         return function
-    options |= _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
-    return HelperDispatcher(function, locals={}, targetoptions=options, pipeline_class=Pipeline)
+    return njit(function, no_cpython_wrapper=True, **_OPTIONS, **options)
 
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -53,8 +58,7 @@ def compiled(function: Callable[..., Any], allocates: bool = False) -> Callable[
     if numba.config.DISABLE_JIT:  # Machine code computes with NaN and inf in silence.
         return np.errstate(all="ignore")(function)
     function.__qualname__ += "_" + fingerprint(Path(__file__).parents[2])
-    options = _OPTIONS | {"_nrt": allocates}
-    dispatcher = numba.njit(nogil=True, pipeline_class=Pipeline, **options)(function)
+    dispatcher = njit(function, nogil=True, **_OPTIONS | {"_nrt": allocates})
     with contextlib.suppress(RuntimeError):  # No folder is writable.
         dispatcher.enable_caching()
     return dispatcher

@@ -122,12 +122,19 @@ def largest(vector: Vector) -> Any:
     return vector.lanes.max()
 
 
+def lane_sum(vector: Vector) -> Any:
+    return vector.lanes.sum()
+
+
 def transpose(rows: Sequence[Vector]) -> tuple[Vector, ...]:
     return tuple(map(Vector, np.stack([row.lanes for row in rows], axis=1)))
 
 
 def keep_rolled() -> None:
     """A hint to LLVM, which means nothing to Python."""
+
+
+keep_small = keep_rolled
 
 
 def popcount(word: int) -> int:

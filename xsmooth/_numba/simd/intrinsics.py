@@ -179,16 +179,29 @@ def leading(_: Any, mask: Any) -> Any:
     return types.int64(mask), generate
 
 
+def _reduce(builder: Any, operation: str, vector: Any, args: Any, flags: tuple[str, ...]) -> Any:
+    name = f"llvm.vector.reduce.{operation}.v{vector.count}f{vector.dtype.bitwidth}"
+    prototype = ir.FunctionType(args[-1].type.element, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, prototype, name)
+    return builder.call(function, args, fastmath=flags)
+
+
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
     """The largest lane of a vector that holds no NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = args[0].type
-        name = f"llvm.vector.reduce.fmax.v{vector.count}f{vector.dtype.bitwidth}"
-        prototype = ir.FunctionType(kind.element, [kind])
-        function = cgutils.get_or_insert_function(builder.module, prototype, name)
-        return builder.call(function, args, fastmath=("nnan", "nsz"))
+        return _reduce(builder, "fmax", vector, args, ("nnan", "nsz"))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    """The sum of a vector's lanes, in any order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _reduce(builder, "fadd", vector, [args[0].type.element(-0.0), *args], ("reassoc",))
 
     return vector.dtype(vector), generate
 
@@ -223,6 +236,20 @@ def keep_rolled(_: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.none(), generate
+
+
+@intrinsic
+def keep_small(_: Any) -> Any:
+    """Has LLVM optimise the enclosing function for size, which spares short loops their unrolling.
+
+    That halves the time to compile it. A helper that calls this stays a function of its own.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+        builder.function.attributes.add("noinline")
 
     return types.none(), generate
 
