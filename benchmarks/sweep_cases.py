@@ -1,202 +1,162 @@
-"""The sweep's cases: every method on an ordinary cube, and `local_poly` on unusual inputs."""
+"""The cases of the sweep: each method of the tests' table on several inputs, and some further."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import bottleneck
-import cv2
 import numpy as np
+import sweep_inputs as inputs
+import sweep_peers as peers
 import xarray as xr
-from fastlowess import Lowess
-from KDEpy import FFTKDE
-from scipy import ndimage, signal
+from scipy import stats
 
-from cubes import days, epanechnikov
+import xsmooth
 
-RADIUS = 31
-WINDOW = 2 * RADIUS - 1
+from cubes import epanechnikov
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from methods import METHODS, Method
+
+Call = Callable[[Any], Any]
 
 
 class Case(NamedTuple):
     data: Callable[[float], xr.DataArray]
-    call: Callable[[Any], Any]
-    #: By name, other ways to do the job on a DataArray. The fastest counts.
-    peers: dict[str, Callable[[xr.DataArray], Any]]
+    #: Gives the call and its peers for that data, so that neither is timed while it is set up.
+    prepare: Callable[[xr.DataArray], tuple[Call, peers.Peers]]
     #: Whether the peers give our answer away from the ends, so that the two can be compared.
-    agrees: bool = True
+    agrees: bool = False
+    #: Whether the call also takes a Dataset of such arrays.
+    by_variable: bool = True
 
 
-def noise(scale: float, steps: int = 2900, series: int = 1500, dtype: str = "f4") -> xr.DataArray:
-    """`scale` multiplies the number of series or, if there is one, its length."""
-    shape = (round(steps * scale), 1) if series == 1 else (steps, max(round(series * scale), 1))
-    values = 10 * np.random.default_rng(2).standard_normal(shape, np.float32)
-    return xr.DataArray(values.astype(dtype), {"time": days(shape[0])}, ("time", "x"), name="a")
+#: Half-widths of the windows, in steps, for each kind of input.
+STEPS = {"narrow": 6, "wide": 130, "gaps": 23, "one series": 40, "maps": 5}
+#: Away from the ends these are convolutions, which is how their peers compute them.
+LINEAR = {"local_poly", "nadaraya_watson", "gaussian", "knn", "savgol", "running_mean"}
+LINEAR |= {"lowpass", "highpass", "bandpass", "convolve"}
+#: A share of the usual data for the methods that are slow, or whose peers are.
+SHARES = dict.fromkeys(["quantile", "outliers", "despike", "fit", "select_bandwidth"], 1 / 6)
+SHARES |= {"lowess": 1 / 16, "decompose": 1 / 16, "equivalent_kernel": 1 / 6}
+DENSITY_GRID = np.linspace(-90, 90, 128)
+RADIUS = 31
+MAP = ["y", "x"]
 
 
-def middle_axis(scale: float) -> xr.DataArray:
-    flat = noise(scale)
-    values = flat.values[:, : flat.x.size // 25 * 25].reshape(flat.time.size, -1, 25)
-    moved = np.ascontiguousarray(values.transpose(1, 0, 2))
-    return xr.DataArray(moved, {"time": flat.time}, ("y", "time", "x"), name="a")
+def taps_of(method: Method, steps: int, **options: Any) -> np.ndarray:
+    """The response to an impulse."""
+    impulse = 0 * inputs.noise(1, 16 * steps + 1, 1, "f8")
+    impulse[8 * steps] = 1
+    response = np.nan_to_num(method(impulse, "time", steps, **options).values[:, 0])
+    reach = np.abs(np.flatnonzero(np.abs(response) > 1e-12) - 8 * steps).max()
+    return response[8 * steps - reach : 8 * steps + reach + 1]
 
 
-def fortran(scale: float) -> xr.DataArray:
-    data = noise(scale)
-    return data.copy(data=np.asfortranarray(data.values))
+def peers_along_time(method: Method, steps: int, gaps: bool, **options: Any) -> peers.Peers:
+    name = method.name
+    if gaps and name in ("local_poly", "local_regression"):
+        return {"5 FFTs": partial(peers.linear_fit_by_ffts, steps)}
+    if name in LINEAR:
+        return peers.convolutions(taps_of(method, steps, **options), gaps)
+    if name == "kde":
+        return {"KDEpy": partial(peers.by_kdepy, DENSITY_GRID)}
+    if name not in ("local_regression", "fit", "select_bandwidth"):
+        return peers.along_time(steps).get(name, {})
+    taps = taps_of(METHODS[0], steps)
+    smoothers = peers.convolutions(taps, gaps)
+    if name == "local_regression":
+        return smoothers
+    return {key: peers.judged(run, taps, name == "fit") for key, run in smoothers.items()}
 
 
-def model_calendar(scale: float) -> xr.DataArray:
-    data = noise(scale)
-    return data.assign_coords(time=xr.date_range("1950", periods=data.time.size, calendar="noleap"))
+def method_case(method: Method, kind: str) -> Case:
+    name, steps, options = method.name, STEPS[kind], {}
+    if name == "convolve":  # Symmetric, since some peers correlate; and rough, like a user's own.
+        taps = np.random.default_rng(0).random(2 * steps - 1) / steps
+        options = {"taps": taps + taps[::-1]}
+    elif name == "kde":
+        options = {"at": DENSITY_GRID}
+    shape = {"steps": 7305, "series": 600} if method.needs_dates else {}
+    make = {
+        "gaps": partial(inputs.scattered_gaps, **shape),
+        "one series": partial(inputs.noise, steps=2_000_000, series=1),
+        "maps": inputs.maps,
+    }.get(kind, partial(inputs.noise, **shape))
+
+    def prepare(data: xr.DataArray) -> tuple[Call, peers.Peers]:
+        if kind == "maps":
+            return method.prepare(data, MAP, steps), peers.on_maps(steps).get(name, {})
+        others = peers_along_time(method, steps, kind == "gaps", **options)
+        return method.prepare(data, "time", steps, **options), others
+
+    agrees = name in LINEAR and kind != "gaps"
+    return Case(lambda scale: make(scale * SHARES.get(name, 1)), prepare, agrees)
 
 
-def outages(scale: float) -> xr.DataArray:
-    """A fifth of each series is missing, in runs of 100 steps."""
-    data = noise(scale)
-    lost = np.random.default_rng(3).random((data.time.size // 100, data.x.size)) < 0.2
-    return data.where(~np.repeat(lost, 100, axis=0))
+def vector_case(name: str) -> Case:
+    def call(data: xr.DataArray) -> xr.DataArray:
+        degrees = {"lat": data.y.values / 4 - 25, "lon": data.x.values / 4}
+        pair = xr.Dataset({"u": data, "v": data}).rename(y="lat", x="lon").assign_coords(degrees)
+        reach = f"{STEPS['maps'] * 27.8}km"  # A quarter of a degree is 27.8 km.
+        return getattr(xsmooth, name)(pair, ["lat", "lon"], reach, vector=("u", "v"))
+
+    return Case(inputs.maps, lambda _: (call, peers.on_maps(STEPS["maps"])[name]), False, False)
 
 
-def maps(scale: float) -> xr.DataArray:
-    values = noise(scale, 200 * 300, 70).values.T.reshape(-1, 200, 300).copy()
-    return xr.DataArray(values, {"time": days(len(values))}, ("time", "y", "x"), name="a")
+def pvalues(scale: float) -> xr.DataArray:
+    data = inputs.maps(scale / 4)
+    return data.copy(data=stats.norm.cdf(data / 9))
 
 
-def parabolic_squared(u: np.ndarray) -> np.ndarray:
-    return (1 - u**2) ** 2
+def by_scipy_fdr(data: xr.DataArray) -> np.ndarray:
+    return stats.false_discovery_control(data.values.ravel()).reshape(data.shape)
 
 
-def taps(radius: int, degree: int, kernel: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    u = np.arange(1 - radius, radius) / radius
-    root = np.sqrt(kernel(u))
-    return np.linalg.pinv(root[:, None] * np.vander(u, degree + 1, increasing=True))[0] * root
+def local_poly(data: Callable[[float], xr.DataArray], steps: int = RADIUS, **fit: Any) -> Case:
+    def prepare(data: xr.DataArray) -> tuple[Call, peers.Peers]:
+        others = peers_along_time(METHODS[0], steps, bool(data.isnull().any()), **fit)
+        return METHODS[0].prepare(data, "time", steps, **fit), others
+
+    return Case(data, prepare, agrees=True)
 
 
-def floats(data: xr.DataArray) -> np.ndarray:
-    return data.values.astype(np.float32 if data.dtype == np.float32 else float, copy=False)
+def without_peer(data: Callable[[float], xr.DataArray], call: Callable[..., Any], **options: Any):
+    return Case(data, lambda _: (partial(call, dim="time", **options), {}))
 
 
-def by_fft(weights: np.ndarray, values: np.ndarray, axis: int) -> np.ndarray:
-    shape = [-1 if other == axis else 1 for other in range(values.ndim)]
-    return signal.oaconvolve(values, weights.astype(values.dtype).reshape(shape), "same", axes=axis)
+#: By method and kind of input.
+METHOD_CASES = {
+    (method.name, kind): method_case(method, kind)
+    for method in METHODS
+    for kind in STEPS
+    if (kind != "maps" or method.several_dims)
+    and (kind != "wide" or method.name not in ("trend", "kde"))  # These have no window.
+}
+METHOD_CASES |= {(name, "maps"): vector_case(name) for name in ("curl", "divergence")}
+METHOD_CASES["fdr", "maps"] = Case(
+    pvalues, lambda _: (xsmooth.fdr, {"SciPy": by_scipy_fdr}), True, False
+)
 
-
-def by_opencv(weights: np.ndarray, data: xr.DataArray) -> np.ndarray:
-    one, values = np.ones(1), floats(data)
-    if data.shape[1] == 1:
-        return cv2.sepFilter2D(values.T, -1, weights, one).T
-    if values.ndim == 3:
-        return np.stack([cv2.sepFilter2D(part, -1, one, weights) for part in values])
-    if values.flags.f_contiguous:
-        return cv2.sepFilter2D(values.T, -1, weights, one).T
-    return cv2.sepFilter2D(values, -1, one, weights)
-
-
-def convolutions(weights: np.ndarray) -> dict[str, Callable[[xr.DataArray], np.ndarray]]:
-    """Peers that apply fixed weights: they know nothing of ends, gaps or coordinates."""
-    return {
-        "oaconvolve": lambda d: by_fft(weights, floats(d), d.get_axis_num("time")),
-        "correlate1d": lambda d: ndimage.correlate1d(floats(d), weights, d.get_axis_num("time")),
-        "OpenCV": partial(by_opencv, weights),
-    }
-
-
-def linear_fit_by_ffts(data: xr.DataArray) -> np.ndarray:
-    u = np.arange(RADIUS - 1, -RADIUS, -1) / RADIUS
-    valid = data.notnull().values
-    mask, values = valid.astype(data.dtype), np.where(valid, data.values, 0)
-    s0, s1, s2 = (by_fft(epanechnikov(u) * u**k, mask, 0) for k in range(3))
-    t0, t1 = (by_fft(epanechnikov(u) * u**k, values, 0) for k in range(2))
-    with np.errstate(all="ignore"):
-        return np.where(valid, (s2 * t0 - s1 * t1) / (s0 * s2 - s1**2), np.nan)
-
-
-def by_fastlowess(data: xr.DataArray, window: int = WINDOW) -> np.ndarray:
-    x = np.arange(data.time.size, dtype=float)
-    model = Lowess((window + 0.5) / len(x), iterations=3, delta=0.0, parallel=False)
-    return np.array([model.fit(x, y).y for y in data.values.T.astype(float, order="C")]).T
-
-
-def by_kdepy(data: xr.DataArray) -> np.ndarray:
-    rule = data.time.size**-0.2
-    return np.array([FFTKDE(bw=x.std() * rule).fit(x).evaluate(GRID) for x in data.values.T])
-
-
-def local_poly(data: Callable[[float], xr.DataArray], radius: int = RADIUS, **fit: Any) -> Case:
-    weights = taps(radius, fit.get("degree", 1), fit.get("kernel", epanechnikov))
-    return Case(data, along("local_poly", f"{radius}D", **fit), convolutions(weights))
-
-
-def along(method: str, *args: Any, **keywords: Any) -> Callable[[Any], Any]:
-    return lambda obj: getattr(obj.smooth, method)("time", *args, **keywords)
-
-
-GRID = np.linspace(-90, 90, 128)
-SIGMA = np.exp(-0.5 * (np.arange(-32, 33) / 8) ** 2)
-REACH = f"{RADIUS}D"
-narrow = partial(noise, series=256)
-decades = partial(noise, steps=7305, series=600)
-moving_mean = {"bottleneck": lambda d: d.rolling(time=WINDOW, center=True).mean()}
-by_day = {"groupby": lambda d: d.groupby("time.dayofyear").mean()}
-
-CASES = {
-    "local_poly": local_poly(noise),
-    "one short series": local_poly(partial(noise, steps=500, series=1)),
-    "one long series": local_poly(partial(noise, steps=3_000_000, series=1)),
-    "a million short series": local_poly(partial(noise, steps=24, series=1_000_000), 4),
-    "float64": local_poly(partial(noise, dtype="f8")),
-    "int16": local_poly(partial(noise, dtype="i2")),
-    "middle axis": local_poly(middle_axis),
-    "Fortran order": local_poly(fortran),
-    "cftime": local_poly(model_calendar),
-    "gaps in long runs": Case(outages, along("local_poly", REACH), {"5 FFTs": linear_fit_by_ffts}),
-    "degree 3": local_poly(noise, degree=3),
-    "degree 8": local_poly(noise, degree=8),
-    "own kernel": local_poly(noise, kernel=parabolic_squared),
-    "nadaraya_watson": Case(
-        noise, along("nadaraya_watson", REACH), convolutions(taps(RADIUS, 0, epanechnikov))
+few = partial(inputs.noise, series=256)
+CASES = {", ".join(key): case for key, case in METHOD_CASES.items()} | {
+    "one short series": local_poly(partial(inputs.noise, steps=2000, series=1)),
+    "a million short series": local_poly(partial(inputs.noise, steps=24, series=1_000_000), 4),
+    "float64": local_poly(partial(inputs.noise, dtype="f8")),
+    "int16": local_poly(partial(inputs.noise, dtype="i2")),
+    "middle axis": local_poly(inputs.middle_axis),
+    "Fortran order": local_poly(inputs.fortran),
+    "cftime": local_poly(inputs.model_calendar),
+    "gaps in long runs": local_poly(inputs.outages),
+    "degree 3": local_poly(inputs.noise, degree=3),
+    "degree 8": local_poly(inputs.noise, degree=8),
+    "own kernel": local_poly(inputs.noise, kernel=lambda u: epanechnikov(u) ** 2),
+    "harmonics": without_peer(
+        inputs.noise, xsmooth.local_regression, bandwidth="1 year", harmonics=1
     ),
-    "gaussian": Case(noise, along("gaussian", "8D"), convolutions(SIGMA / SIGMA.sum())),
-    "knn": Case(noise, along("knn", WINDOW), moving_mean),
-    "savgol": Case(
-        noise, along("savgol", WINDOW, 3), convolutions(signal.savgol_coeffs(WINDOW, 3))
+    "fit, any noise": without_peer(few, xsmooth.fit, bandwidth="31D"),
+    "three candidates": without_peer(
+        few, xsmooth.select_bandwidth, candidates=["9D", "30D", "90D"]
     ),
-    "running_mean": Case(noise, along("running_mean", WINDOW), moving_mean),
-    "lowess": Case(
-        partial(noise, series=64),
-        along("lowess", neighbors=WINDOW),
-        {"fastlowess": by_fastlowess},
-        agrees=False,
-    ),
-    "gaussian on maps": Case(
-        maps,
-        lambda obj: obj.smooth.gaussian(["y", "x"], 3),
-        {"gaussian_filter": lambda d: ndimage.gaussian_filter(d.values, 3, axes=(1, 2))},
-    ),
-    "quantile": Case(
-        narrow,
-        along("quantile", f"{RADIUS - 1}D", q=0.5, kernel="uniform"),
-        {
-            "bottleneck": lambda d: np.roll(
-                bottleneck.move_median(d.values, WINDOW, axis=0), 1 - RADIUS, 0
-            )
-        },
-    ),
-    "kde": Case(noise, along("kde", at=GRID), {"KDEpy": by_kdepy}, agrees=False),
-    "climatology": Case(decades, along("climatology"), by_day, agrees=False),
-    "anomalies": Case(
-        decades,
-        along("anomalies"),
-        {"groupby": lambda d: d.groupby("time.dayofyear") - by_day["groupby"](d)},
-        agrees=False,
-    ),
-    "local_regression": Case(noise, along("local_regression", "1 year", harmonics=1), {}),
-    "fit": Case(narrow, along("fit", REACH), {}),
-    "select_bandwidth": Case(
-        narrow,
-        along("select_bandwidth", candidates=["9D", "30D", "90D"]),
-        {},
-    ),
-    "equivalent_kernel": Case(narrow, along("equivalent_kernel", REACH, at=days(1500)[-3:]), {}),
 }

@@ -1,6 +1,7 @@
 """One row for each public method, so that a test of all methods cannot miss one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,12 +41,16 @@ class Method(NamedTuple):
 
     def __call__(self, obj: Any, dim: Any, steps: int = NARROW, **options: Any) -> Any:
         """Call the method on daily or unit-spaced data. `options` override the row's keywords."""
+        return self.prepare(obj, dim, steps, **options)(obj)
+
+    def prepare(self, obj: Any, dim: Any, steps: int, **options: Any) -> Callable[[Any], Any]:
+        """The same call, for any data with the coordinates of `obj`."""
         dims = dim if isinstance(dim, list) else [dim]
         middle = {name: obj[name].values[[obj.sizes[name] // 2]] for name in dims}
         reach, shortest = (f"{one}D" if dim == "time" else one for one in (steps, 2))
         index = xr.DataArray(np.sin(np.arange(obj.sizes[dims[-1]])), dims=dims[-1])
         window = Window(reach, 2 * steps - 1, middle, shortest, index)
-        return getattr(xsmooth, self.name)(obj, dim, **self.keywords(window) | options)
+        return partial(getattr(xsmooth, self.name), dim=dim, **self.keywords(window) | options)
 
 
 def bandwidth(**others: Any) -> Callable[[Window], dict[str, Any]]:
