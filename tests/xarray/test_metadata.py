@@ -189,3 +189,13 @@ def test_signed_angles_are_not_left_outside_their_valid_range(series):
     result = data.smooth.gaussian("x", 1, circular=360)
     low, high = result.attrs.get("valid_range", [0, 360])
     assert ((result >= low) & (result <= high)).all()
+
+
+def test_a_rate_without_units_says_what_it_is_per():
+    time = xr.date_range("2001", periods=60)
+    level = xr.DataArray(np.sin(np.arange(60.0) ** 2), {"time": time}, name="level")
+    assert level.smooth.trend("time").slope.long_name == "linear trend of level, per day"
+    rate = level.smooth.local_poly("time", "9D", deriv=1, datetime_unit="decade")
+    assert rate.long_name == "derivative of level along time, per decade"
+    measured = level.assign_attrs(units="m").smooth.trend("time").slope
+    assert measured.long_name == "linear trend of level"

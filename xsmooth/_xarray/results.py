@@ -50,6 +50,8 @@ def as_estimate(
     attrs = result_attrs(array, per, kind)
     if long_name != "{}" or subject != described:
         attrs["long_name"] = long_name.replace("{}", subject)
+        if kind != "number" and "units" not in attrs and not is_quantity(array.data):
+            attrs["long_name"] += _per_in_words(per)
     if problem.options.was_auto:
         attrs["smoothing_bandwidth"] = _as_attribute(problem.options.bandwidth)
     if kind == "product":
@@ -71,6 +73,12 @@ def _derivative_name(problem: Problem, subject: str) -> str:
     named = options.use_coordinate if isinstance(options.use_coordinate, str) else options.dim
     order = _ORDINALS.get(options.fit.deriv, f"{options.fit.deriv}th ")
     return f"{order}derivative of {subject} along {' and '.join(map(str, along or [named]))}"
+
+
+def _per_in_words(per: Per) -> str:
+    """For data with no units, where nothing else would say that a rate is per day."""
+    known = {unit: order for unit, order in per.items() if unit not in (None, "", "1")}
+    return "".join(f", per {unit}" + f"^{order}" * (order > 1) for unit, order in known.items())
 
 
 def _as_attribute(bandwidth: Any) -> str | float:
