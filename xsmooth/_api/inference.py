@@ -74,7 +74,7 @@ def select_bandwidth(
         the exact mean squared leave-one-out error.
     noise : "auto", "ar1" or "white", default "auto"
         The first two choose alike. They allow for serially correlated noise, which "white" mistakes
-        for signal, keep an annual or daily cycle, and are not moved by rare spikes.
+        for signal, keep a clear cycle of any period, and are not moved by rare spikes.
     per_series : bool, default False
         Give a map of bandwidths instead of one for all series.
     deriv : int or dict, default 0
@@ -156,8 +156,9 @@ def fit(
 ) -> xr.Dataset | xr.DataTree:
     """The estimate of `local_poly`, with its confidence band and diagnostics.
 
-    The band is for the true curve as this window smooths it; ``bias`` estimates how far that
-    lies from the curve itself. Lazy data stays lazy.
+    A seasonal cycle that the window would smooth away is taken out first. The band is for the true
+    curve as this window smooths it; ``bias`` estimates how far that lies from the curve itself.
+    Lazy data stays lazy.
 
     Parameters
     ----------

@@ -56,6 +56,7 @@ def local_poly(
 
     The fit is exact at each target: nothing is binned, interpolated or padded. The result is
     missing where the input is, unless `fill_gaps` or `at` asks for more. Lazy data stays lazy.
+    To smooth over years, use `fit`, which keeps the seasonal cycle from leaking in at the ends.
 
     Parameters
     ----------
@@ -127,7 +128,7 @@ def local_poly(
 
     See Also
     --------
-    fit : The same estimate, with its confidence band.
+    fit : The same estimate with its confidence band, less any seasons that it would smooth away.
     select_bandwidth : Choose the bandwidth from the data.
     nadaraya_watson, gaussian, knn, lowess, savgol, running_mean : Its classic special cases.
 
