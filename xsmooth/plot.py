@@ -29,11 +29,12 @@ from ._api.types import (
     Weights,
 )
 from ._estimators.checks import check_real_array
-from ._xarray.alignment import find_coordinate
 from ._xarray.angles import circular_period
+from ._xarray.arguments import for_dim
 from ._xarray.cf import bare, units_of
+from ._xarray.coordinate_choice import find_coordinate
 from ._xarray.coordinate_values import CoordinateValues
-from ._xarray.time import in_unit, readable_unit
+from ._xarray.durations import in_unit, readable_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,7 +109,9 @@ def fit(
     'anomaly [K]'
     """
     arguments = _except(locals(), "obj", "ax", "color", "label")
-    series, coordinate = _one_series(obj, dim, "fit", use_coordinate)
+    series, coordinate = _one_series(obj, dim, "fit", use_coordinate, bandwidth)
+    if deriv:  # Without its attributes, a derivative would be labelled as the data.
+        arguments["keep_attrs"] = True
     result = inference.fit(series, **arguments).compute()
     result = result.squeeze([other for other in series.dims if other not in coordinate.dims])
     if not result.estimate.ndim:
@@ -130,13 +133,7 @@ def fit(
         ax.plot(positions, _numbers(series).reshape(-1), ".", color="0.6", markersize=3, zorder=1)
     (curve,) = ax.plot(x, estimate, color=color, label=label, zorder=3)
     ax.fill_between(x, lower, upper, color=curve.get_color(), alpha=0.3, linewidth=0, zorder=2)
-    shown = result.estimate.rename(obj.name)
-    if deriv:
-        name = obj.attrs.get("long_name", obj.name) or "the data"
-        rank = sum(deriv.values()) if isinstance(deriv, dict) else deriv
-        ordinal = {1: "", 2: "2nd ", 3: "3rd "}.get(rank, f"{rank}th ")
-        shown = shown.assign_attrs(long_name=f"{ordinal}derivative of {name}")
-    ax.set_ylabel(_label(shown), parse_math=False)
+    ax.set_ylabel(_label(result.estimate.rename(obj.name)), parse_math=False)
     return ax
 
 
@@ -266,7 +263,7 @@ def kernel(
     'weight'
     """
     arguments = _except(locals(), "obj", "ax")
-    series, coordinate = _one_series(obj, dim, "kernel", use_coordinate)
+    series, coordinate = _one_series(obj, dim, "kernel", use_coordinate, bandwidth)
     rows = inference.equivalent_kernel(series, **arguments).compute()
     ax, (x,) = _prepare(ax, series, coordinate)
     order = np.argsort(x, kind="stable")
@@ -284,7 +281,7 @@ def _except(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def _one_series(
-    obj: Any, dim: Any, name: str, use_coordinate: Coordinate
+    obj: Any, dim: Any, name: str, use_coordinate: Coordinate, bandwidth: Any
 ) -> tuple[xr.DataArray, xr.DataArray]:
     """The data in memory, and its positions."""
     check_real_array(obj, f"plot.{name}")
@@ -294,7 +291,7 @@ def _one_series(
             f"plot.{name} draws one series along dim={dim!r}, but the data has the sizes "
             f"{dict(obj.sizes)}; select one first, with .sel or .isel"
         )
-    coordinate = find_coordinate(obj, dim, use_coordinate)
+    coordinate = find_coordinate(obj, dim, use_coordinate, for_dim(bandwidth, dim, "bandwidth"))
     coordinate = coordinate.squeeze([other for other in coordinate.dims if other != dim])
     return obj.compute(), coordinate.compute()
 

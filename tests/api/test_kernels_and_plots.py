@@ -91,6 +91,14 @@ def test_plot_of_a_derivative_at_other_targets(series, ax):
     assert ax.get_ylabel().startswith("derivative of cost")
 
 
+def test_plots_use_the_dates_that_the_fit_does(ax):
+    dates = xr.date_range("2001", periods=60)
+    data = xr.DataArray(np.sin(np.arange(60)), {"date": ("row", dates)}, "row")
+    data.smooth.plot.fit("row", "9D", noise="white", ax=ax)
+    for line in ax.lines:
+        np.testing.assert_array_equal(line.get_xdata(), dates)
+
+
 def test_plot_of_a_selection(series, ax):
     data, _ = series
     data.smooth.plot.selection("t", ax=ax)

@@ -142,6 +142,12 @@ def test_longitudes_wrap_however_they_are_marked(stored, rng, name, attrs, turn)
     assert_allclose(da.smooth.gaussian(name, 2.1 * turn / 36), expected, atol=1e-12)
 
 
+def test_one_bandwidth_is_converted_as_an_array_of_them_is(rng):
+    data = noise(line(np.arange(200.0), units="hours"), rng)
+    day = xr.DataArray(1.0, attrs={"units": "days"})
+    assert_allclose(data.smooth.local_poly("x", day), data.smooth.local_poly("x", 24))
+
+
 def test_conversions_agree_with_udunits():
     cf_units = pytest.importorskip("cf_units")
     bases = {"length": "m", "pressure": "Pa", "angle": "degree", "frequency": "Hz", "kelvin": "K"}

@@ -1,7 +1,6 @@
 """The one driver: run an estimator on arrays in memory, or build its Dask graph."""
 
 import math
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,21 +16,13 @@ from .._model.estimator import Estimator, Output
 from .._model.options import Fit
 from .._model.plan import Part, Plan
 from .._model.progress import tracking
+from .arrays import Chunks, is_lazy, leading_chunks, pick_output
 from .execution import BlockTask, PieceTask
 from .halos import Halos, merge_chunks, plan_halos, target_chunks
 from .overlap import map_halos
 from .passes import second_pass
 from .pieces import map_pieces
-from .rechunking import (
-    Chunks,
-    cells_in_a_chunk,
-    is_bulky,
-    is_lazy,
-    leading_chunks,
-    rechunk,
-    restore,
-    small_block,
-)
+from .rechunking import cells_in_a_chunk, is_bulky, rechunk, restore, small_block
 from .series import WholeSeries
 
 # Parts that each read more than this share of an axis would only repeat each other's work.
@@ -112,7 +103,7 @@ def _build_graph(
             results[name] = _blank(output, shapes[name], chunks)
             continue
         sizes = {} if halos else {axis: shapes[name][axis] for axis in targets}
-        array = blocks if is_single else _pick(blocks, name, output, sizes, estimator.name)
+        array = blocks if is_single else pick_output(blocks, name, output, estimator.name, sizes)
         results[name] = finish(array, output)
     return results
 
@@ -129,7 +120,7 @@ def run_on_pieces(
             )
     with tracking(estimator.name):
         found = replace(task, threads=available_threads()).run(estimator.rows, *arrays)
-    return {name: task.pick(name, found) for name in estimator.outputs}
+    return {name: task.pick(found, name) for name in estimator.outputs}
 
 
 def _shape(output: Output, shape: tuple[int, ...], targets: Mapping[int, int]) -> tuple[int, ...]:
@@ -196,19 +187,6 @@ def _map_series(
     return dsa.blockwise(
         function, axes, parts, None, *pairs,
         token=name, align_arrays=False, adjust_chunks=sizes, meta=np.empty((0,) * len(axes), dtype),
-    )  # fmt: skip
-
-
-def _pick(
-    blocks: dsa.Array, name: str, output: Output, sizes: Mapping[int, int], prefix: str
-) -> dsa.Array:
-    """One output, from blocks that each hold all of them by name."""
-    axes = list(range(blocks.ndim))
-    new = dict(enumerate(output.leading.values(), blocks.ndim))
-    return dsa.blockwise(
-        operator.getitem, [*new, *axes], blocks, axes, name, None,
-        token=f"{prefix}-{name}", adjust_chunks=sizes, new_axes=new,
-        meta=np.empty((0,) * (len(new) + len(axes)), output.dtype),
     )  # fmt: skip
 
 

@@ -94,7 +94,7 @@ class PieceTask:
         assert values is not None
         return self.estimator.function(Piece(values, weights, self.threads, extras, rows))
 
-    def pick(self, name: str, found: Mapping[str, np.ndarray]) -> np.ndarray:
+    def pick(self, found: Mapping[str, np.ndarray], name: str) -> np.ndarray:
         """One output, with its leading axes and then the arrays'; of length 1 if per series."""
         array = np.asarray(found[name])
         if self.estimator.outputs[name].per == "series":

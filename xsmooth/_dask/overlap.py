@@ -12,10 +12,10 @@ import numpy as np
 from dask.base import tokenize
 from dask.task_spec import DataNode, Task, TaskRef
 
-from .graphs import as_dask_array
+from .arrays import Chunks, as_dask_array, leading_chunks
 from .halos import Halos
 from .order import RANKING, InOrder, after, ranks
-from .rechunking import Chunks, is_bulky, leading_chunks, regroup
+from .rechunking import is_bulky, regroup
 
 # Bytes in an array so small that to send its chunks whole is cheaper than a task for each halo.
 _TINY = 1 << 15

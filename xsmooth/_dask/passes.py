@@ -10,9 +10,9 @@ from dask._task_spec import convert_legacy_task
 from dask.base import tokenize
 from dask.task_spec import Alias, Task, TaskRef
 
+from .arrays import as_dask_array, is_lazy
 from .barriers import barrier
-from .graphs import as_dask_array
-from .rechunking import cells_in_a_chunk, column_cells, is_lazy
+from .rechunking import cells_in_a_chunk, column_cells
 from .transpose import ON_DISK
 
 _GATE = "first-pass"

@@ -12,20 +12,11 @@ from dask.base import tokenize
 from dask.task_spec import Alias, Task, TaskRef
 
 from .._model.estimator import Estimator
+from .arrays import Chunks, as_dask_array, is_lazy, leading_chunks, pick_output
 from .execution import PieceTask
-from .graphs import as_dask_array
 from .halos import split_chunks
 from .passes import read_again
-from .rechunking import (
-    Chunks,
-    cells_in_a_chunk,
-    column_cells,
-    is_lazy,
-    join_short,
-    leading_chunks,
-    rechunk,
-    small_block,
-)
+from .rechunking import cells_in_a_chunk, column_cells, join_short, rechunk, small_block
 
 # Short chunks are joined until they are this many times the size of their sums; at most this many.
 _STEPS_PER_SUM, _MOST_JOINED = 8, 16
@@ -33,7 +24,7 @@ _STEPS_PER_SUM, _MOST_JOINED = 8, 16
 
 def map_pieces(task: PieceTask, rows: np.ndarray | None, arrays: Sequence[Any]) -> dict[str, Any]:
     """The lazy outputs of an estimator of "sums" or "samples"."""
-    estimator, axes, ndim = task.estimator, task.axes, task.ndim
+    estimator, axes = task.estimator, task.axes
     given, chunks = arrays[0].shape, leading_chunks(arrays)
     is_sum = estimator.streaming == "sums"
     if is_sum:
@@ -55,15 +46,10 @@ def map_pieces(task: PieceTask, rows: np.ndarray | None, arrays: Sequence[Any]) 
         name = _merge(estimator, graph, name, chunks, axes, f"{estimator.name}-merge-{token}")
         chunks = tuple((1,) if axis in axes else sizes for axis, sizes in enumerate(chunks))
     blocks = as_dask_array(graph, name, chunks, object, used)
-    results, own = {}, list(range(ndim))
-    for field, output in estimator.outputs.items():
-        new = dict(enumerate(output.leading.values(), ndim))
-        results[field] = dsa.blockwise(
-            task.pick, [*new, *own], field, None, blocks, own,
-            token=f"{estimator.name}-{field}", new_axes=new,
-            meta=np.empty((0,) * (len(new) + ndim), output.dtype),
-        )  # fmt: skip
-    return results
+    return {
+        field: pick_output(blocks, field, output, estimator.name, pick=task.pick)
+        for field, output in estimator.outputs.items()
+    }
 
 
 def _for_sums(

@@ -9,18 +9,8 @@ import dask.array as dsa
 import numpy as np
 from dask.utils import parse_bytes
 
+from .arrays import Chunks, leading_chunks
 from .halos import merge_chunks, split_chunks
-
-Chunks = tuple[tuple[int, ...], ...]
-
-
-def leading_chunks(arrays: Sequence[Any]) -> Chunks:
-    """The chunks of the first array or, if it is in memory, those that the lazy ones suggest."""
-    lazy = [array for array in arrays if isinstance(array, dsa.Array)]
-    return tuple(
-        next((array.chunks[axis] for array in lazy if array.shape[axis] == size), (size,))
-        for axis, size in enumerate(arrays[0].shape, -arrays[0].ndim)
-    )
 
 
 def regroup(
@@ -105,7 +95,3 @@ def rechunk(array: dsa.Array, chunks: Any, locally: bool) -> dsa.Array:
     """Rechunk; `locally` in one step of plain tasks, which stream and which slicing can cull."""
     options: dict[str, Any] = {"method": "tasks", "threshold": 1 << 40} if locally else {}
     return array.rechunk(chunks, **options)
-
-
-def is_lazy(*arrays: Any) -> bool:
-    return any(isinstance(array, dsa.Array) for array in arrays)

@@ -8,13 +8,12 @@ from typing import Any
 import dask.array as dsa
 import numpy as np
 
+from .arrays import Chunks, is_lazy
 from .halos import split_chunks
 from .passes import read_again
 from .rechunking import (
-    Chunks,
     cells_in_a_chunk,
     column_cells,
-    is_lazy,
     join_short,
     rechunk,
     regroup,

@@ -11,9 +11,8 @@ import numpy as np
 from dask.base import get_scheduler, tokenize
 from dask.task_spec import Task, TaskRef
 
+from .arrays import Chunks, as_dask_array
 from .barriers import OPENING, Passed, barrier
-from .graphs import as_dask_array
-from .rechunking import Chunks
 from .scratch import ScratchFile
 
 #: The name of the tasks that hold a finished column of chunks on disk.

@@ -8,18 +8,18 @@ import dask.array as dsa
 import numpy as np
 import xarray as xr
 
-from .._dask.rechunking import is_lazy
+from .._dask.arrays import is_lazy
 from .._model.cycles import Cycles
 from .._model.estimator import Block, Estimator, Output
 from .._model.inference_options import Search
 from .._xarray.apply import collect_datasets
 from .._xarray.arguments import flag, one_of, plain_length
+from .._xarray.durations import in_unit, readable_unit
 from .._xarray.keywords import Options
 from .._xarray.notices import warn_of_variable
 from .._xarray.problem import Problem
 from .._xarray.results import refuse_taken_names
 from .._xarray.spatial_domain import SpatialDomain
-from .._xarray.time import in_unit, readable_unit
 from .._xarray.variables import without
 from .candidates import Candidates, find_candidates, list_candidates
 from .checks import check_noise, check_real_array

@@ -12,7 +12,7 @@ import dask.array as dsa
 import numpy as np
 import xarray as xr
 
-from .._dask.rechunking import is_lazy
+from .._dask.arrays import is_lazy
 from .._model.estimator import Block, Estimator, Output
 from .._model.space import METRES_PER_DEGREE
 from .._xarray.arguments import plain_length

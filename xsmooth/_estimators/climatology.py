@@ -11,9 +11,10 @@ import xarray as xr
 from .._model.departures import departures_from_tables
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
-from .._xarray.apply import Data, find_problems, map_estimates, map_nodes
+from .._xarray.apply import Data, map_estimates, map_nodes
 from .._xarray.arguments import as_list
 from .._xarray.bounds import clip, find_bounds
+from .._xarray.find_problems import find_problems
 from .._xarray.keywords import Options
 from .._xarray.pooling import check_pool, pooled, without_pooled
 from .._xarray.problem import Problem

@@ -15,7 +15,7 @@ from .._xarray.apply import collect_datasets
 from .._xarray.arguments import odd_number, plain_length
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.keywords import Options
-from .._xarray.problem import Problem, UnsuitableVariable
+from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
 from .checks import check_one_line, check_real_array, single_axis
 
@@ -40,11 +40,7 @@ def split(obj: Any, options: Options, period: Any, seasonal: Any, trend: Any) ->
         array = problem.array
         check_real_array(array, "decompose")
         refuse_taken_names(problem, "decompose", COMPONENTS)
-        if problem.turn:
-            raise UnsuitableVariable(
-                f"{problem.label} holds angles, whose parts do not add up; decompose its sine and "
-                "cosine"
-            )
+        problem.refuse_angles("are no sum of parts, though their sine and cosine are")
         axis = single_axis(problem, "decompose")
         steps, cycle = _lay_out(axis, plain_length(period), seasonal)
         usual = math.ceil(1.5 * cycle / (1 - 1.5 / seasonal)) | 1

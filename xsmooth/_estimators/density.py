@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._dask.arrays import is_lazy
 from .._dask.driver import run_on_pieces
-from .._dask.rechunking import is_lazy
 from .._model.density_bandwidths import area_and_spread, merge_moments, rule_of_thumb
 from .._model.density_targets import cover_cells
 from .._model.estimator import Estimator, Output, Piece, add
 from .._model.kernels import KERNELS, Kernel
 from .._model.options import result_dtype
 from .._model.support import MOST_POINTS
-from .._xarray.alignment import broadcastable, check_dims, prepare_weights
+from .._xarray.alignment import broadcastable, prepare_weights
 from .._xarray.cf import bare, is_quantity, units_of
+from .._xarray.coordinate_choice import check_dims
 from .._xarray.keywords import check_weights_type
 from .._xarray.results import result_attrs
 from .._xarray.variables import without
@@ -219,8 +220,8 @@ def _moments(supports: Any, reduced: int, piece: Piece) -> dict[str, np.ndarray]
 
 
 def _merge_moments(*parts: Any) -> dict[str, np.ndarray]:
-    stacked = np.stack([np.moveaxis(part["sums"], 0, -1) for part in parts])
-    return {"sums": np.moveaxis(merge_moments(stacked, (0,), keepdims=False), -1, 0)}
+    merged = merge_moments(*(np.moveaxis(part["sums"], 0, -1) for part in parts))
+    return {"sums": np.moveaxis(merged, -1, 0)}
 
 
 def _kernel_sums(

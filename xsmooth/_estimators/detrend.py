@@ -14,7 +14,7 @@ from .._model.estimator import Block, Estimator, Output, Piece
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
 from .._xarray.keywords import Options
-from .._xarray.problem import Problem, UnsuitableVariable
+from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
 from .checks import check_length, check_one_line, check_real_array, single_axis
 from .regressors import find_cycles, read_harmonics
@@ -35,11 +35,7 @@ def remove_trend(obj: Data, options: Options, harmonics: Any, is_local: bool) ->
     def estimate(problem: Problem) -> xr.Variable:
         check_real_array(problem.array, "detrend")
         check_length(problem, "detrend")
-        if problem.turn:
-            raise UnsuitableVariable(
-                f"{problem.label} holds angles, which have no polynomial trend; unwrap them "
-                "and pass circular=False"
-            )
+        problem.refuse_angles("have no polynomial trend until they are unwrapped")
         cycles = find_cycles(problem, pairs)
         outputs = {
             "rest": Output(result_dtype(problem.values.dtype), "target" if is_local else "sample")

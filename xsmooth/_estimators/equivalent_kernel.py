@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from .._dask.rechunking import is_lazy
+from .._dask.arrays import is_lazy
 from .._model.estimator import Block, Estimator, Output
 from .._xarray.apply import Data, collect_arrays
 from .._xarray.keywords import Options

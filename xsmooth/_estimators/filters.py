@@ -17,10 +17,10 @@ from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
 from .._xarray.arguments import odd_number, one_of, plain_length
 from .._xarray.axis_domain import AxisDomain
+from .._xarray.durations import as_duration
 from .._xarray.keywords import parse_options
 from .._xarray.problem import Problem
 from .._xarray.results import Kind, as_estimate
-from .._xarray.time import as_duration
 from .checks import check_one_line
 
 # By default, gaps are bridged up to this share of the shortest period or, with no period, steps.

@@ -6,10 +6,10 @@ from typing import Any
 import xarray as xr
 
 from .._model.kernels import find_kernel
-from .._xarray.alignment import check_dims
 from .._xarray.angles import circular_by_variable
 from .._xarray.apply import map_nodes
 from .._xarray.arguments import as_list
+from .._xarray.coordinate_choice import check_dims
 from .._xarray.keywords import check_circular, wants_attrs
 from .._xarray.variables import check_variables, replace_variables, smoothable, without
 from .density import Density, shared_targets

@@ -15,11 +15,11 @@ from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
 from .._xarray.arguments import odd_number, one_of, plain_length, whole_number
 from .._xarray.bounds import clip, find_bounds
+from .._xarray.durations import as_duration
 from .._xarray.keywords import HIGHEST_DEGREE, Options, parse_options
-from .._xarray.positions import counts_steps
 from .._xarray.problem import Problem
 from .._xarray.results import as_estimate
-from .._xarray.time import as_duration
+from .._xarray.running_windows import counts_steps
 from .bandwidth import settle_bandwidth
 from .checks import check_one_line
 from .vectors import estimate_vector

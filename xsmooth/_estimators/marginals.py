@@ -1,6 +1,5 @@
 """The keywords of `kde`, checked for one variable."""
 
-import math
 import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -11,9 +10,10 @@ import xarray as xr
 
 from .._model.support import Support
 from .._xarray.angles import angle_range, circular_period
+from .._xarray.bounds import read_bounds
 from .._xarray.cf import bare
 from .._xarray.keywords import check_circular
-from .._xarray.units import in_units_of
+from .._xarray.quantities import in_units_of
 
 _RULES = ("scott", "silverman")
 
@@ -76,14 +76,7 @@ def _support(array: xr.DataArray, bounds: Any, circular: Any) -> Support:
         return Support(low, low + period, wraps=True)
     if circular:
         raise ValueError(f"angles have no bounds; give bounds={bounds!r} or circular, not both")
-    message = f"bounds={bounds!r} must be (low, high) with low below high; either may be None"
-    try:
-        low, high = (in_units_of(array, end, "bounds") for end in bounds)
-        support = Support(
-            -math.inf if low is None else float(low), math.inf if high is None else float(high)
-        )
-    except (TypeError, ValueError) as error:
-        raise ValueError(message) from error
-    if not support.low < support.high:
-        raise ValueError(message)
-    return support
+    low, high = read_bounds(bounds, array)
+    if low == high:
+        raise ValueError(f"bounds={bounds!r} leave no room for a density; give low below high")
+    return Support(low, high)

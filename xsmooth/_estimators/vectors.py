@@ -9,9 +9,9 @@ import xarray as xr
 
 from .._model.estimator import Block, Estimator, Output
 from .._model.frames import North, vector_arguments
-from .._xarray.apply import find_problems
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.cf import REFERENCES, description
+from .._xarray.find_problems import find_problems
 from .._xarray.keywords import Options
 from .._xarray.results import as_data_array, as_estimate
 from .._xarray.variables import check_pairs, datasets_of

@@ -58,7 +58,7 @@ def _across_seams(
 
     lines : an axis, and its indices from one of its ends inwards.
     """
-    points = _on_circles(space)
+    points = space.seamless_table()
     rim = np.unique(np.concatenate([cells.take(i[: 2 * _OVERLAP], a).ravel() for a, i in lines]))
     rim = rim[np.isfinite(points[rim]).all(axis=1)]
     tree, edges = KDTree(points[rim]), []
@@ -73,17 +73,3 @@ def _across_seams(
             rows, copies = np.nonzero(distances < limit[:, None])
             edges.append((own[rows], rim[found[rows, copies]]))
     return edges
-
-
-def _on_circles(space: SpatialGeometry) -> np.ndarray:
-    """The cells as scaled points, among which no seam shows."""
-    points = space.embed(space.sample_table()) * space.stretch()
-    columns = list(points.T)
-    for index in range(2 * space.sphere, len(space.coordinates)):
-        one, column = space.coordinates[index], index + space.sphere
-        if one.period:
-            radius = one.period / one.scale / (2 * np.pi)
-            angles = columns[column] / radius
-            columns[column] = radius * np.cos(angles)
-            columns.append(radius * np.sin(angles))
-    return np.column_stack(columns)

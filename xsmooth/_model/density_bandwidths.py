@@ -18,20 +18,20 @@ def area_and_spread(kernel: Kernel) -> tuple[float, float]:
     return float(mass.sum() * kernel.support), float(spread)
 
 
-def merge_moments(parts: np.ndarray, axis: tuple[int, ...], keepdims: bool = True) -> np.ndarray:
+@np.errstate(invalid="ignore", over="ignore")
+def merge_moments(*moments: np.ndarray) -> np.ndarray:
     """Pool moments: sum(w), sum(w^2) / sum(w), then means and squared departures (last axis)."""
+    parts = np.stack(moments)
     weight, means = parts[..., :1], parts[..., 2::2]
     # Departures from one of the means keep a constant's variance exactly zero.
-    pivot = np.fmax.reduce(np.where(weight > 0, means, np.nan), axis, keepdims=True)
-    merged = parts.sum(axis, keepdims=True)
-    with np.errstate(invalid="ignore", over="ignore"):
-        offsets = np.where(weight > 0, means - pivot, 0)
-        shares = np.where(weight > 0, weight / merged[..., :1], 0)
-        shift = (shares * offsets).sum(axis, keepdims=True)
-        merged[..., 1:2] = (shares * parts[..., 1:2]).sum(axis, keepdims=True)
-        merged[..., 2::2] = pivot + shift
-        merged[..., 3::2] += (weight * (offsets - shift) ** 2).sum(axis, keepdims=True)
-    return merged if keepdims else merged.squeeze(axis)
+    pivot, merged = np.fmax.reduce(np.where(weight > 0, means, np.nan)), parts.sum(axis=0)
+    offsets = np.where(weight > 0, means - pivot, 0)
+    shares = np.where(weight > 0, weight / merged[..., :1], 0)
+    shift = (shares * offsets).sum(axis=0)
+    merged[..., 1:2] = (shares * parts[..., 1:2]).sum(axis=0)
+    merged[..., 2::2] = pivot + shift
+    merged[..., 3::2] += (weight * (offsets - shift) ** 2).sum(axis=0)
+    return merged
 
 
 def rule_of_thumb(

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from .axis import SharedAxis
 from .options import Fit
-from .space import SpatialGeometry, unit_vectors
+from .space import SpatialGeometry
 
 # Points are binned into boxes, with at most this many across their extent.
 _MOST_BOXES = 128
@@ -48,7 +48,9 @@ def find_halo_extents(
     space: SpatialGeometry, indices: list[int], axes: list[int], fit: Fit
 ) -> dict[int, HaloExtents]:
     """The halo extents along some axes, from the coordinates of `indices` alone."""
-    columns = _scaled_columns(space, indices)
+    shape = np.broadcast_shapes(*(space.coordinates[index].values.shape for index in indices))
+    # No column changes by more than the distance does. With more than three, boxes would abound.
+    columns = [np.broadcast_to(one, shape) for one in space.seamless_columns(indices)[:3]]
     known = np.logical_and.reduce([np.isfinite(column) for column in columns])
     if not known.any():
         return {}
@@ -75,23 +77,6 @@ def find_halo_extents(
         )
         for axis in axes
     }
-
-
-def _scaled_columns(space: SpatialGeometry, indices: list[int]) -> tuple[np.ndarray, ...]:
-    """Columns that change by no more than the scaled distance does; three, or boxes abound."""
-    columns = []
-    for index in indices:
-        one = space.coordinates[index]
-        if space.sphere and index == 0:
-            vectors = unit_vectors(one.values, space.coordinates[1].values)
-            columns += [vector * space.stretch()[0] for vector in vectors]
-        elif one.period:
-            radius = one.period / (2 * np.pi)
-            columns += [turn(one.values / radius) * radius / one.scale for turn in (np.cos, np.sin)]
-        elif not (space.sphere and index == 1):
-            columns.append(one.values / one.scale)
-    shape = np.broadcast_shapes(*(space.coordinates[index].values.shape for index in indices))
-    return tuple(np.broadcast_to(column, shape) for column in columns[:3])
 
 
 def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:

@@ -81,19 +81,3 @@ def result_dtype(dtype: np.dtype) -> np.dtype:
     if dtype.kind == "c":
         return np.dtype(np.complex64 if dtype.itemsize == 8 else np.complex128)
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64)
-
-
-def check_weights(weights: np.ndarray) -> np.ndarray:
-    """Pass weights on unless some are negative or infinite. NaN counts as zero."""
-    if weights.dtype.kind == "b" or not weights.size:
-        return weights
-    lowest, highest = np.fmin.reduce(weights, axis=None), np.fmax.reduce(weights, axis=None)
-    if lowest < 0 or highest == np.inf:
-        raise ValueError(
-            f"weights must be finite and non-negative, but include "
-            f"{lowest if lowest < 0 else highest}; give unwanted samples weight 0, "
-            "as with weights.clip(min=0)"
-        )
-    if float(highest) > 1e250:  # Their sums would overflow.
-        raise ValueError(f"weights reach {highest:g}, above 1e250; divide them by their largest")
-    return weights

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -101,8 +102,6 @@ class SpatialGeometry(Geometry):
     own: tuple[slice | None, ...]
     #: The first two coordinates are longitude and latitude, in degrees.
     sphere: bool = False
-    #: The radius is that of the fewest nearest samples that enclose the target.
-    enclosing: bool = False
     #: Valid samples that a window needs.
     needed: float = 1.0
     #: The bandwidth, in scales: a number, or an array that broadcasts against the result.
@@ -206,6 +205,28 @@ class SpatialGeometry(Geometry):
         if not self.sphere:
             return table
         return np.column_stack([*unit_vectors(table[:, 0], table[:, 1]), table[:, 2:]])
+
+    def seamless_columns(self, indices: Iterable[int]) -> list[np.ndarray]:
+        """Some coordinates in scaled distances, bent so that no seam shows; they broadcast.
+
+        A periodic one gives the two columns of a circle, and the longitude the sphere's three.
+        """
+        columns = []
+        for index in indices:
+            one = self.coordinates[index]
+            if self.sphere and index == 0:
+                vectors = unit_vectors(one.values, self.coordinates[1].values)
+                columns += [vector * self.stretch()[0] for vector in vectors]
+            elif radius := one.period / (2 * np.pi):
+                angles = one.values / radius
+                columns += [turn(angles) * radius / one.scale for turn in (np.cos, np.sin)]
+            elif not (self.sphere and index == 1):
+                columns.append(one.values / one.scale)
+        return columns
+
+    def seamless_table(self) -> np.ndarray:
+        """A row of all the `seamless_columns` for each sample."""
+        return _table(self.seamless_columns(range(len(self.coordinates))))
 
     def stretch(self) -> np.ndarray:
         """The factors that turn differences of embedded points into scaled distances."""

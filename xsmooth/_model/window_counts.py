@@ -1,6 +1,8 @@
-"""How many samples the windows along an axis hold, and how many they should."""
+"""How many samples the windows hold, and how many they should."""
 
+import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from .axis import SharedAxis
 from .options import Fit
 from .sampling import find_holes, find_holes_so_far
+from .space import Coordinate, SpatialGeometry
 
 
 def demand_complete_windows(line: SharedAxis) -> SharedAxis:
@@ -78,3 +81,34 @@ def returns_its_samples(line: SharedAxis, fit: Fit) -> bool:
     if (line.search(every + above, "right") - line.search(every - below, "left")).max() > too_few:
         return False
     return bool(np.diff(line.positions).all())
+
+
+def map_returns_its_samples(
+    outline: SpatialGeometry, known: Sequence[Coordinate | None], fit: Fit
+) -> bool:
+    """Whether the coordinates that are `known` show that no window holds a second position."""
+    window = fit.window
+    if fit.fill or window.fraction:
+        return False
+    if not outline.radius:
+        return window.enclosing or window.neighbors + window.kernel.closed <= 2
+    if window.neighbors or len(lines := list(filter(None, known))) < len(known):
+        return False
+    for one in lines:
+        gap = np.diff(np.sort(one.values, axis=None)).min(initial=np.inf)
+        if outline.sphere and one is lines[0]:  # Meridians are closest in the row before a pole.
+            heights = np.abs(lines[1].values)
+            gap *= math.cos(math.radians(heights.max(initial=0, where=heights < 90)))
+        slack = one.tolerance if window.kernel.closed else -one.tolerance
+        if not gap > one.scale * window.kernel.support + slack:
+            return False
+    return any(one.values.size > 1 for one in lines)
+
+
+def too_few_samples(where: str, fit: Fit) -> str:
+    """The warning for either. where : such as "along 'time'"."""
+    return (
+        f"each window {where} holds so few samples that every fit will just "
+        f"{'be NaN' if fit.deriv else 'return its own sample'}; widen the window (bandwidth is a "
+        "half-width) or lower the degree"
+    )

@@ -1,4 +1,4 @@
-"""Arrays that go with the data: coordinates, weights and the like, checked against its labels."""
+"""Arrays that go with the data: weights, masks and the like, checked against its labels."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -6,13 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._dask.rechunking import is_lazy
-from .._model.options import check_weights
-from .arguments import is_flag
-from .cf import bare, variables_of
-from .grid_mapping import described
-from .scale import Scale
-from .time import as_duration
+from .._dask.arrays import is_lazy
+from .cf import bare
 
 
 def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: str) -> None:
@@ -24,67 +19,6 @@ def check_alignment(obj: xr.DataArray | xr.Dataset, other: xr.DataArray, name: s
             f"{name} is not aligned with the data ({error}); give it the same coordinates, "
             "for example with .reindex_like(data)"
         ) from error
-
-
-def check_dims(obj: xr.DataArray | xr.Dataset, dim: Any, has_positions: bool = True) -> None:
-    """Refuse a `dim` that is not one or several of the data's dimensions.
-
-    has_positions : whether the method takes `use_coordinate`.
-    """
-    is_list = isinstance(dim, list | tuple)
-    names = list(dim) if is_list else [dim]
-    if names and all(name in tuple(obj.dims) and names.count(name) == 1 for name in names):
-        return
-    wanted = "must name, once each, some of" if is_list else "is not among"
-    message = f"dim={dim!r} {wanted} the data's dimensions {tuple(obj.dims)}"
-    known = tuple(variables_of(obj))
-    others = [name for name in names if name not in tuple(obj.dims)]
-    if others and all(name in known and obj[name].ndim for name in others):
-        along = list(dict.fromkeys(one for name in names for one in obj[name].dims))
-        # One coordinate measures one dimension, at each place along its others.
-        calls = [along] if is_list and len(along) > 1 else along
-        choice = f", use_coordinate={others if others[1:] else others[0]!r}" * has_positions
-        message += "; name what it lies along: give " + " or ".join(
-            f"dim={one!r}{choice}" for one in calls
-        )
-    raise ValueError(message)
-
-
-def find_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, choice: Any) -> xr.DataArray:
-    if is_flag(choice):
-        if choice and dim in obj.coords:
-            return described(obj, obj[dim])
-        return xr.DataArray(np.arange(obj.sizes[dim]), dims=[dim], name=dim, attrs={"units": "1"})
-    known = variables_of(obj)
-    if isinstance(choice, xr.DataArray):
-        check_alignment(obj, choice, "use_coordinate")
-        coordinate = choice
-    elif isinstance(choice, Hashable) and choice in known:
-        coordinate = obj[choice]
-    else:
-        error = ValueError if isinstance(choice, str) else TypeError
-        raise error(
-            f"use_coordinate={choice!r} must be True, False, a DataArray or one of {list(known)}"
-        )
-    if dim not in coordinate.dims:
-        raise ValueError(
-            f"use_coordinate has dimensions {coordinate.dims}, but must vary along {dim!r}"
-        )
-    return described(obj, coordinate)
-
-
-def own_coordinate(obj: xr.DataArray | xr.Dataset, dim: Hashable, width: Any) -> xr.DataArray:
-    """A dimension's coordinate. If it has none, a duration takes the only dates along it."""
-    if dim not in obj.coords and as_duration(width) is not None:
-        dates = [one for one in obj.coords.values() if one.dims == (dim,) and _holds_dates(one)]
-        if len(dates) == 1:
-            return dates[0]
-    return find_coordinate(obj, dim, True)
-
-
-def _holds_dates(array: xr.DataArray) -> bool:
-    is_decoded = " since " in str(array.encoding.get("units"))
-    return array.dtype.kind == "M" or is_decoded or Scale.of(array).counts_dates
 
 
 def broadcastable(other: xr.DataArray, like: xr.DataArray, name: str) -> Any:
@@ -105,7 +39,9 @@ def prepare_weights(weights: xr.DataArray | None, like: xr.DataArray) -> Any:
     if weights.dtype.kind not in "biuf":
         raise TypeError(f"weights must be real numbers or booleans, not {weights.dtype}")
     data = broadcastable(weights, like, "weights")
-    return data.map_blocks(check_weights, meta=data._meta) if is_lazy(data) else check_weights(data)
+    return (
+        data.map_blocks(_check_weights, meta=data._meta) if is_lazy(data) else _check_weights(data)
+    )
 
 
 def prepare_mask(
@@ -126,8 +62,17 @@ def prepare_mask(
     return data
 
 
-def values_of(coordinate: xr.DataArray) -> Any:
-    """A coordinate's values in memory; an index, if they have a type of pandas' own."""
-    if isinstance(coordinate.dtype, np.dtype):
-        return bare(coordinate).values
-    return coordinate.variable.to_index()
+def _check_weights(weights: np.ndarray) -> np.ndarray:
+    """Pass weights on unless some are negative or infinite. NaN counts as zero."""
+    if weights.dtype.kind == "b" or not weights.size:
+        return weights
+    lowest, highest = np.fmin.reduce(weights, axis=None), np.fmax.reduce(weights, axis=None)
+    if lowest < 0 or highest == np.inf:
+        raise ValueError(
+            f"weights must be finite and non-negative, but include "
+            f"{lowest if lowest < 0 else highest}; give unwanted samples weight 0, "
+            "as with weights.clip(min=0)"
+        )
+    if float(highest) > 1e250:  # Their sums would overflow.
+        raise ValueError(f"weights reach {highest:g}, above 1e250; divide them by their largest")
+    return weights

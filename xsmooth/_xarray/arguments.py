@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .units import is_convertible
+from .durations import find_unit
+from .scale import Scale
+from .units import find_measure
 
 
 def whole_number(value: Any, name: str, lowest: int, highest: float = math.inf) -> int:
@@ -35,16 +37,21 @@ def flag(value: object, name: str) -> bool:
 def plain_length(value: Any) -> Any:
     """A single length, out of a DataArray or pint quantity that holds it in memory."""
     if isinstance(value, xr.DataArray) and not value.ndim and value.chunks is None:
-        if (
-            value.dtype.kind in "iuf"
-            and is_convertible(value.attrs.get("units"))
-            and value.notnull()
-        ):
-            return f"{value.item()} {value.attrs['units']}"
+        units = value.attrs.get("units")
+        if value.dtype.kind in "iuf" and _is_unit_of_length(units) and value.notnull():
+            return f"{value.item()} {units}"
         return value if value.isnull() else plain_length(value.data)
     if hasattr(value, "magnitude") and not np.ndim(value):
         return f"{value.magnitude} {value.units:D}"
     return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+def _is_unit_of_length(units: Any) -> bool:
+    """Whether text in these units can give a length along some axis."""
+    if not isinstance(units, str):
+        return False
+    is_time = Scale(units).seconds and find_unit(units)
+    return bool(is_time) or find_measure(units).kind in ("length", "pressure", "angle")
 
 
 def for_dim(value: Any, dim: Hashable, name: str) -> Any:

@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._dask.rechunking import is_lazy
+from .._dask.arrays import is_lazy
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.plan import Part, Plan
-from .alignment import broadcastable, find_coordinate, own_coordinate, values_of
+from .alignment import broadcastable
 from .arguments import for_dim
 from .cf import bare, target_attrs
+from .coordinate_choice import find_coordinate, values_of
 from .coordinate_values import CoordinateValues
 from .domain import Domain, GeometryAxis
+from .durations import find_unit
+from .inferred_units import stated_units
 from .keywords import Options
 from .notices import warn
 from .positions import AxisPositions, read_positions
-from .scale import Scale, stated_units, targets_on_scale, widths_on_scale
-from .time import find_unit
+from .scale import Scale, targets_on_scale, widths_on_scale
 from .units import Per
 
 _MAY_HOLD_DATA = "weights", "use_coordinate", "bandwidth"
@@ -43,10 +45,7 @@ class AxisDomain(Domain):
     def of(cls, obj: xr.DataArray | xr.Dataset, options: Options) -> "AxisDomain":
         dim = options.dim
         bandwidth = for_dim(options.bandwidth, dim, "bandwidth")
-        if options.use_coordinate is True:
-            coordinate = own_coordinate(obj, dim, bandwidth)
-        else:
-            coordinate = find_coordinate(obj, dim, options.use_coordinate)
+        coordinate = find_coordinate(obj, dim, options.use_coordinate, bandwidth)
         check_datetime_unit(options.datetime_unit, [coordinate])
         new_dim, at = _find_targets(obj, dim, options.at, coordinate)
         is_single = at is not None and not np.ndim(at)

@@ -2,36 +2,41 @@
 
 import math
 import numbers
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from .problem import Problem
-from .units import in_units_of
+from .quantities import in_units_of
 
 Range = tuple[float, float]
+_UNBOUNDED = -math.inf, math.inf
+
+
+def read_bounds(given: Any, array: xr.DataArray) -> Range:
+    """Two ends in the array's own units, infinite where they are None."""
+    message = f"bounds={given!r} must be (low, high) with low <= high; either may be None"
+    ends = list(given) if np.iterable(given) else []
+    if len(ends) != 2:
+        raise TypeError(message)
+    ends = [one.data if isinstance(one, xr.DataArray) else one for one in ends]
+    low, high = (
+        default if end is None else in_units_of(array, end, "bounds")
+        for end, default in zip(ends, _UNBOUNDED, strict=True)
+    )
+    if not (isinstance(low, numbers.Real) and isinstance(high, numbers.Real)):
+        raise TypeError(message)
+    if not float(low) <= float(high):
+        raise ValueError(message)
+    return float(low), float(high)
 
 
 def find_bounds(problem: Problem, deriv: int = 0) -> Range | None:
-    """The variable's bounds in its own units, for estimates that are derivatives of this order."""
+    """The variable's bounds, for estimates that are derivatives of this order."""
     array, given = problem.array, problem.for_variable(problem.options.bounds)
-    if given is None:
+    if given is None or (bounds := read_bounds(given, array)) == _UNBOUNDED:
         return None
-    message = f"bounds={given!r} must be (low, high) with low <= high; either may be None"
-    try:
-        low, high = given
-    except (TypeError, ValueError):
-        raise TypeError(message) from None
-    if low is None and high is None:
-        return None
-    ends = []
-    for end, default in ((low, -math.inf), (high, math.inf)):
-        end = end.data if isinstance(end, xr.DataArray) else end
-        end = default if end is None else in_units_of(array, end, "bounds")
-        if not isinstance(end, numbers.Real):
-            raise TypeError(message)
-        ends.append(float(end))
-    if not ends[0] <= ends[1]:
-        raise ValueError(message)
     if deriv:
         raise ValueError(
             f"bounds limit the values, but deriv={deriv} asks for a derivative; leave them out, "
@@ -43,7 +48,7 @@ def find_bounds(problem: Problem, deriv: int = 0) -> Range | None:
             "which have no order to be bounded in; give bounds for other variables only, as in "
             "bounds={'rain': (0, None)}"
         )
-    return ends[0], ends[1]
+    return bounds
 
 
 def clip(estimate: xr.Variable, bounds: Range | None) -> xr.Variable:

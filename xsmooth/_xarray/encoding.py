@@ -10,16 +10,10 @@ import pandas as pd
 from .._model.axis import rounding
 from .._model.sampling import FIRST_STAMPS
 from .coordinate_values import CoordinateValues
+from .durations import as_duration
+from .monthly import count_months_so_far, is_monthly, is_sparse
 from .scale import Scale
-from .time import (
-    as_duration,
-    calendar_months,
-    count_months_so_far,
-    is_monthly,
-    is_sparse,
-    month_length,
-    parse_dates,
-)
+from .time import calendar_months, month_length, parse_dates
 
 # Times that a file held as float64 days or hours come back up to this many seconds off.
 _DECODING_ERROR = 4e-5

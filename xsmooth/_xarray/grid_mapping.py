@@ -1,21 +1,16 @@
-"""What a grid's coordinate reference system, and the range of its numbers, say of its positions."""
+"""What a grid's coordinate reference system says of its positions."""
 
-import numbers
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from .._model.rotation import Pole
-from .cf import Node, bare, units_of, variables_of
-from .coordinate_values import CoordinateValues
-from .scale import units_by_name, with_inferred_units
+from .cf import Node, variables_of
 
 _WKT = ("crs_wkt", "spatial_ref")
-_MPAS = r"(lat|lon)(Cell|Edge|Vertex)"
 
 
 def _grid_mappings(obj: Node) -> list[Mapping[Hashable, Any]]:
@@ -24,28 +19,10 @@ def _grid_mappings(obj: Node) -> list[Mapping[Hashable, Any]]:
     return [one.attrs for one in variables if {"grid_mapping_name", *_WKT} & one.attrs.keys()]
 
 
-def described(obj: Node, coordinate: xr.DataArray) -> xr.DataArray:
-    """A coordinate of `obj`, with the units that its name or the grid mapping implies."""
-    coordinate = _as_numbers(coordinate)
-    if coordinate.dtype.kind not in "iuf" or units_of(coordinate):
-        return coordinate
-    if coordinate.name not in ("x", "y"):
-        return with_inferred_units(coordinate, units_by_name(coordinate))
-    found = {_map_units(one, coordinate.name == "x") for one in _grid_mappings(obj)}
-    return with_inferred_units(coordinate, found.pop() if len(found) == 1 else None)
-
-
-def _as_numbers(coordinate: xr.DataArray) -> xr.DataArray:
-    """Numbers that pandas holds as intervals, categories or objects, as plain ones."""
-    if coordinate.dtype.kind != "O" or coordinate.ndim != 1 or coordinate.chunks is not None:
-        return coordinate
-    index = coordinate.variable.to_index()
-    first = index[0] if len(index) else None
-    first = first.left if isinstance(first, pd.Interval) else first
-    if not isinstance(first, numbers.Real) or pd.isna(first):
-        return coordinate
-    values = CoordinateValues.of(index, f"the coordinate {coordinate.name!r}").values
-    return xr.DataArray(values, dims=coordinate.dims, name=coordinate.name, attrs=coordinate.attrs)
+def projected_units(obj: Node, is_x: bool) -> str | None:
+    """The units of x or y, if the grid mappings state them and agree."""
+    found = {_map_units(one, is_x) for one in _grid_mappings(obj)}
+    return found.pop() if len(found) == 1 else None
 
 
 def _map_units(mapping: Mapping[Hashable, Any], is_x: bool) -> str | None:
@@ -60,32 +37,6 @@ def _map_units(mapping: Mapping[Hashable, Any], is_x: bool) -> str | None:
         return {"metre": "m", "meter": "m"}.get(units[-1].lower(), units[-1]) if units else None
     is_plain = re.search(r"\bGEOG(CS|CRS)\[", wkt) and not re.search("DERIVING|ob_tran", wkt)
     return degrees if is_plain and re.search(r'(?i)UNIT\["degree', wkt) else None
-
-
-def with_angle_units(
-    longitude: xr.DataArray, latitude: xr.DataArray, arc: float
-) -> tuple[xr.DataArray, xr.DataArray]:
-    """A pair with no units holds degrees, unless it is MPAS's; refuse one that may be radians.
-
-    arc : the bandwidth, in degrees.
-    """
-    is_mpas = re.fullmatch(_MPAS, str(latitude.name))
-    is_lazy = longitude.chunks is not None or latitude.chunks is not None
-    if units_of(longitude) or units_of(latitude) or (is_lazy and not is_mpas):
-        return longitude, latitude
-    lon, lat = (one[np.isfinite(one)] for one in (bare(longitude).values, bare(latitude).values))
-    if not (lon.size and lat.size) or np.abs(lat).max() > 1.571 or np.abs(lon).max() > 6.284:
-        return longitude, latitude
-    if is_mpas:
-        return with_inferred_units(longitude, "radians"), with_inferred_units(latitude, "radians")
-    is_round = np.allclose(lat, lat.round(3), 0, 1e-6) and np.allclose(lon, lon.round(3), 0, 1e-6)
-    # Read as degrees, radians make a map that has the globe's shape, or that one window covers.
-    if not is_round and ((np.ptp(lon) > 5.5 and np.ptp(lat) > 2) or 2 * arc > np.ptp(lat) > 0):
-        raise ValueError(
-            f"{longitude.name!r} and {latitude.name!r} have no units, and are small enough to be "
-            "radians; set the units attribute of both to 'radians' or 'degrees'"
-        )
-    return longitude, latitude
 
 
 def find_pole(obj: Node, latitude: xr.DataArray) -> Pole | None:

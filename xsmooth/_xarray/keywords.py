@@ -12,7 +12,7 @@ import xarray as xr
 from .._model.kernels import find_kernel
 from .._model.options import Fit, Window
 from .arguments import as_list, flag, is_flag, one_of, plain_length, whole_number
-from .time import find_unit
+from .durations import find_unit
 from .variables import check_pairs, check_variables
 
 HIGHEST_DEGREE = 10

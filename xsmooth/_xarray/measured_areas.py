@@ -6,13 +6,20 @@ import numpy as np
 import xarray as xr
 
 from .._model.cell_areas import count_once
-from .cf import bare, degrees_per_unit
+from .cf import Node, area_name, bare, degrees_per_unit, variables_of
+from .metric import Metric
 
 
-def without_repeats(
-    areas: xr.DataArray, longitude: xr.DataArray, latitude: xr.DataArray, dims: Collection[Hashable]
-) -> xr.DataArray:
-    """Areas under which a cell that the grid holds twice counts once; lazy if any input is."""
+def measured_areas(
+    node: Node, array: xr.DataArray, metric: Metric, dims: Collection[Hashable]
+) -> xr.DataArray | None:
+    """On the sphere, a variable's CF cell areas, if the node has them; lazy if any input is.
+
+    A cell that the grid holds twice counts once.
+    """
+    if not metric.sphere or (name := area_name(array)) not in variables_of(node):
+        return None
+    areas, (longitude, latitude, *_) = node[name], metric.coordinates.values()
     east = bare(longitude) * degrees_per_unit(longitude)
     if longitude.name in longitude.dims and not (east.size and np.ptp(east.values) > 360 - 1e-9):
         return areas

@@ -8,12 +8,12 @@ from typing import Any
 import xarray as xr
 
 from .._model.space import METRES_PER_DEGREE
-from .alignment import find_coordinate, own_coordinate
 from .arguments import as_list, is_flag, plain_length
 from .cf import Node, bounds_names, likeness, units_of, variables_of
-from .grid_mapping import described, with_angle_units
+from .coordinate_choice import find_coordinate
+from .inferred_units import described, stated_units, with_angle_units
 from .keywords import Options
-from .scale import Scale, stated_units
+from .scale import Scale
 from .units import as_amount, as_metres
 
 # The order of the rows along such a dimension says nothing of which are neighbours.
@@ -212,11 +212,8 @@ def _coordinates(
     for dim in dims:
         along_it = {name for name in named if dim in coordinates[name].dims}
         if not along_it or keyed.keys() >= {dim, *along_it}:
-            width = plain_length(keyed.get(dim))
-            coordinate = (
-                find_coordinate(obj, dim, False)
-                if choice is False
-                else own_coordinate(obj, dim, width)
+            coordinate = find_coordinate(
+                obj, dim, choice is not False, plain_length(keyed.get(dim))
             )
             coordinates[coordinate.name] = coordinate
     return coordinates, named

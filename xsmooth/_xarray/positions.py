@@ -10,14 +10,25 @@ import pandas as pd
 
 from .._model.arrange import arrange
 from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
-from .._model.even_grids import nearest_grid, nearest_grid_so_far
 from .._model.options import Fit
-from .._model.window_counts import demand_complete_windows, mostly_lacks_rows, returns_its_samples
+from .._model.seams import across_the_seam, cut_open_if_regional
+from .._model.window_counts import (
+    mostly_lacks_rows,
+    returns_its_samples,
+    too_few_samples,
+)
 from .coordinate_values import CoordinateValues
+from .durations import as_duration, is_fixed_length
 from .encoding import CoordinateEncoding
 from .keywords import Options
+from .monthly import SPARSE_STEP
+from .running_windows import (
+    counts_steps,
+    demand_complete,
+    even_out,
+    suits_even_steps,
+)
 from .scale import Scale
-from .time import SPARSE_STEP, as_duration, is_fixed_length
 
 # The last few short coordinates are remembered, since a loop over stations reads the same again.
 _REMEMBERED, _REMEMBERED_VALUES = 8, 1 << 14
@@ -87,11 +98,11 @@ class AxisPositions:
         )
         if options.period is None and period and positions.ndim == 1:
             if options.fit.window.span or options.full_width:
-                axis = _cut_open_if_regional(axis, 0)
+                axis = cut_open_if_regional(axis, 0)
             elif options.fit.window.adaptive and options.fit.fill:
-                axis = _cut_open_if_regional(axis, period / 2)
+                axis = cut_open_if_regional(axis, period / 2)
         if unwraps and positions.ndim == 1:
-            axis = _across_the_seam(axis, scale.turn)
+            axis = across_the_seam(axis, scale.turn)
         return cls(options, encoding, axis, labels, None if ends is None else given)
 
     @cached_property
@@ -118,11 +129,7 @@ class AxisPositions:
         line, fit, dim = self.geometry, self.options.fit, self.options.dim
         found = []
         if isinstance(line, SharedAxis) and returns_its_samples(line, fit):
-            outcome = "be NaN" if fit.deriv else "return its own sample"
-            found.append(
-                f"each window along {dim!r} holds so few samples that every fit will just "
-                f"{outcome}; widen the window (bandwidth is a half-width) or lower the degree"
-            )
+            found.append(too_few_samples(f"along {dim!r}", fit))
         if isinstance(line, SharedAxis) and mostly_lacks_rows(line):
             found.append(
                 f"rows are absent from most windows along {dim!r}, so their means will be "
@@ -146,20 +153,11 @@ class AxisPositions:
     def _lay_out_running_mean(self, window: Any) -> AxisGeometry:
         step, laid = abs(self.step), self
         width = window * step if counts_steps(window) else self.encoding.length(window, "window")
-        # Even positions stay as they are, unless the width just misses a whole number of steps.
-        if not step or 1e-9 < abs(width / step - round(width / step)) < 0.2:
-            if counts_steps(window):
-                axis, step = _in_steps(self.axis, self.options)
-                width = window * step
-            else:
-                axis, width = _without_jitter(self.axis, width)
+        if not suits_even_steps(width, step):
+            axis, width = even_out(self.axis, window, width, self.options)
             laid = replace(self, outline=axis, even=None)
         geometry = laid.geometry_for_length(width if self.outline.side else width / 2)
-        if self.options.min_periods is not None:
-            return geometry
-        if isinstance(geometry, SharedAxis):
-            return demand_complete_windows(geometry)
-        return _complete(geometry, window)
+        return demand_complete(geometry, window) if self.options.min_periods is None else geometry
 
 
 @dataclass(frozen=True)
@@ -215,81 +213,3 @@ def _read_ends(
     if not given.is_even(tolerance):
         return None
     return encoding, np.array([first, last]), np.array([tolerance])
-
-
-def counts_steps(window: Any) -> bool:
-    """Whether a running mean's window is a number of steps, not a duration or a length."""
-    return not isinstance(window, str) and as_duration(window) is None
-
-
-def _cut_open_if_regional(axis: PerSeriesAxis, least_gap: float) -> PerSeriesAxis:
-    """Windows must not count, nor samples enclose, across a part of the globe that is absent."""
-    around = np.sort(axis.positions[np.isfinite(axis.positions)] % axis.period)
-    gaps = np.diff(around, append=around[:1] + axis.period)
-    if len(gaps) < 2 or gaps.max() <= max(2 * np.sort(gaps)[-2], least_gap):
-        return axis
-    cut = around[gaps.argmax()] + gaps.max() / 2
-
-    def unwrapped(longitudes: np.ndarray) -> np.ndarray:
-        return longitudes - axis.period * np.ceil((longitudes - cut) / axis.period)
-
-    at = None if axis.at is None else unwrapped(axis.at)
-    return replace(axis, positions=unwrapped(axis.positions), at=at, period=0.0)
-
-
-def _across_the_seam(axis: PerSeriesAxis, turn: float) -> PerSeriesAxis:
-    """The longitudes of a region, such as 350, 0, 10, as one stretch with no period."""
-    known = axis.positions[np.isfinite(axis.positions)]
-    if not len(known) or np.ptp(known) >= turn:  # They have been unwrapped already.
-        return axis
-    is_sorted = abs(np.sign(np.diff(known)).sum()) == len(known) - 1
-    cut = _cut_open_if_regional(replace(axis, period=turn), turn / 2 if is_sorted else 0)
-    return replace(cut, period=0.0)
-
-
-def _in_steps(axis: PerSeriesAxis, options: Options) -> tuple[PerSeriesAxis, float]:
-    """Positions that are evenly spaced, by ranking them if need be, and their step."""
-    positions = axis.positions
-    if positions.ndim == 1 and len(positions) > 1:
-        steps = np.diff(np.sort(positions))
-        if np.ptp(steps) <= 2 * axis.tolerance[0] and steps.min() > 0:
-            return axis, float(np.ptp(positions)) / len(steps)
-    needs_length = options.at is not None or options.max_gap is not None or options.period
-    if needs_length and positions.shape != (1,):
-        raise ValueError(
-            "a window in steps has no length on an uneven coordinate, so at, max_gap and period "
-            "cannot go with it; give window as a duration, or pass use_coordinate=False"
-        )
-    order = np.argsort(positions % axis.period if axis.period else positions, kind="stable")
-    ranks = np.where(np.isfinite(positions), np.argsort(order), np.nan)
-    period = float(np.isfinite(ranks).sum(axis=-1).max(initial=0)) if axis.period else 0.0
-    tolerance = np.full_like(axis.tolerance, 1e-6)
-    return replace(axis, positions=ranks, period=period, tolerance=tolerance), 1.0
-
-
-def _without_jitter(axis: PerSeriesAxis, width: float) -> tuple[PerSeriesAxis, float]:
-    """Nearly regular times, and a width of nearly whole steps, made exactly so.
-
-    Else a clock change or a logger's jitter would move samples across the edge of the box.
-    """
-    times = np.unique(axis.positions[np.isfinite(axis.positions)])
-    if axis.positions.ndim > 1 or len(times) < 3 or axis.period:
-        return axis, width
-    found = nearest_grid_so_far(times, width) if axis.side else nearest_grid(times)
-    if found is None:
-        return axis, width
-    shifts, step = found[0] - times, found[1]
-    positions = axis.positions + np.interp(axis.positions, times, shifts)
-    at = None if axis.at is None else axis.at + np.interp(axis.at, times, shifts)
-    steps = round(width / step)
-    width = steps * step if steps and abs(width / step - steps) < 0.1 else width
-    return replace(axis, positions=positions, at=at, tolerance=np.array([1e-6 * step])), width
-
-
-def _complete(axis: AxisGeometry, window: Any) -> AxisGeometry:
-    if not counts_steps(window):
-        raise ValueError(
-            f"with positions that differ per series, window={window!r} has no fixed number of "
-            "samples; say with min_periods how many make it complete"
-        )
-    return replace(axis, needed=float(window if axis.side else window | 1))

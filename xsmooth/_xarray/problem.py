@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .._dask import driver
-from .._dask.rechunking import is_lazy
+from .._dask.arrays import is_lazy
 from .._model.estimator import Estimator, Output
 from .._model.options import Fit
 from .alignment import prepare_weights

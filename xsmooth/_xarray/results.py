@@ -7,9 +7,10 @@ import numpy as np
 import xarray as xr
 
 from .cf import REFERENCES, description, is_quantity, surviving_attrs
+from .durations import in_unit, readable_unit
 from .problem import Problem
-from .time import in_unit, readable_unit
-from .units import Per, derivative_units, with_units
+from .quantities import with_units
+from .units import Per, derivative_units
 
 #: "value" is the data's own quantity, such as a mean or a quantile. "difference" has only its
 #: units: an anomaly, a residual, a spread. "product" is two differences multiplied: a variance.

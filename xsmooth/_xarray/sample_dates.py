@@ -9,10 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from .coordinate_values import CoordinateValues
+from .durations import DAY
 from .encoding import CoordinateEncoding
 from .notices import warn
 from .scale import Scale
-from .time import DAY, calendar_months
+from .time import calendar_months
 
 # Stamps are a mean month apart if their step is within these seconds of it, which 30 days are not,
 # and each is within this share of a month of their usual place in it.

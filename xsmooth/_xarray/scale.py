@@ -12,8 +12,10 @@ import xarray as xr
 
 from .._model.space import METRES_PER_DEGREE
 from .cf import bare, is_quantity, likeness, units_of
-from .time import DAY, Duration, calendar_months, date_in_month, find_unit, month_length
-from .units import Measure, as_amount, find_measure, pint_in_units
+from .durations import DAY, Duration, find_unit
+from .quantities import pint_in_units
+from .time import calendar_months, date_in_month, month_length
+from .units import Measure, as_amount, find_measure
 
 _CALENDARS = {
     "360": "360_day",
@@ -25,34 +27,6 @@ _CALENDARS = {
 # As units of a file these are tonnes, siemens, molar and the like, whatever pandas means by them.
 _NO_TIMES = {"t", "T", "S", "M", "MS", "H", "W", "w", "A", "q", "Q", "season"}
 _MILLENNIA = {"ka": 1, "kyr": 1, "ky": 1, "Ma": 1000, "Myr": 1000}
-#: What a coordinate with no units counts, by its name. Most come from `groupby("time.year")`.
-_COUNTED = {
-    "year": r"(\w+_)?(years?|yr)",
-    "month": "months?",
-    "week": "week(ofyear)?",
-    "day": "day(ofyear|_of_year)?|doy",
-    "hour": "hour",
-    "minute": "minute",
-}
-_INFERRED = "inferred_units"
-
-
-def with_inferred_units(coordinate: xr.DataArray, units: str | None) -> xr.DataArray:
-    """A coordinate with the units that it was found to have, unless it states its own."""
-    if units is None or units_of(coordinate) or coordinate.dtype.kind not in "iuf":
-        return coordinate
-    described = coordinate.assign_attrs(units=units)
-    described.encoding = coordinate.encoding | {_INFERRED: True}
-    return described
-
-
-def stated_units(coordinate: xr.DataArray) -> str | None:
-    return None if _INFERRED in coordinate.encoding else units_of(coordinate)
-
-
-def units_by_name(coordinate: xr.DataArray) -> str | None:
-    name = str(coordinate.name).lower()
-    return next((unit for unit, names in _COUNTED.items() if re.fullmatch(names, name)), None)
 
 
 @dataclass(frozen=True)

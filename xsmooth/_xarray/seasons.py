@@ -12,15 +12,16 @@ import pandas as pd
 import xarray as xr
 
 from .._model.turns import whole_turns
-from .alignment import check_alignment, values_of
+from .alignment import check_alignment
 from .arguments import for_dim
 from .axis_domain import AxisDomain
+from .coordinate_choice import values_of
+from .durations import DAY
 from .encoding import CoordinateEncoding
 from .keywords import Options
 from .notices import warn
 from .sample_dates import decoded, sample_dates
 from .scale import Scale
-from .time import DAY
 
 # The WMO asks for this share of a normal's years (WMO-No. 1203).
 _LEAST_COVERAGE = 0.8

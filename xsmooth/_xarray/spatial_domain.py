@@ -1,6 +1,5 @@
 """The smoothed dimensions of a DataArray or Dataset, taken together."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,18 +8,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._dask.rechunking import is_lazy, leading_chunks
+from .._dask.arrays import is_lazy, leading_chunks
 from .._model.plan import Plan
 from .._model.rotation import Pole
 from .._model.space import Coordinate, SpatialGeometry, monomials, refuse_large_windows
-from .alignment import broadcastable, prepare_mask, prepare_weights, values_of
+from .._model.window_counts import map_returns_its_samples, too_few_samples
+from .alignment import broadcastable, prepare_mask, prepare_weights
 from .arguments import plain_length
 from .axis_domain import AxisDomain, check_datetime_unit
-from .cf import Node, area_name, bare, degrees_per_unit, units_of, variables_of
+from .cf import Node, bare, degrees_per_unit, units_of
+from .coordinate_choice import values_of
 from .domain import Domain, GeometryAxis
 from .grid_mapping import find_pole
-from .keywords import Options
-from .measured_areas import without_repeats
+from .measured_areas import measured_areas
 from .metric import Metric, find_metric
 from .notices import warn
 from .scale import Scale
@@ -184,16 +184,13 @@ class SpatialDomain(Domain):
             radius=float(options.bandwidth is not None),
             is_grid=sum(one.ndim > 0 for one in self.metric.coordinates.values()) <= len(self.dims),
         )
-        if not (options.bandwidth is None or isinstance(options.bandwidth, xr.DataArray)):
+        is_single = not isinstance(options.bandwidth, xr.DataArray)
+        if is_single and options.bandwidth is not None:
             # On the sphere, longitudes have no images.
             flat = [one and replace(one, period=0.0) for one in known[: 2 * outline.sphere]]
             refuse_large_windows(list(filter(None, flat + known[len(flat) :])), options.fit)
-        if _returns_its_samples(known, outline.sphere, options):
-            outcome = "be NaN" if options.fit.deriv else "return its own sample"
-            warn(
-                f"each window across {list(self.dims)} holds so few samples that every fit will "
-                f"just {outcome}; widen the window, or ask for other targets with at or fill_gaps"
-            )
+        if is_single and map_returns_its_samples(outline, known, options.fit):
+            warn(too_few_samples(f"across {list(self.dims)}", options.fit))
         pole = self.pole if outline.sphere and any(self.orders[:2]) else None
         lengths = (*(self.node.sizes[dim] for dim in self.dims), *[1] * len(self.new_dims))
         return GeometryTemplate(tuple(readings), tuple(known), outline, pole=pole, sizes=lengths)
@@ -248,7 +245,8 @@ class SpatialDomain(Domain):
             for one, is_line in zip(self.coordinates.values(), self._is_line, strict=True)
             if not is_line
         ]
-        measures = self.expand(prepare_weights(self._cell_measures(array), array))
+        areas = measured_areas(self.node, array, self.metric, self.dims)
+        measures = self.expand(prepare_weights(areas, array))
         radii = self._radii(array)
         mask = self.expand(prepare_mask(self.options.mask, array, self.metric.coordinates))
         is_cut = halos and radii is None and is_lazy(*arrays, measures, mask, *positions)
@@ -265,14 +263,6 @@ class SpatialDomain(Domain):
             self.options.fit,
         )
 
-    def _cell_measures(self, array: xr.DataArray) -> xr.DataArray | None:
-        node, name = self.node, area_name(array) if self.metric.sphere else None
-        known = variables_of(node)
-        if name not in known:
-            return None
-        longitude, latitude = list(self.metric.coordinates.values())[:2]
-        return without_repeats(node[name], longitude, latitude, self.dims)
-
     def _radii(self, array: xr.DataArray) -> Any:
         """An array of bandwidths, in the coordinates' scales."""
         if not isinstance(self.options.bandwidth, xr.DataArray):
@@ -283,26 +273,3 @@ class SpatialDomain(Domain):
         lengths = partial(encoding.length, argument="bandwidth")
         lengths(np.ones(1, given.dtype))
         return (given.map_blocks(lengths, dtype=float) if is_lazy(given) else lengths(given)) / unit
-
-
-def _returns_its_samples(
-    coordinates: list[Coordinate | None], sphere: bool, options: Options
-) -> bool:
-    """Whether it is plain that no window holds a second position."""
-    fit = options.fit
-    if fit.fill or fit.window.fraction or isinstance(options.bandwidth, xr.DataArray):
-        return False
-    if options.bandwidth is None:
-        return options.fit.window.enclosing or fit.window.neighbors + fit.window.kernel.closed <= 2
-    if fit.window.neighbors or None in coordinates:
-        return False
-    lines = list(filter(None, coordinates))
-    for one in lines:
-        gap = np.diff(np.sort(one.values, axis=None)).min(initial=np.inf)
-        if sphere and one is lines[0]:  # Meridians are closest in the last row before a pole.
-            heights = np.abs(lines[1].values)
-            gap *= math.cos(math.radians(heights.max(initial=0, where=heights < 90)))
-        slack = one.tolerance if fit.window.kernel.closed else -one.tolerance
-        if not gap > one.scale * fit.window.kernel.support + slack:
-            return False
-    return any(one.values.size > 1 for one in lines)

@@ -8,7 +8,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from .._dask.rechunking import Chunks, is_lazy
+from .._dask.arrays import Chunks, is_lazy
 from .._model.axis import SharedAxis
 from .._model.cell_areas import cell_areas
 from .._model.options import Fit

@@ -72,7 +72,7 @@ def moments(
                 angle = np.where(w > 0, column, 0) % support.width * (2 * np.pi / support.width)
                 columns += [np.cos(angle), np.sin(angle)] if support.wraps else [column]
             samples = np.stack(columns, 1)
-        out[cells] = merge_moments(np.stack([out[cells], _moments(samples, w)]), (0,), False)
+        out[cells] = merge_moments(out[cells], _moments(samples, w))
 
     _for_each_piece(work, variables, weights, supports, size, threads)
     return out.reshape(*variables[0].shape[:-1], size)

@@ -13,7 +13,7 @@ LANES = VECTOR_BYTES // 8
 def vectors(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Uninitialised space for `count` vectors, one per row, each on its own cache line."""
     raw = np.empty((count + 1) * VECTOR_BYTES, np.uint8)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % VECTOR_BYTES
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % VECTOR_BYTES
     return np.ndarray((count, VECTOR_BYTES // np.dtype(dtype).itemsize), dtype, raw, skip)
 
 
