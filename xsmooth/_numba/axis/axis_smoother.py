@@ -113,7 +113,7 @@ class AxisSmoother(Smoother[AxisGeometry]):
         for path in self._kept_paths if self.fit.iterations else self._paths():
             path(weights, target)
             if last and robustness is not None:
-                path.take_medians(View.of(robustness), target)
+                path.take_medians(robustness.reshape(-1, robustness.shape[-1]), target)
 
     def _paths(self) -> Iterable[Path]:
         weights = None if self.weights is None else as_floats(self.weights)

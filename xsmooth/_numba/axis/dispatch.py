@@ -11,6 +11,7 @@ A few long series on an even grid are first folded into many short ones.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -24,15 +25,15 @@ from .moments import fit_by_moments
 from .ragged import BatchViews
 from .rejected import rejected_windows
 from .window_search import shared_windows
-from .windows import Rules
+from .windows import Rules, Windows
 
 
 class Path(Protocol):
     def __call__(self, robust_weights: View | None, out: View) -> None:
         """Fit some of a batch's series into the result, under robustness weights if given."""
 
-    def take_medians(self, robustness: View, out: View) -> None:
-        """Replace the estimates of the windows that were mostly rejected."""
+    def take_medians(self, robustness: np.ndarray, out: View) -> None:
+        """Replace the estimates of mostly rejected windows. `robustness` is (series, axis)."""
 
 
 # With fewer series than this, most lanes of a panel would be wasted. Where each series has its own
@@ -180,7 +181,7 @@ class _Folded:
     def __call__(self, robust_weights: View | None, out: View) -> None:
         self.path(None, _fold(out, self.series, self.outputs, self.shifts))  # Never a robust fit.
 
-    def take_medians(self, robustness: View, out: View) -> None:
+    def take_medians(self, robustness: np.ndarray, out: View) -> None:
         raise AssertionError("robust fits are not folded")
 
 
@@ -198,15 +199,19 @@ class _Shared:
     #: With `same_weights`, which of the series have no valid sample at all.
     empty: np.ndarray | None = None
 
+    @cached_property
+    def _samples(self) -> tuple[np.ndarray, np.ndarray, Windows]:
+        """Their positions and rows, and the windows among them."""
+        line, kept = self.line, slice(None) if self.kept is None else self.kept
+        windows = shared_windows(line, self.batch.fit, self.kept)
+        return line.positions[kept], line.rows[kept], windows
+
     def __call__(self, robust_weights: View | None, out: View) -> None:
-        line, fit = self.line, self.batch.fit
-        kept = slice(None) if self.kept is None else self.kept
-        positions, rows = line.positions[kept], line.rows[kept]
+        line, fit, (positions, rows, windows) = self.line, self.batch.fit, self._samples
         values, out = self.batch.values.pick(self.series, rows), out.pick(self.series, line.outputs)
         weights = robust_weights or self.batch.weights
         weights = weights and weights.pick(self.series, rows)
-        windows, rules = shared_windows(line, fit, self.kept), Rules.of(fit, line)
-        robust = robust_weights is not None
+        rules, robust = Rules.of(fit, line), robust_weights is not None
         if robust or not self.same_weights:
             fit_by_moments(positions, values, weights, robust, windows, fit, rules, out)
         else:
@@ -215,14 +220,13 @@ class _Shared:
             shared = weights.pick(slice(1)).read()[0] if weights and by_row else None
             fit_linearly(positions, values, shared, self.empty, windows, fit, rules, out)
 
-    def take_medians(self, robustness: View, out: View) -> None:
+    def take_medians(self, robustness: np.ndarray, out: View) -> None:
         line, batch, fit = self.line, self.batch, self.batch.fit
-        kept = slice(None) if self.kept is None else self.kept
-        rows = line.rows[kept]
-        series, windows = self.series, shared_windows(line, fit, self.kept)
+        (positions, rows, windows), rejected = self._samples, robustness == 0
+        series = self.series[rejected.any(axis=1)[self.series]]
         values, weights = batch.values.pick(series, rows), batch.weights
-        views = values, weights and weights.pick(series, rows), robustness.pick(series, rows)
-        for found in rejected_windows(line.positions[kept], *views, windows, fit.window.kernel):
+        given = values, weights and weights.pick(series, rows), rejected[series].take(rows, axis=1)
+        for found in rejected_windows(positions, *given, windows, fit.window.kernel):
             which, targets = np.divmod(found.window, len(windows.start))
             places = out.series[series[which]] + out.rows[line.outputs[targets]]
             write_medians(values.flat, found, fit.deriv, out.flat, places)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
+from ..._model.kernels import Kernel
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
 from ..simd import LANES, compiled, element, load, splat, store
@@ -29,8 +30,8 @@ _PANEL_TARGETS, _SERIAL_TARGETS = 256, 8192
 # With fewer series than this, most lanes of a panel would be wasted.
 _FEWEST_SHARING = 3
 
-#: Forms the equations of some windows under the weights to the power 1 or 2.
-Former = Callable[[Windows, Terms, int], Equations]
+#: Forms the equations of some windows under a kernel, and the weights to the power 1 or 2.
+Former = Callable[[Windows, Kernel, Terms, int], Equations]
 
 
 class Influence(NamedTuple):
@@ -109,7 +110,7 @@ def _measure_serially(
     heaviest = weights.max()
     masses = with_proxies(tree, weights, *[weights**2] * (len(out) > 2))
 
-    def form(batch: Windows, terms: Terms, power: int) -> Equations:
+    def form(batch: Windows, kernel: Kernel, terms: Terms, power: int) -> Equations:
         mass = masses[power - 1]
         return form_equations(batch, tree, terms, mass, mass, heaviest, ragged.rules)[0]
 
@@ -140,10 +141,12 @@ def _measure_panels(
 
     sources = [read(power) for power in range(1, max(len(out), 2))]
 
-    def form(batch: Windows, terms: Terms, power: int) -> Equations:
+    def form(batch: Windows, kernel: Kernel, terms: Terms, power: int) -> Equations:
         equations = Equations.for_polynomial(fit.degree, count * height, fit.deriv)
         panels = sources[power - 1]
-        fill_equations(equations, batch, tree, terms, panels, rules, height, weights_only=True)
+        fill_equations(
+            equations, batch, tree, kernel, terms, panels, rules, height, weights_only=True
+        )
         return equations
 
     series, views = sources[0].as_series(), [View.of(one, writeable=True) for one in out]
@@ -169,14 +172,15 @@ def _measure_batch(
     found: np.ndarray,
 ) -> None:
     """Fill each of `found`, an array of vectors, for the coefficient of offset ** deriv."""
-    terms, size = new_terms(batch, tree, fit.window.kernel), found.shape[1]
-    equations = form(batch, terms, 1)
+    kernel, square = fit.window.kernel, fit.window.kernel.squared()
+    terms, size = new_terms(batch, tree, kernel), found.shape[1]
+    equations = form(batch, kernel, terms, 1)
     equations.right[:] = 0
     equations.right[fit.deriv] = 1
     failed = equations.solve(size)
-    np.multiply(equations.right[0, :size], fit.window.kernel(np.zeros(1)), out=found[0])
+    np.multiply(equations.right[0, :size], kernel(np.zeros(1)), out=found[0])
     for power in range(1, len(found)):
-        squared = form(batch, new_terms(batch, tree, fit.window.kernel.squared()), power)
+        squared = form(batch, square, new_terms(batch, tree, square), power)
         _quadratic_form(equations.right, squared.moments, found[power])
     if len(failed):
         work, scales = Workspace.of(batch, rules), derivative_scale(batch, rules)

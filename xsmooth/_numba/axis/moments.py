@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._model.kernels import Kernel
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
 from ..linalg.sparse import (
@@ -18,6 +19,7 @@ from ..linalg.sparse import (
 from ..simd import HAS_WIDE_REGISTERS, LANES, compiled, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .clamp import clamp
+from .mirrored import find_mirrored, sum_mirrored
 from .proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from .qr import Series, refit_by_qr
 from .serial import derivative_scale
@@ -90,6 +92,7 @@ def fill_equations(
     equations: Equations,
     windows: Windows,
     tree: ProxyTree,
+    kernel: Kernel,
     terms: Terms,
     panels: Panels,
     rules: Rules,
@@ -103,8 +106,14 @@ def fill_equations(
     equations.resolution[:] = windows.coarsest() if rules.deriv else 0
     powers = vectors(len(equations.moments) * len(terms.rows))
     right = equations.right[:0] if weights_only else equations.right
+    summed = np.zeros(-(-len(windows.start) // LANES), bool)
+    if rules.degree and len(tree.levels) == 1:
+        summed, taps = find_mirrored(tree.positions, windows, kernel, len(equations.moments))
+        if summed.any():
+            sources = windows.start, panels.weights, panels.products
+            sum_mirrored(summed, taps, *sources, height, equations.moments, right)
     _sum_moments(
-        windows, tree, terms, panels, rules, height, powers,
+        windows, tree, terms, panels, rules, height, summed, powers,
         equations.moments, right, equations.noise, equations.limit, equations.doubtful,
     )  # fmt: skip
 
@@ -162,7 +171,7 @@ def _fit_segment(
         estimates = equations.right[fit.deriv, : used * height].reshape(used, height, LANES)
         for first, batch, terms in plans:
             count = len(batch.start)
-            fill_equations(equations, batch, tree, terms, panels, rules, height)
+            fill_equations(equations, batch, tree, fit.window.kernel, terms, panels, rules, height)
             failed = equations.solve(used * height)
             if fit.deriv:
                 estimates[:, :count] *= derivative_scale(batch, rules)[:, None]
@@ -201,6 +210,7 @@ def _sum_moments(
     panels: Panels,
     rules: Rules,
     height: int,
+    summed: np.ndarray,
     powers: np.ndarray,
     moments: np.ndarray,
     right: np.ndarray,
@@ -210,13 +220,15 @@ def _sum_moments(
 ) -> None:
     """Each moment is a weighted sum of a panel's rows, with weights that all series share.
 
+    summed : (tiles,), whether the tile has its sums already, and lacks only the rest.
     powers : (moments * terms, LANES), space for those: the kernel times each power of the offset.
     moments, right, noise, limit, doubtful : those of `Equations`, with `height` rows for each
         vector of series. `right` may be an empty stack.
     """
     stride, rows, size = moments.shape[1], terms.rows, len(windows.start)
     for first in range(0, size, LANES):
-        count = list_terms(windows, first // LANES, tree, WITH_PROXIES, terms)
+        tile = first // LANES
+        count = 0 if load(summed, tile) else list_terms(windows, tile, tree, WITH_PROXIES, terms)
         for term in range(count):
             weight = load(terms.weights, term)
             for power in range(len(moments)):
@@ -233,7 +245,7 @@ def _sum_moments(
         plain = 0
         while plain < proxies and load(rows, plain) < len(tree.positions):
             plain += 1
-        for vector in range(0, len(panels.values), _TOGETHER):
+        for vector in range(0, len(panels.values) if count else 0, _TOGETHER):
             second = min(vector + 1, len(panels.values) - 1)
             bases = vector * panels.values.shape[1], second * panels.values.shape[1]
             for k in range(len(moments) + len(right)):

@@ -52,17 +52,15 @@ class Ragged:
             result = np.full(len(self.outputs), np.nan)
         out.pick(self.series).put(self.outputs, result)
 
-    def medians(self, robustness: np.ndarray | View) -> Iterator[Medians]:
+    def medians(self, robustness: np.ndarray) -> Iterator[Medians]:
         """Those of the mostly rejected windows. `robustness` has the shape (series, axis)."""
-        last = robustness.take(self.sources)
-        if last.all():
-            return iter(())
-        weights = None if self.weights is None else View.of(self.weights)
-        views = View.of(self.values), weights, View.of(last)
-        return rejected_windows(self.positions, *views, self.windows, self.fit.window.kernel)
+        views = View.of(self.values), None if self.weights is None else View.of(self.weights)
+        rejected = (robustness == 0).take(self.sources, mode="clip")[None]
+        kernel = self.fit.window.kernel
+        return rejected_windows(self.positions, *views, rejected, self.windows, kernel)
 
-    def take_medians(self, robustness: View, out: View) -> None:
-        for found in self.medians(robustness.pick(self.series)):
+    def take_medians(self, robustness: np.ndarray, out: View) -> None:
+        for found in self.medians(robustness[self.series]) if len(self.values) else ():
             series, rows = np.divmod(self.outputs[found.window], len(out.rows))
             places = out.series[self.series[series]] + out.rows[rows]
             write_medians(self.values, found, self.fit.deriv, out.flat, places)

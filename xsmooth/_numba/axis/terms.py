@@ -9,6 +9,7 @@ from ..._model.kernels import CUSTOM, UNIFORM, Kernel
 from ..kernel_weights import shape
 from ..simd import (
     LANES,
+    bits,
     compiled,
     inline,
     largest,
@@ -134,49 +135,68 @@ def place_sample(position: float, member: Any, targets: Any, inverses: Any, edge
 
 
 @inline
+def open_tile(windows: Windows, tile: int, x: np.ndarray, space: np.ndarray) -> Any:
+    """The windows of the targets from `tile * LANES` on, as vectors, and the rows that they span.
+
+    Returns the targets, edges and inverse reaches; the middle of each window's rows, and half their
+    number; each outer start and stop; and four rows: where the union of the windows starts, where
+    its core starts and stops, and where it stops. The core is inside every window and on the edge
+    of none, and may be empty. Empty windows are ignored.
+
+    x : (samples,), the positions.
+    space : (1, LANES), for `load_tile`.
+    """
+    targets, edges = load_tile(windows.target, tile, space), load_tile(windows.edge, tile, space)
+    starts, stops = load_tile(windows.start, tile, space), load_tile(windows.stop, tile, space)
+    used = starts < stops
+    inverses = where(used, load_tile(windows.inverse, tile, space), 0.0)
+    firsts = where(used, load_tile(windows.outer_start, tile, space), len(x))
+    lasts = where(used, load_tile(windows.outer_stop, tile, space), 0.0)
+    low, high = int(largest(where(used, starts, 0.0))), int(smallest(where(used, stops, len(x))))
+    while low < high and bits((targets - load(x, low)) * inverses >= edges):
+        low += 1
+    while low < high and bits((load(x, high - 1) - targets) * inverses >= edges):
+        high -= 1
+    middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
+    ranges = int(smallest(firsts)), low, high, int(largest(lasts))
+    return targets, edges, inverses, middles, halves, firsts, lasts, ranges
+
+
+@inline
+def next_run(firsts: Any, lasts: Any, row: int, high: int) -> tuple[int, int]:
+    """The next rows from `row` on that some window covers, stepping over what lies between."""
+    row = max(row, int(smallest(where(lasts > float(row), firsts, high))))
+    return row, int(largest(where(firsts <= float(row), lasts, 0.0)))
+
+
+@inline
 def list_terms(
     windows: Windows, tile: int, tree: ProxyTree, use_proxies: bool, terms: Terms
 ) -> int:
     """Fill `terms` for one tile and return how many there are, at least one.
 
-    Tile `i` is the targets from `i * LANES` on. Its terms ascend through the union of their
-    windows. Near the edges each is a sample, with weight 0 for the targets that do not reach it.
-    In the core, which all of them reach, the largest block that fits gives its proxy points.
+    They ascend through the union of its windows. Near the edges each is a sample, with weight 0 for
+    the targets that do not reach it. In the core, the largest block that fits gives proxy points.
     """
-    x, code, lanes = tree.positions, terms.code, terms.lanes
+    x, code = tree.positions, terms.code
     rows, offsets, weights = terms.rows, terms.offsets, terms.weights
-    targets, edges = load_tile(windows.target, tile, lanes), load_tile(windows.edge, tile, lanes)
-    starts, stops = load_tile(windows.start, tile, lanes), load_tile(windows.stop, tile, lanes)
-    used = starts < stops
-    inverses = where(used, load_tile(windows.inverse, tile, lanes), 0.0)
-    middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
-    # The union of the windows, and the core that is well inside all of them.
-    firsts = load_tile(windows.outer_start, tile, lanes)
-    lasts = load_tile(windows.outer_stop, tile, lanes)
-    low, high = int(smallest(where(used, firsts, len(x)))), int(largest(where(used, lasts, 0.0)))
-    core_low = int(largest(where(used, starts, 0.0)))
-    core_high = int(smallest(where(used, stops, len(x))))
+    targets, edges, inverses, middles, halves, firsts, lasts, ranges = open_tile(
+        windows, tile, x, terms.lanes
+    )
+    i, core_low, core_high, high = ranges
     disjoint = core_low > core_high
-    inside = (2.0 * edges - 1.0) / inverses
-    below = largest(where(used, targets - inside, -np.inf))
-    above = smallest(where(used, targets + inside, np.inf))
     lowest, highest, steepest = smallest(targets), largest(targets), largest(inverses)
-    while core_low < core_high and load(x, core_low) <= below:
-        core_low += 1
-    while core_low < core_high and load(x, core_high - 1) >= above:
-        core_high -= 1
     if code == CUSTOM:
         core_high = core_low
     levels = len(tree.levels) - 1 if use_proxies else 0
     leaf, rank = 1 << tree.shift, len(tree.points)
 
-    count, i = 0, low
+    count = 0
     while i < high:
         if not core_low <= i < core_high:
             stop = core_low if i < core_low < core_high else high
-            if disjoint:  # Step over what lies between the windows.
-                i = max(i, int(smallest(where(used & (lasts > float(i)), firsts, high))))
-                stop = int(largest(where(used & (firsts <= float(i)), lasts, 0.0)))
+            if disjoint:
+                i, stop = next_run(firsts, lasts, i, high)
             for row in range(i, stop):
                 member = abs(float(row) - middles) < halves
                 offset, distance = place_sample(load(x, row), member, targets, inverses, edges)

@@ -11,17 +11,15 @@ from ..simd import (
     compiled,
     inline,
     keep_rolled,
-    largest,
     load,
     load_tile,
-    smallest,
     splat,
     store,
     store_run,
     where,
 )
 from .proxies import ProxyTree
-from .terms import WITH_PROXIES, Terms, list_terms, place_sample
+from .terms import WITH_PROXIES, Terms, list_terms, next_run, open_tile, place_sample
 from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_counts
 
 
@@ -35,10 +33,10 @@ def _add_term(sums: Any, offset: Any, kernel: Any, weight: float, product: float
 
 
 @inline
-def _store_sums(sums: Any, power: int, tile: int, moments: np.ndarray, right: np.ndarray) -> None:
+def store_sums(sums: Any, power: int, row: int, moments: np.ndarray, right: np.ndarray) -> None:
     """Store those of the sums from this `power` on that the equations have."""
     stride = moments.shape[1]
-    at = power * stride + tile
+    at = power * stride + row
     store(moments, at, sums[0])
     if len(moments) > 1:
         store(moments, at + stride, sums[1])
@@ -78,7 +76,7 @@ def sum_listed(
                 offset, kernel = load(terms.offsets, term), load(terms.weights, term)
                 row = load(rows, term)
                 sums = _add_term(sums, offset, kernel, load(weights, row), load(products, row))
-            _store_sums(sums, power, tile, moments, right)
+            store_sums(sums, power, tile, moments, right)
             for term in range(count if power + 3 < len(moments) else 0):
                 offset = load(terms.offsets, term)
                 store(terms.weights, term, load(terms.weights, term) * offset * offset)
@@ -111,29 +109,16 @@ def sum_directly(
     """
     code, zero = len(kernel) - 1, splat(lanes, 0.0)
     for tile in range(len(counts)):
-        targets, edges = (
-            load_tile(windows.target, tile, lanes),
-            load_tile(windows.edge, tile, lanes),
+        targets, edges, inverses, middles, halves, firsts, lasts, ranges = open_tile(
+            windows, tile, x, lanes
         )
-        starts, stops = load_tile(windows.start, tile, lanes), load_tile(windows.stop, tile, lanes)
-        firsts = load_tile(windows.outer_start, tile, lanes)
-        lasts = load_tile(windows.outer_stop, tile, lanes)
-        inverses = load_tile(windows.inverse, tile, lanes)
-        middles, halves = (starts + stops - 1.0) * 0.5, (stops - starts) * 0.5
-        i, high = int(smallest(firsts)), int(largest(lasts))
+        i, core_low, core_high, high = ranges
         far_apart = not bits((lasts - firsts + LANES) * 2.0 > high - i)
-        # The core is in every window, and on the edge of none.
-        core_low, core_high = int(largest(starts)), int(smallest(stops))
-        while core_low < core_high and bits((targets - load(x, core_low)) * inverses >= edges):
-            core_low += 1
-        while core_low < core_high and bits((load(x, core_high - 1) - targets) * inverses >= edges):
-            core_high -= 1
         sums, count = (zero, zero, zero, zero, zero), 1
         while i < high:
             stop = core_low if i <= core_low < core_high else high
-            if far_apart and stop == high:  # Step over what lies between the windows.
-                i = max(i, int(smallest(where(lasts > float(i), firsts, high))))
-                stop = int(largest(where(firsts <= float(i), lasts, 0.0)))
+            if far_apart and stop == high:
+                i, stop = next_run(firsts, lasts, i, high)
             places = float(i) - middles
             for row in range(i, stop):
                 keep_rolled()
@@ -150,7 +135,7 @@ def sum_directly(
                 sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
             count, i = count + end - i, end
         counts[tile] = count
-        _store_sums(sums, 0, tile, moments, right)
+        store_sums(sums, 0, tile, moments, right)
 
 
 @compiled
