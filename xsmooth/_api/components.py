@@ -85,8 +85,7 @@ def decompose(
     >>> round(float(parts.trend), 2), round(float(parts.seasonal), 2)
     (6.0, 3.0)
     """
-    # The windows are STL's own, so the options get one that asks nothing of the coordinate.
-    options = parse_options(locals(), period=False, unwrap=True, degree=0, fraction=1.0)
+    options = parse_options(locals(), period=False, unwrap=True, degree=0)
     return split(obj, options, period, seasonal, trend)
 
 

@@ -88,8 +88,5 @@ def trend(
     >>> round(float(line.slope), 1), bool(line.pvalue < 0.001)
     (0.2, True)
     """
-    # The one window holds every sample.
-    options = parse_options(
-        locals(), fraction=1.0, kernel="uniform", deriv=1, period=False, unwrap=True
-    )
+    options = parse_options(locals(), kernel="uniform", deriv=1, period=False, unwrap=True)
     return fit_trend(obj, options, level, noise, harmonics, terms)

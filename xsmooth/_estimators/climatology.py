@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from .._model.departures import departures_from_tables
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
+from .._stats.departures import departures_from_tables
 from .._xarray.apply import Data, map_estimates, map_nodes
 from .._xarray.arguments import as_list
 from .._xarray.bounds import clip, find_bounds

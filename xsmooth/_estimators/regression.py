@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._model.cycles import in_unseen_season
 from .._model.estimator import Block, Estimator, Output
 from .._model.options import result_dtype
-from .._model.unseen_seasons import in_unseen_season
 from .._xarray.apply import collect_datasets
 from .._xarray.arguments import whole_number
 from .._xarray.bounds import clip, find_bounds

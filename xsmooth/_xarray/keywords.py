@@ -70,9 +70,16 @@ class Options:
 
 
 def parse_options(arguments: Mapping[str, Any], **fixed: Any) -> Options:
-    """The options among a public function's `arguments`, which may hold others of its own."""
-    shared = {name: value for name, value in arguments.items() if name in _KEYWORDS}
-    options = _parse(**shared | fixed)
+    """The options among a public function's `arguments`, which may hold others of its own.
+
+    A function that has no keyword for a window takes the whole series as one.
+
+    fixed : the keywords that the method sets itself.
+    """
+    keywords = {name: value for name, value in arguments.items() if name in _KEYWORDS} | fixed
+    if keywords.keys().isdisjoint(("bandwidth", "neighbors", "span")):
+        keywords["fraction"] = 1.0
+    options = _parse(**keywords)
     by_variable = {name: arguments.get(name) for name in ("weights", "circular", "bounds")}
     check_variables(arguments.get("obj"), options.dims, by_variable)
     if options.vectors is not None:

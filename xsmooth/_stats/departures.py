@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .estimator import Piece
-from .options import ROUNDING
-from .turns import whole_turns
+from .._model.estimator import Piece
+from .._model.options import ROUNDING
+from .._model.turns import whole_turns
 
 
 def departures_from_tables(axis: int, turn: float, piece: Piece) -> dict[str, np.ndarray]:
