@@ -164,11 +164,13 @@ class AxisPositions:
 class _Snapshot:
     """A copy of an array that compares by its bytes: for cftime dates, by their identity."""
 
-    #: Left out of the hash, since to compare them is quicker.
-    raw: bytes = field(hash=False)
+    raw: bytes
     dtype: np.dtype
     #: It also keeps the dates alive, so that no others can take their addresses.
     values: np.ndarray = field(compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.raw[-16:])  # To compare the rest is quicker than to hash it.
 
 
 def read_positions(
