@@ -137,7 +137,7 @@ def test_a_matrix_of_wide_windows_multiplies_proxy_points(rng, spy):
 
 
 @pytest.mark.parametrize(
-    ("module", "loop", "count"), [(moments, "_sum_moments", 8), (serial, "sum_listed", 1)]
+    ("module", "loop", "count"), [(moments, "_sum_moments", 8), (serial, "sum_directly", 1)]
 )
 def test_moments_of_wide_windows_sum_proxy_points(rng, spy, module, loop, count):
     sums = spy(module, loop)

@@ -45,7 +45,7 @@ _GAPPY_PER_REGULAR = 6
 # the matrix takes those too, and they are then fitted again.
 _SERIES_PER_GAPPY = 3
 # Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
-_RAGGED_SAMPLES = 1 << 15
+_RAGGED_SAMPLES = 1 << 16
 # Folds come in whole vectors of float32, up to a number that leaves little to gain by sharing
 # further. Each reads two halos besides itself, so is several halos long, and never very short.
 _FOLDS_PER_VECTOR, _MOST_FOLDS, _HALOS_PER_FOLD, _SHORTEST_FOLD = 16, 512, 4, 256

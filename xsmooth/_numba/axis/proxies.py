@@ -8,18 +8,33 @@ size from level to level. Nothing is ever subtracted, so no sample affects anoth
 
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._model.options import Fit
 from ..linalg.sparse import Operator
-from ..simd import LANES, compiled, element, load, plain, store, vectors
+from ..simd import (
+    LANES,
+    compiled,
+    element,
+    inline,
+    load,
+    load_lanes,
+    plain,
+    splat,
+    store,
+    store_run,
+    transpose,
+    vectors,
+    where,
+)
 
 # What forming proxy points costs a sample, in terms summed, for each point of a block. Eight series
 # in a panel share the interpolation weights; a matrix has to store them; one series bears them
 # alone, though its influence uses them for several sums.
-COST_IN_PANELS, COST_IN_MATRIX, COST_IN_INFLUENCE, COST_IN_SERIES = 1.5, 3.0, 6.0, 10.0
+COST_IN_PANELS, COST_IN_MATRIX, COST_IN_INFLUENCE, COST_IN_SERIES = 1.5, 3.0, 3.0, 4.0
 
 
 class ProxyTree(NamedTuple):
@@ -102,53 +117,117 @@ def proxy_operator(tree: ProxyTree) -> Operator | None:
     operator = Operator(
         starts, np.append(firsts, tree.rows), np.empty(starts[-1], np.int64), vectors(starts[-1])
     )
-    nodes = np.zeros((2, strips * LANES))
-    nodes[0], nodes[0, :rank] = 2.0, tree.points
-    angles = np.pi * (np.arange(rank) + 0.5) / rank
-    nodes[1, :rank] = (-1.0) ** np.arange(rank) * np.sin(angles)
-    _interpolate(tree, nodes.reshape(-1, LANES), operator, vectors(1))
+    _interpolate(tree, *_interpolation_space(rank), operator.rows, operator.weights, vectors(0))
     return operator
 
 
-@compiled
-def _interpolate(tree: ProxyTree, nodes: np.ndarray, operator: Operator, sums: np.ndarray) -> None:
-    """Share each sample, or proxy point of a half, among a block's points (barycentric formula).
+def fill_proxies(tree: ProxyTree, series: np.ndarray) -> None:
+    """Apply that operator in place to contiguous `series`, of shape (series, rows + LANES or more).
 
-    nodes : (2 * strips, LANES), the points, padded to whole vectors with a place outside the block;
-        then their barycentric weights, padded with zeros.
-    operator : receives its `rows` and `weights`.
-    sums : (1, LANES), workspace.
+    It is never stored, since it takes some forty times the memory of a series.
     """
-    x, rank, strips = tree.positions, len(tree.points), len(nodes) // 2
-    weights, term = operator.weights, 0
+    if len(tree.levels) > 1:
+        space = _interpolation_space(len(tree.points))
+        _interpolate(tree, *space, np.empty(0, np.int64), vectors(0), series)
+
+
+def with_proxies(tree: ProxyTree, *series: np.ndarray) -> Sequence[np.ndarray]:
+    """Each 1-D series followed by its proxy points."""
+    if len(tree.levels) == 1:
+        return series
+    extended = np.empty((len(series), tree.rows + LANES))
+    for row, one in zip(extended, series, strict=True):
+        row[: len(one)] = one
+    fill_proxies(tree, extended)
+    return list(extended)
+
+
+def _interpolation_space(rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `factors`, `offsets` and `basis` of `_interpolate`."""
+    points, basis = _chebyshev_points(rank), vectors(-(-rank // LANES) * LANES)
+    basis[:] = 0
+    factors = 1 / (points[:, None] - points + np.eye(rank)).prod(axis=1)
+    return factors, np.zeros(2 * rank + LANES), basis
+
+
+@inline
+def _lagrange_basis(
+    places: Any, points: np.ndarray, factors: np.ndarray, scale: float, out: np.ndarray
+) -> None:
+    """Write `scale` times each point's Lagrange polynomial, at a vector of places, to `out`."""
+    before = after = splat(out, 1.0)
+    for j in range(len(points)):
+        store(out, j, before * (load(factors, j) * scale))
+        before *= places - load(points, j)
+    for j in range(len(points) - 1, -1, -1):
+        store(out, j, load(out, j) * after)
+        after *= places - load(points, j)
+
+
+@inline
+def _columns(array: np.ndarray, k: int) -> Any:
+    """The transpose of the eight vectors from row `k` on."""
+    return transpose((
+        load(array, k), load(array, k + 1), load(array, k + 2), load(array, k + 3),
+        load(array, k + 4), load(array, k + 5), load(array, k + 6), load(array, k + 7),
+    ))  # fmt: skip
+
+
+@compiled
+def _interpolate(
+    tree: ProxyTree,
+    factors: np.ndarray,
+    offsets: np.ndarray,
+    basis: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    series: np.ndarray,
+) -> None:
+    """Share each sample, or proxy point of a half, among a block's points; eight at a time.
+
+    factors : (rank,), for each point, one over the product of its differences from the others.
+    offsets : (2 * rank + LANES,), zeros; space for how far into a block its halves' points lie.
+    basis : (rank in whole vectors, LANES), zeros; space for `_lagrange_basis`.
+    rows, weights : those of an `Operator`, which receive the shares; or empty.
+    series : (series, tree.rows + LANES or more), whose proxy points are filled in; or empty.
+    """
+    x, rank, term = tree.positions, len(tree.points), 0
     for level in range(len(tree.levels) - 1):
         size = 1 << (tree.shift + level)
-        sources = 2 * rank if level else size
+        sources, mean = 2 * rank if level else size, 0.5 if level else 1.0 / size
         for block in range(len(x) // size):
             first = block * size
-            width = x[first + size - 1] - x[first]
-            scale = 1.0 / width if width > 0 else 0.0
-            for source in range(sources):
-                if level:
-                    upper = source >= rank
-                    half = first + upper * (size // 2)
-                    along = (x[half + size // 2 - 1] - x[half]) * tree.points[source - upper * rank]
-                    offset = x[half] - x[first] + along
-                    row = tree.levels[level - 1] + block * sources + source
-                else:
-                    offset, row = x[first + source] - x[first], first + source
+            origin, width = load(x, first), load(x, first + size - 1) - load(x, first)
+            for half in range(2 if level else 0):
+                start = first + half * (size // 2)
+                shift, span = (
+                    load(x, start) - origin,
+                    load(x, start + size // 2 - 1) - load(x, start),
+                )
+                for j in range(rank):
+                    store(offsets, half * rank + j, shift + span * load(tree.points, j))
+            row = (load(tree.levels, level - 1) if level else 0) + block * sources
+            for source in range(0, sources, LANES):
+                places = (
+                    load_lanes(offsets, source) if level else load_lanes(x, row + source) - origin
+                )
+                places *= 1.0 / width if width > 0 else 0.0
                 # Only a block that straddles two series is out of range, and none uses it.
-                place = min(max(offset * scale, 0.0), 1.0)
-                store(sums, 0, 0.0)
-                for strip in range(strips):
-                    share = load(nodes, strips + strip) / (place - load(nodes, strip) + 1e-100)
-                    store(weights, term + strip * sources + source, share)
-                    store(sums, 0, load(sums, 0) + share)
-                total = 0.0
-                for lane in range(LANES):
-                    total += element(sums, lane)
-                mean = 1.0 / (total * (2 if level else size))
-                for at in range(term + source, term + strips * sources, sources):
-                    store(weights, at, load(weights, at) * mean)
-                    store(operator.rows, at, row)
-            term += strips * sources
+                places = where(places > 0.0, where(places < 1.0, places, 1.0), 0.0)
+                _lagrange_basis(places, tree.points, factors, mean, basis)
+                for j in range(0, rank, LANES):
+                    shares, count = _columns(basis, j), min(sources - source, LANES)
+                    at = term + j // LANES * sources + source
+                    for lane in range(LANES):
+                        if lane < count and len(rows):
+                            store(weights, at + lane, shares[lane])
+                            store(rows, at + lane, row + source + lane)
+                    for s in range(len(series)):
+                        base = s * series.shape[1]
+                        to = base + load(tree.levels, level) + block * rank + j
+                        total = load_lanes(series, to) if source else splat(basis, 0.0)
+                        for lane in range(LANES):
+                            if lane < count:
+                                total += shares[lane] * element(series, base + row + source + lane)
+                        store_run(series, to, total)
+            term += len(basis) // LANES * sources

@@ -7,30 +7,18 @@ import numpy as np
 from ..._model.kernels import COSINE, CUSTOM, EXPONENTIAL, GAUSSIAN
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
-from ..linalg.sparse import apply_to_series
 from ..simd import LANES
 from .clamp import clamp
-from .proxies import COST_IN_SERIES, ProxyTree, plan_tree, proxy_operator
+from .proxies import COST_IN_SERIES, ProxyTree, plan_tree, with_proxies
 from .qr import Series, refit_by_qr
 from .terms import Terms, batches, new_terms
-from .tile_sums import set_limits, sum_directly, sum_listed
+from .tile_sums import sum_directly, sum_listed
 from .windows import Rules, Windows
 
 # Targets whose equations are held at once: they stay in cache between summing and solving.
-_TARGETS = 1 << 15
+_TARGETS = 1 << 16
 # Kernels that are quicker in a loop of their own than in the one that sums.
 _LONG_FORMULAS = GAUSSIAN, COSINE, EXPONENTIAL
-
-
-def with_proxies(tree: ProxyTree, *series: np.ndarray) -> list[np.ndarray]:
-    """Each series followed by its proxy points."""
-    operator = proxy_operator(tree)
-    if operator is None:
-        return list(series)
-    extended = [np.append(one, np.empty(tree.rows - len(one) + LANES)) for one in series]
-    for one in extended:
-        apply_to_series(operator, one)
-    return extended
 
 
 def form_equations(
@@ -46,18 +34,16 @@ def form_equations(
     counts = np.empty(-(-len(windows.start) // LANES), np.int64)
     equations = Equations.for_polynomial(rules.degree, len(counts), rules.deriv)
     equations.resolution[:] = windows.coarsest() if rules.deriv else 0
-    sums = weights, products, equations.moments, equations.right, counts
-    if (
-        rules.degree > 1
-        or len(tree.levels) > 1
-        or terms.code >= CUSTOM
-        or terms.code in _LONG_FORMULAS
-    ):
-        sum_listed(windows, tree, terms, *sums, equations.noise)
+    arguments = (
+        windows, tree, terms, weights, products, heaviest, rules, equations.moments,
+        equations.right, equations.noise, equations.limit, equations.doubtful, counts,
+    )  # fmt: skip
+    short_formula = terms.code < CUSTOM and terms.code not in _LONG_FORMULAS
+    if rules.degree <= 1 and short_formula:
+        sum_directly((0,) * (terms.code + 1), *arguments)
     else:
-        equations.noise[:] = 0
-        sum_directly((0,) * (terms.code + 1), windows, tree.positions, *sums, terms.lanes)
-    set_limits(windows, terms, heaviest, rules, equations.limit, equations.doubtful)
+        sum_listed(*arguments)
+    equations.limit.reshape(-1)[len(windows.start) :] = 0
     return equations, counts
 
 

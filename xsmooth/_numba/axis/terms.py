@@ -170,6 +170,28 @@ def next_run(firsts: Any, lasts: Any, row: int, high: int) -> tuple[int, int]:
 
 
 @inline
+def next_block(
+    tree: ProxyTree, levels: int, row: int, high: int, targets: Any, inverses: Any
+) -> tuple[bool, int, int]:
+    """The largest block from `row` on that proxy points can stand for, in a core up to `high`.
+
+    Returns whether there is one, the row of its first point, and where it stops. If there is none,
+    it stops where the next may start. Only so many `levels` of the tree are used.
+    """
+    x, level, size = tree.positions, 0, 1 << tree.shift
+    while level < levels and not row & (size - 1) and row + size <= high:
+        left, right = load(x, row), load(x, row + size - 1)
+        spans_target = tree.kinked and left < largest(targets) and right > smallest(targets)
+        if spans_target or bits((right - left) * inverses > tree.smooth_width):
+            break
+        level, size = level + 1, size * 2
+    if not level:
+        return False, 0, min((row | (size - 1)) + 1, high) if levels else high
+    before = (row >> (tree.shift + level - 1)) * len(tree.points)
+    return True, load(tree.levels, level - 1) + before, row + size // 2
+
+
+@inline
 def list_terms(
     windows: Windows, tile: int, tree: ProxyTree, use_proxies: bool, terms: Terms
 ) -> int:
@@ -185,13 +207,10 @@ def list_terms(
     )
     i, core_low, core_high, high = ranges
     disjoint = core_low > core_high
-    lowest, highest, steepest = smallest(targets), largest(targets), largest(inverses)
     if code == CUSTOM:
         core_high = core_low
     levels = len(tree.levels) - 1 if use_proxies else 0
-    leaf, rank = 1 << tree.shift, len(tree.points)
-
-    count = 0
+    count, rank = 0, len(tree.points)
     while i < high:
         if not core_low <= i < core_high:
             stop = core_low if i < core_low < core_high else high
@@ -212,32 +231,22 @@ def list_terms(
                 store(weights, term, where(abs(float(row) - middles) < halves, weight, 0.0))
             count, i = count + stop - i, stop
             continue
-        level, size = 0, leaf
-        while level < levels and not i & (size - 1) and i + size <= core_high:
-            left, right = load(x, i), load(x, i + size - 1)
-            spans_target = tree.kinked and left < highest and right > lowest
-            if spans_target or (right - left) * steepest > tree.smooth_width:
-                break
-            level, size = level + 1, size * 2
-        if level:
-            size //= 2
-            first = tree.levels[level - 1] + (i >> (tree.shift + level - 1)) * rank
-            anchor, width = load(x, i) - targets, load(x, i + size - 1) - load(x, i)
+        is_block, first, stop = next_block(tree, levels, i, core_high, targets, inverses)
+        if is_block:
+            anchor, width = load(x, i) - targets, load(x, stop - 1) - load(x, i)
             for point in range(rank):
                 offset = (anchor + width * load(tree.points, point)) * inverses
                 store(rows, count + point, first + point)
-                store(terms.sizes, count + point, size)
+                store(terms.sizes, count + point, stop - i)
                 store(offsets, count + point, offset)
-                store(weights, count + point, shape(code, abs(offset)) * size)
-            count, i = count + rank, i + size
+                store(weights, count + point, shape(code, abs(offset)) * (stop - i))
         else:
-            stop = min((i | (leaf - 1)) + 1, core_high) if levels else core_high
             for row in range(i, stop):
                 offset = (load(x, row) - targets) * inverses
                 store(rows, count + row - i, row)
                 store(offsets, count + row - i, offset)
                 store(weights, count + row - i, shape(code, abs(offset)))
-            count, i = count + stop - i, stop
+        count, i = count + (rank if is_block else stop - i), stop
     if not count:  # So that a sum can still be made NaN.
         store(rows, 0, 0)
         store(offsets, 0, 0.0)

@@ -15,11 +15,10 @@ from ..simd import (
     load_tile,
     splat,
     store,
-    store_run,
     where,
 )
 from .proxies import ProxyTree
-from .terms import WITH_PROXIES, Terms, list_terms, next_run, open_tile, place_sample
+from .terms import WITH_PROXIES, Terms, list_terms, next_block, next_run, open_tile, place_sample
 from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_counts
 
 
@@ -47,6 +46,28 @@ def store_sums(sums: Any, power: int, row: int, moments: np.ndarray, right: np.n
         store(right, at + stride, sums[4])
 
 
+@inline
+def _set_limits(
+    windows: Windows,
+    tile: int,
+    terms: Terms,
+    heaviest: float,
+    rules: Rules,
+    limit: np.ndarray,
+    doubtful: np.ndarray,
+) -> None:
+    """Fill in a tile of those arrays of `Equations`, for weights of at most `heaviest`."""
+    start = load_tile(windows.start, tile, terms.lanes)
+    valid = load_tile(windows.stop, tile, terms.lanes) - start
+    own_start = load_tile(windows.own_start, tile, terms.lanes)
+    own = load_tile(windows.own_stop, tile, terms.lanes) - own_start
+    needed = load_tile(windows.needed, tile, terms.lanes)
+    wanted = load_tile(windows.wanted, tile, terms.lanes) > 0.0
+    allowed = noise_allowed(wanted, own, own_start - start, valid, needed, rules)
+    store(limit, tile, leverage_limit(allowed, heaviest, terms.peak))
+    store(doubtful, tile, rests_on_counts(allowed, needed) if terms.has_zeros else 0)
+
+
 @compiled
 def sum_listed(
     windows: Windows,
@@ -54,17 +75,22 @@ def sum_listed(
     terms: Terms,
     weights: np.ndarray,
     products: np.ndarray,
+    heaviest: float,
+    rules: Rules,
     moments: np.ndarray,
     right: np.ndarray,
-    counts: np.ndarray,
     noise: np.ndarray,
+    limit: np.ndarray,
+    doubtful: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Sum the equations of each tile from a list of its terms, two powers at a time.
 
     weights, products : (tree.rows,), each sample's weight, and that times its value, followed by
         their proxy points.
-    moments, right, noise : those of `Equations`, with a vector for each tile.
-    counts : (tiles,), receives each tile's number of terms.
+    heaviest : no sample has more weight.
+    moments, right, noise, limit, doubtful : those of `Equations`, with a vector for each tile.
+    counts : (tiles,), receives a bound on each tile's number of terms.
     """
     rows, zero = terms.rows, splat(noise, 0.0)
     for tile in range(len(counts)):
@@ -85,78 +111,73 @@ def sum_listed(
             if load(rows, term) >= len(tree.positions):
                 by_proxy += load(weights, load(rows, term)) * load(terms.sizes, term)
         store(noise, tile, by_proxy)
+        _set_limits(windows, tile, terms, heaviest, rules, limit, doubtful)
 
 
 @compiled
 def sum_directly(
     kernel: tuple[int, ...],
     windows: Windows,
-    x: np.ndarray,
+    tree: ProxyTree,
+    terms: Terms,
     weights: np.ndarray,
     products: np.ndarray,
+    heaviest: float,
+    rules: Rules,
     moments: np.ndarray,
     right: np.ndarray,
+    noise: np.ndarray,
+    limit: np.ndarray,
+    doubtful: np.ndarray,
     counts: np.ndarray,
-    lanes: np.ndarray,
 ) -> None:
-    """`sum_listed` up to degree 1 with no proxy points: add each sample as it is weighed.
+    """`sum_listed` up to degree 1: add each term as it is weighed.
 
     kernel : any tuple one longer than the kernel's code. Its length is a constant, so the loops
         hold that formula alone; a choice inside them would take twice as long.
-    x : (samples,), the positions.
-    counts : (tiles,), receives a bound on each tile's number of terms.
-    lanes : (1, LANES), space for `load_tile`.
     """
-    code, zero = len(kernel) - 1, splat(lanes, 0.0)
+    code, x, lanes, zero = len(kernel) - 1, tree.positions, terms.lanes, splat(noise, 0.0)
+    levels, rank = len(tree.levels) - 1, len(tree.points)
     for tile in range(len(counts)):
         targets, edges, inverses, middles, halves, firsts, lasts, ranges = open_tile(
             windows, tile, x, lanes
         )
         i, core_low, core_high, high = ranges
-        far_apart = not bits((lasts - firsts + LANES) * 2.0 > high - i)
-        sums, count = (zero, zero, zero, zero, zero), 1
+        far_apart = core_low > core_high and not bits((lasts - firsts + LANES) * 2.0 > high - i)
+        sums, count, by_proxy = (zero, zero, zero, zero, zero), 1, 0.0
         while i < high:
-            stop = core_low if i <= core_low < core_high else high
-            if far_apart and stop == high:
-                i, stop = next_run(firsts, lasts, i, high)
-            places = float(i) - middles
-            for row in range(i, stop):
-                keep_rolled()
-                member = abs(places) < halves
-                offset, distance = place_sample(load(x, row), member, targets, inverses, edges)
-                near = where(member, shape(code, distance), 0.0)
-                sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
-                places += 1.0
-            end = max(core_high, stop) if stop == core_low else stop
-            for row in range(stop, end):
-                keep_rolled()
-                offset = (load(x, row) - targets) * inverses
-                near = shape(code, abs(offset))
-                sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
-            count, i = count + end - i, end
+            if not core_low <= i < core_high:
+                stop = core_low if i < core_low < core_high else high
+                if far_apart:
+                    i, stop = next_run(firsts, lasts, i, high)
+                places = float(i) - middles
+                for row in range(i, stop):
+                    keep_rolled()
+                    member = abs(places) < halves
+                    offset, distance = place_sample(load(x, row), member, targets, inverses, edges)
+                    near = where(member, shape(code, distance), 0.0)
+                    sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
+                    places += 1.0
+                count, i = count + stop - i, stop
+                continue
+            is_block, first, stop = next_block(tree, levels, i, core_high, targets, inverses)
+            if is_block:
+                start = (load(x, i) - targets) * inverses
+                width, size = (load(x, stop - 1) - load(x, i)) * inverses, float(stop - i)
+                for row in range(first, first + rank):
+                    keep_rolled()
+                    offset = start + width * load(tree.points, row - first)
+                    near = shape(code, abs(offset)) * size
+                    sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
+                    by_proxy += load(weights, row) * size
+            else:
+                for row in range(i, stop):
+                    keep_rolled()
+                    offset = (load(x, row) - targets) * inverses
+                    near = shape(code, abs(offset))
+                    sums = _add_term(sums, offset, near, load(weights, row), load(products, row))
+            count, i = count + (rank if is_block else stop - i), stop
         counts[tile] = count
         store_sums(sums, 0, tile, moments, right)
-
-
-@compiled
-def set_limits(
-    windows: Windows,
-    terms: Terms,
-    heaviest: float,
-    rules: Rules,
-    limit: np.ndarray,
-    doubtful: np.ndarray,
-) -> None:
-    """Fill in those arrays of `Equations`, for samples whose weights are at most `heaviest`."""
-    for tile in range(len(doubtful)):
-        start = load_tile(windows.start, tile, terms.lanes)
-        valid = load_tile(windows.stop, tile, terms.lanes) - start
-        own_start = load_tile(windows.own_start, tile, terms.lanes)
-        own = load_tile(windows.own_stop, tile, terms.lanes) - own_start
-        needed = load_tile(windows.needed, tile, terms.lanes)
-        wanted = load_tile(windows.wanted, tile, terms.lanes) > 0.0
-        allowed = noise_allowed(wanted, own, own_start - start, valid, needed, rules)
-        store(limit, tile, leverage_limit(allowed, heaviest, terms.peak))
-        store(doubtful, tile, rests_on_counts(allowed, needed) if terms.has_zeros else 0)
-    for spare in range(len(windows.start), len(doubtful) * LANES):
-        store_run(limit, spare, 0.0)
+        store(noise, tile, by_proxy)
+        _set_limits(windows, tile, terms, heaviest, rules, limit, doubtful)

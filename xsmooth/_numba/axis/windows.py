@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry
 from ..._model.options import NOISE_LIMIT, Fit
-from ..simd import bits, inline, where
+from ..simd import bits, compiled, inline, load, where
 
 
 class Windows(NamedTuple):
@@ -61,7 +61,16 @@ class Windows(NamedTuple):
         return float((self.resolution * self.inverse).max(initial=0))
 
     def widest(self) -> int:
-        return int((self.outer_stop - self.outer_start).max(initial=0))
+        return _longest(self.outer_start, self.outer_stop)
+
+
+@compiled
+def _longest(start: np.ndarray, stop: np.ndarray) -> int:
+    """The greatest length of the ranges in two contiguous 1-D arrays, or 0."""
+    most = 0
+    for j in range(len(start)):
+        most = max(most, load(stop, j) - load(start, j))
+    return int(most)
 
 
 class Rules(NamedTuple):

@@ -301,14 +301,3 @@ def _load_rows(flat: np.ndarray, base: int, offsets: np.ndarray, first: int, lik
         load_run(flat, base + element(offsets, first + 6 % _HEIGHT), like),
         load_run(flat, base + element(offsets, first + 7 % _HEIGHT), like),
     )
-
-
-@compiled
-def apply_to_series(operator: Operator, series: np.ndarray) -> None:
-    """`apply` in place to one 1-D float64 series, which has room for a tile's overhang."""
-    starts, outputs, rows, weights = operator
-    for tile in range(len(starts) - 1):
-        total = splat(weights, 0.0)
-        for term in range(starts[tile], starts[tile + 1]):
-            total += load(weights, term) * load(series, load(rows, term))
-        store_run(series, outputs[tile], total)

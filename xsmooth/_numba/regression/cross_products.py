@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.options import Fit
-from ..axis.proxies import ProxyTree, plan_tree, proxy_operator
+from ..axis.proxies import ProxyTree, fill_proxies, plan_tree, proxy_operator
 from ..axis.terms import WITH_PROXIES, Terms, list_terms, new_terms
 from ..axis.windows import Windows
 from ..linalg.sparse import (
     STRIP,
     Operator,
     apply,
-    apply_to_series,
     new_panel,
     sum_strip,
     weighted_terms,
@@ -95,9 +94,8 @@ class Sums:
             _multiply(columns, wanted.pairs, products)
             if to_proxies is not None and width > 1:
                 apply(to_proxies, products, products)
-            elif to_proxies is not None:
-                for product in products:
-                    apply_to_series(to_proxies, product.reshape(-1))
+            else:
+                fill_proxies(tree, products.reshape(len(products), -1))
             _sum(self.windows, tree, terms, products, wanted, highest, width > 1, out)
 
     def operators(self, highest: int) -> list[Operator]:
