@@ -52,7 +52,7 @@ def lowpass(
         the last half window, and mirrors the departures from it. Under a cutoff of over a year, the
         seasonal cycle goes on with the line.
     period : number, duration or False, optional
-        The axis repeats with this period, and so has no ends. Longitudes in degrees east have 360
+        The axis repeats with this period, and so has no ends. Longitudes have a whole turn
         unless it is False.
     circular, use_coordinate, keep_attrs
         As in `local_poly`.

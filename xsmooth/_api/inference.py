@@ -80,9 +80,9 @@ def select_bandwidth(
     deriv : int or dict, default 0
         The derivative to be fitted, which `degree` must allow. Whatever it is, the choice is the
         best for the curve's values.
-    neighbors, degree, kernel, weights, iterations, period, circular, min_periods, use_coordinate
+    neighbors, degree, kernel, weights, iterations, period, circular, min_periods
         As in `local_poly`.
-    mask
+    mask, use_coordinate
         As in `local_poly`.
 
     Returns
@@ -189,9 +189,7 @@ def fit(
         Inverse variances, up to a factor.
     neighbors, degree, kernel, datetime_unit, iterations, period, circular, at, fill_gaps
         As in `local_poly`.
-    max_gap, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
-        As in `local_poly`.
-    vectors
+    max_gap, extrapolate, min_periods, bounds, vectors, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

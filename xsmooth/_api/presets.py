@@ -59,9 +59,7 @@ def nadaraya_watson(
         As in `local_poly`.
     kernel, neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
-        As in `local_poly`.
-    vectors
+    align, extrapolate, min_periods, bounds, vectors, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -125,9 +123,7 @@ def gaussian(
         Sigma, in the coordinate's units.
     neighbors, weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
-        As in `local_poly`.
-    vectors
+    align, extrapolate, min_periods, bounds, vectors, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -188,9 +184,7 @@ def knn(
         Reach at least this far, even if that takes in more samples.
     weights, iterations, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
-        As in `local_poly`.
-    vectors
+    align, extrapolate, min_periods, bounds, vectors, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns
@@ -260,9 +254,7 @@ def lowess(
         Reach at least this far, even if that takes in more samples.
     deriv, datetime_unit, weights, period, circular, at, fill_gaps, max_gap
         As in `local_poly`.
-    align, extrapolate, min_periods, bounds, mask, use_coordinate, keep_attrs
-        As in `local_poly`.
-    vectors
+    align, extrapolate, min_periods, bounds, vectors, mask, use_coordinate, keep_attrs
         As in `local_poly`.
 
     Returns

@@ -90,7 +90,7 @@ def local_poly(
     iterations : int, default 0
         Robustness passes, which take the weight away from outliers.
     period : number, duration or False, optional
-        The axis repeats with this period. Longitudes in degrees east have 360 unless it is False.
+        The axis repeats with this period. Longitudes have a whole turn unless it is False.
     circular : number, False or dict by variable, optional
         The values are angles with this period. By default, those are whose units and names say
         so, such as directions, headings and longitudes. Results lie from 0 up to the period, but

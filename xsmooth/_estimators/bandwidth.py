@@ -18,11 +18,10 @@ from .._xarray.durations import in_unit, readable_unit
 from .._xarray.keywords import Options
 from .._xarray.notices import warn_of_variable
 from .._xarray.problem import Problem
-from .._xarray.results import refuse_taken_names
 from .._xarray.spatial_domain import SpatialDomain
 from .._xarray.variables import without
 from .candidates import Candidates, find_candidates, list_candidates
-from .checks import check_noise, check_real_array
+from .checks import check_noise, check_real_array, refuse_taken_names
 from .regressors import find_cycles
 from .uncertainty import NOISES
 
@@ -71,8 +70,8 @@ def settle_bandwidth(problem: Problem, correlated: bool = True) -> Problem:
     candidates, search = find_candidates(at_samples, None), Search((), "gcv", correlated)
     chosen = xr.DataArray(_pick(at_samples, candidates, search, per_series=False)["bandwidth"])
     chosen.attrs = {"units": "km"} if candidates.in_km else {}
-    bound = None if is_lazy(candidates.labels) else candidates.labels[-1]
-    return problem.with_options(bandwidth=plain_length(chosen), bound=bound)
+    widest = None if is_lazy(candidates.labels) else candidates.labels[-1]
+    return problem.with_options(bandwidth=plain_length(chosen), widest=widest)
 
 
 def _select(

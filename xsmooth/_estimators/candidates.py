@@ -14,6 +14,7 @@ import xarray as xr
 
 from .._dask.arrays import is_lazy
 from .._model.estimator import Block, Estimator, Output
+from .._model.options import Fit
 from .._model.space import METRES_PER_DEGREE
 from .._xarray.arguments import plain_length
 from .._xarray.axis_domain import AxisDomain
@@ -108,15 +109,23 @@ def _spread_candidates(encoded: AxisPositions) -> np.ndarray:
     span = min(steps.sum(axis=-1).max(initial=0), encoded.axis.period / 2 or np.inf)
     fewest = fit.degree // 2 + 2
     most = max(span / step, 2 * fewest)
-    count = min(round(_PER_OCTAVE * np.log2(most / fewest)) + 1, _MOST_CANDIDATES)
-    reaches = np.unique(np.geomspace(fewest, most, count).round())
+    reaches = np.unique(_geometric(fewest, most, _PER_OCTAVE).round())
     # On a stretched grid, such as a profile's, windows must also suit its finest quarter.
     fine = np.quantile(steps[steps > 0], 0.25) if steps.any() else step
     if (octaves := np.log2(step / fine)) >= 1:
         more = min(int(_PER_OCTAVE * octaves), _MOST_CANDIDATES - len(reaches))
         reaches = np.r_[fewest * 2 ** (np.arange(-more, 0) / _PER_OCTAVE), reaches]
-    # A Gaussian smooths about as much as a compact kernel that reaches two sigma.
-    return encoded.encoding.label_length(reaches * step / np.sqrt(fit.window.kernel.support))
+    return encoded.encoding.label_length(_as_bandwidths(reaches * step, fit))
+
+
+def _geometric(fewest: float, most: float, per_octave: int) -> np.ndarray:
+    count = min(round(per_octave * np.log2(most / fewest)) + 1, _MOST_CANDIDATES)
+    return np.geomspace(fewest, most, count)
+
+
+def _as_bandwidths(reaches: np.ndarray, fit: Fit) -> np.ndarray:
+    """A Gaussian smooths about as much as a compact kernel that reaches two sigma."""
+    return reaches / math.sqrt(fit.window.kernel.support)
 
 
 def list_candidates(candidates: Any) -> list[Any]:
@@ -166,9 +175,7 @@ def _across_space(array: xr.DataArray, domain: SpatialDomain) -> list[Any]:
     step, extent = float(found["step"].data), float(found["extent"].data)
     fewest = options.fit.degree / 2 + 1.5
     most = np.clip(extent / step, 2 * fewest, _WIDEST_STEPS)
-    reaches = np.geomspace(fewest, most, round(_PER_OCTAVE_ON_MAPS * np.log2(most / fewest)) + 1)
-    # A Gaussian smooths about as much as a compact kernel that reaches two sigma.
-    widths = reaches * step / math.sqrt(options.fit.window.kernel.support)
+    widths = _as_bandwidths(_geometric(fewest, most, _PER_OCTAVE_ON_MAPS) * step, options.fit)
     metres = METRES_PER_DEGREE if domain.metric.sphere else 1.0
     if domain.metric.sphere or all(as_metres(units_of(one)) for one in coordinates):
         return [f"{width * metres:.3g} m" for width in widths]

@@ -1,5 +1,6 @@
 """What several methods ask of their call and their data."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import xarray as xr
@@ -63,4 +64,16 @@ def check_length(problem: Problem, function: str) -> None:
         raise ValueError(
             f"{function} takes up to {LONGEST_SERIES:,} samples or targets along "
             f"{problem.options.dim!r}, not {size:,}; coarsen the data, or fit it in pieces"
+        )
+
+
+def refuse_taken_names(problem: Problem, function: str, names: Iterable[str]) -> None:
+    """Refuse data, or targets, that use a name which the result needs."""
+    array, names = problem.array, set(names)
+    if taken := [name for name in (*array.dims, *array.coords) if name in names]:
+        way = f"rename the data's first, as in .rename({taken[0]}='{taken[0]}_')"
+        raise ValueError(f"the result of {function} has a {taken[0]!r} of its own; {way}")
+    if taken := [name for name in problem.domain.target_names if name in names]:
+        raise ValueError(
+            f"the result of {function} has a {taken[0]!r} of its own; give at another key"
         )

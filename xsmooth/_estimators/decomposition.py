@@ -16,8 +16,8 @@ from .._xarray.arguments import odd_number, plain_length
 from .._xarray.axis_domain import AxisDomain
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
-from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
-from .checks import check_one_line, check_real_array, single_axis
+from .._xarray.results import Kind, as_dataset, as_estimate
+from .checks import check_one_line, check_real_array, refuse_taken_names, single_axis
 
 #: Steps in the grid of one series, absent ones included. The work holds a dozen such arrays.
 LONGEST_GRID = 25_000_000

@@ -8,9 +8,9 @@ from .._model.estimator import Block, Estimator, Output
 from .._xarray.apply import Data, collect_arrays
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
-from .._xarray.results import refuse_taken_names, result_attrs
+from .._xarray.results import result_attrs
 from .bandwidth import settle_bandwidth
-from .checks import check_real_array
+from .checks import check_real_array, refuse_taken_names
 
 #: Weights in the equivalent kernels of one series, or of all that are in memory: 2 GiB.
 MOST_WEIGHTS = 1 << 28

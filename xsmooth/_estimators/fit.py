@@ -15,11 +15,18 @@ from .._xarray.apply import collect_datasets
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
-from .._xarray.results import Kind, as_dataset, as_estimate, refuse_taken_names
+from .._xarray.results import Kind, as_dataset, as_estimate
 from .._xarray.units import Per
 from .._xarray.vectors import Vector
 from .bandwidth import settle_bandwidth
-from .checks import check_length, check_noise, check_one_line, check_real_array, single_axis
+from .checks import (
+    check_length,
+    check_noise,
+    check_one_line,
+    check_real_array,
+    refuse_taken_names,
+    single_axis,
+)
 from .regressors import read_terms
 from .uncertainty import FLAG_NAMES, for_axis, read_band, warn_of_flags
 

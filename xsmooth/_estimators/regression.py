@@ -15,8 +15,8 @@ from .._xarray.arguments import whole_number
 from .._xarray.bounds import clip, find_bounds
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
-from .._xarray.results import as_dataset, as_estimate, refuse_taken_names
-from .checks import check_one_line, check_real_array, single_axis
+from .._xarray.results import as_dataset, as_estimate
+from .checks import check_one_line, check_real_array, refuse_taken_names, single_axis
 from .regressors import MOST_TERMS, annual_harmonics, users_terms
 
 

@@ -13,9 +13,9 @@ from .._model.options import result_dtype
 from .._xarray.apply import collect_datasets
 from .._xarray.keywords import Options
 from .._xarray.problem import Problem
-from .._xarray.results import Kind, as_estimate, refuse_taken_names
+from .._xarray.results import Kind, as_estimate
 from .._xarray.variables import without
-from .checks import check_length, check_one_line, check_real_array
+from .checks import check_length, check_one_line, check_real_array, refuse_taken_names
 from .regressors import read_terms
 from .uncertainty import FLAG_NAMES, for_axis, read_band, warn_of_flags
 

@@ -197,10 +197,10 @@ class AxisDomain(Domain):
         given, encoding = self.bandwidth_array(array), self.encoded.encoding
         if is_lazy(given):
             encoding.length(np.ones(1, given.dtype), "bandwidth")
-            if options.bound is None or not self.is_shared:
+            if options.widest is None or not self.is_shared:
                 return given, None
             lengths = given.map_blocks(encoding.length, "bandwidth", dtype=float)
-            largest = encoding.length(options.bound, "bandwidth")
+            largest = encoding.length(options.widest, "bandwidth")
         else:
             lengths = encoding.length(given, "bandwidth")
             largest = float(np.fmax.reduce(lengths, axis=None, initial=0)) or 1.0

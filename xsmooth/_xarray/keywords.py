@@ -41,7 +41,7 @@ class Options:
     #: For a running mean: `bandwidth` is the window's full width and, if a bare number, in steps.
     full_width: bool = False
     #: A length that a lazy `bandwidth` is known not to pass.
-    bound: Any = None
+    widest: Any = None
     #: The order of the derivative by coordinate, if `deriv` was a dict.
     orders: Mapping[Hashable, int] | None = None
     #: The range that estimates are clipped to, or a dict of them by variable.

@@ -145,17 +145,3 @@ def as_dataset(
     }
     coords = samples.coords if at_samples else domain.remainder(array).coords
     return domain.squeeze(domain.relabel(xr.Dataset(moved, coords)))
-
-
-def refuse_taken_names(problem: Problem, function: str, names: Iterable[str]) -> None:
-    """Refuse data, or targets, that use a name which the result needs."""
-    array, names = problem.array, set(names)
-    for name in names.intersection([*array.dims, *array.coords]):
-        raise ValueError(
-            f"the result of {function} has a {name!r} of its own; rename the data's first, "
-            f"as in .rename({name}='{name}_')"
-        )
-    for name in names.intersection(
-        () if problem.options.at is None else problem.domain.target_names
-    ):
-        raise ValueError(f"the result of {function} has a {name!r} of its own; give at another key")

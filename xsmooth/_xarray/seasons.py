@@ -66,11 +66,9 @@ class Seasons:
         if given.calendar is None:
             dates = pd.DatetimeIndex(given.values)
             dates = dates if given.zone is None else dates.tz_localize("UTC").tz_convert(given.zone)
-        else:
-            dates = pd.Index(given.values, dtype=object)
-        if given.calendar is None:
             steps = np.asarray(dates.month if monthly else dates.day_of_year, float)
         else:
+            dates = pd.Index(given.values, dtype=object)
             field = "month" if monthly else "dayofyr"
             steps = np.array([getattr(date, field, np.nan) for date in given.values], float)
         encoding, step = CoordinateEncoding(name, given.first()), given.month if monthly else DAY
