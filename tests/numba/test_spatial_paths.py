@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from scipy.spatial import KDTree
 
-from xsmooth._numba.spatial import radius_query, target_block
+from xsmooth._numba.spatial import fallback, radius_query, target_block
 from xsmooth._numba.spatial.boxes import Boxes
 
 from brute_force import brute_force
@@ -18,14 +18,14 @@ YX = ["y", "x"]
 def spy(monkeypatch):
     """Record the arguments of each call that a block of targets makes to a function."""
 
-    def watch(name):
-        calls, function = [], getattr(target_block, name)
+    def watch(name, module=target_block):
+        calls, function = [], getattr(module, name)
 
         def record(*args):
             calls.append(args)
             return function(*args)
 
-        monkeypatch.setattr(target_block, name, record)
+        monkeypatch.setattr(module, name, record)
         return calls
 
     return watch
@@ -148,8 +148,8 @@ def test_the_hull_is_tested_only_where_the_quick_test_fails(rng, monkeypatch, ho
 
 
 def test_only_degenerate_windows_take_the_qr_fallback(rng, spy):
-    refits = spy("refit_multivariate")
+    refits = spy("fit_rows", fallback)
     data = grid(rng, missing=0)
     data[5:9] = np.nan  # The windows of the last row hold only that row, which fixes no plane.
     check_grid(data, 2.5)
-    assert sum(len(failed) for failed, *_ in refits) == data.x.size
+    assert sum(len(lists.targets) for lists, *_ in refits) == data.x.size

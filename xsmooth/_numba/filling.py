@@ -6,7 +6,7 @@ s L + (1 - s) C. Both reproduce planes, and s is continuous, so the blend does a
 
 import numpy as np
 
-from .simd import compiled, element, inner, reassociating
+from .simd import compiled, element, inline, inner, keep_small, reassociating, store_run, where
 
 # Newton's method takes about six steps, and forty for a target on the edge of the samples' hull.
 _MOST_STEPS, _MOST_HALVINGS = 60, 40
@@ -16,57 +16,55 @@ _ROUNDING = 1e-13
 _RIDGE = 1e-3
 
 
-@reassociating
-def share_of_fit(row: np.ndarray, count: int, limit: float) -> float:
-    """s, from the first `count` weights in the 1-D `row` of L."""
-    noise = 0.0
-    for i in range(count):
-        noise += row[i] * row[i]
+@inner
+def share_of_fit(noise: float, limit: float) -> float:
+    """s, from the sum of the squared weights in L."""
     return 1.0 if noise <= limit else limit / noise if noise < np.inf else 0.0
 
 
-@inner
+@inline
 def blend(row: np.ndarray, interpolant: np.ndarray, count: int, share: float) -> None:
-    """Replace the first `count` of the 1-D `row` of L by their blend with those of C."""
+    """Replace the first `count` weights of the contiguous `row` of L by their blend with C's."""
     for i in range(count):
-        row[i] = (share * row[i] if share else 0.0) + (1 - share) * interpolant[i]
+        fitted = where(share > 0, share * element(row, i), 0.0)
+        store_run(row, i, fitted + (1 - share) * element(interpolant, i))
 
 
-@inner
+@inline
 def interpolate_on_line(
     offsets: np.ndarray, weights: np.ndarray, count: int, out: np.ndarray
 ) -> None:
     """C for the straight line between the nearest samples on each side, or one side's nearest.
 
-    offsets, weights : (at least `count`,). Tied samples share their part by weight.
+    offsets, weights : contiguous, `count` or more. Tied samples share their part by weight.
     out : likewise; receives C. It may be `offsets`.
     """
-    below, above = -np.inf, np.inf
+    below, above, lower, upper = -np.inf, np.inf, 0.0, 0.0
     for i in range(count):
-        if weights[i] > 0:
-            below = offsets[i] if below < offsets[i] < 0 else below
-            above = offsets[i] if 0 <= offsets[i] < above else above
-    lower = upper = 0.0
+        offset, counts = element(offsets, i), element(weights, i) > 0
+        below = where(counts & (below < offset) & (offset < 0), offset, below)
+        above = where(counts & (offset >= 0) & (offset < above), offset, above)
     for i in range(count):
-        lower += weights[i] * (offsets[i] == below)
-        upper += weights[i] * (offsets[i] == above)
+        lower += element(weights, i) * (element(offsets, i) == below)
+        upper += element(weights, i) * (element(offsets, i) == above)
+    parts = (
+        where(upper > 0, above / (above - below), 1.0),
+        where(lower > 0, below / (below - above), 1.0),
+    )
     for i in range(count):
-        if offsets[i] == below:
-            out[i] = weights[i] / lower * (above / (above - below) if upper else 1.0)
-        elif offsets[i] == above:
-            out[i] = weights[i] / upper * (below / (below - above) if lower else 1.0)
-        else:
-            out[i] = 0.0
+        offset, weight = element(offsets, i), element(weights, i)
+        part = where(offset == above, weight / upper * parts[1], 0.0)
+        store_run(out, i, where(offset == below, weight / lower * parts[0], part))
 
 
 @compiled
 def interpolate_on_lines(offsets: np.ndarray, weights: np.ndarray) -> None:
-    """`interpolate_on_line` in place, for arrays of shape (windows, samples)."""
+    """`interpolate_on_line` in place, for contiguous arrays of shape (windows, samples)."""
     for k in range(len(offsets)):
         interpolate_on_line(offsets[k], weights[k], offsets.shape[1], offsets[k])
 
 
-@inner
+@inline
 def project_on_line(offsets: np.ndarray, count: int, error: float, out: np.ndarray) -> bool:
     """Whether the samples lie on one line through the target, to within `error`.
 
@@ -77,7 +75,7 @@ def project_on_line(offsets: np.ndarray, count: int, error: float, out: np.ndarr
     for i in range(count):
         square = 0.0
         for axis in range(offsets.shape[1]):
-            square += offsets[i, axis] ** 2
+            square += offsets[i, axis] * offsets[i, axis]
         if square > reach:
             farthest, reach = i, square
     for i in range(count):
@@ -104,11 +102,12 @@ def interpolate_by_entropy(
     out : likewise; receives C.
     work : (variables + 1, variables + 1) or larger, scratch: Newton's equations, then their step.
     """
+    keep_small()
     size, step, reach = offsets.shape[1], work[offsets.shape[1]], 0.0
     for i in range(count):
         square = 0.0
         for axis in range(size):
-            square += element(offsets, i * size + axis) ** 2
+            square += element(offsets, i * size + axis) * element(offsets, i * size + axis)
         out[i], reach = prior[i] / square, max(reach, square)
     reach = np.sqrt(reach)
     for _ in range(_MOST_STEPS):
@@ -152,7 +151,7 @@ def interpolate_by_entropy(
             out[i] = prior[i] / total
 
 
-@inner
+@inline
 def _solve_small(system: np.ndarray, size: int, out: np.ndarray) -> None:
     """Solve a positive definite `system` of shape (size, size + 1) into the 1-D `out`."""
     for j in range(size):

@@ -21,7 +21,10 @@ def dense_rows(
         if fit.iterations:
             robustness = samples.shaped(np.nan_to_num(samples.robustness(fit), nan=1.0))
         rows = samples.smoother(fit).rows(robustness)
-        rows[np.isnan(samples.smooth(fit)) | np.isnan(rows).any(axis=-1)] = np.nan
+        missing = np.isnan(rows).any(axis=-1) | ~rows.any(axis=-1)
+        if fit.iterations:  # A median's row is written whether or not it has an estimate.
+            missing |= np.isnan(samples.smooth(fit))
+        rows[missing] = np.nan
         return {"rows": rows}
 
     fill_by_batch(find, {"rows": out}, values, weights, geometry, threads)

@@ -10,9 +10,7 @@ from .._model.options import Fit
 from .._model.space import SpatialGeometry
 from .._numba.axis.axis_smoother import AxisSmoother
 from .._numba.batching import as_floats
-from .._numba.coasts.coastal_smoother import CoastalSmoother
 from .._numba.smoother import Smoother
-from .._numba.spatial.spatial_smoother import SpatialSmoother
 from .._numba.views import View
 from .robustness import robustness_weights
 
@@ -20,6 +18,10 @@ from .robustness import robustness_weights
 def smoother_for(geometry: Geometry) -> type[Smoother]:
     if not isinstance(geometry, SpatialGeometry):
         return AxisSmoother
+    # These take a tenth of a second to import.
+    from .._numba.coasts.coastal_smoother import CoastalSmoother
+    from .._numba.spatial.spatial_smoother import SpatialSmoother
+
     return SpatialSmoother if geometry.mask is None else CoastalSmoother
 
 

@@ -14,7 +14,7 @@ from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.kernels import Kernel
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
-from ..simd import LANES, compiled, element, load, splat, store
+from ..simd import LANES, compiled, element, keep_small, load, splat, store
 from ..views import View, scatter
 from .moments import Panels, fill_equations, panel_height
 from .proxies import COST_IN_INFLUENCE, COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
@@ -227,6 +227,7 @@ def _measure_by_qr(
     scales : (targets,), from `derivative_scale`, which is taken out as the caller puts it back.
     found : (fields, places). The leverage is per unit of the sample's own weight.
     """
+    keep_small()
     for k in range(len(failed)):
         j, base, _, used = weigh_failed(
             failed, k, height, windows, tree, terms, series, rules, work

@@ -7,7 +7,7 @@ import numpy as np
 from ..._model.options import Fit
 from ..batching import stop_if_interrupted
 from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
-from ..simd import LANES, VECTOR_BYTES, compiled, load, splat, store, vectors
+from ..simd import LANES, VECTOR_BYTES, compiled, keep_small, load, splat, store, vectors
 from ..views import View, gather, scatter
 from .clamp import clamp
 from .proxies import COST_IN_MATRIX, ProxyTree, plan_tree, proxy_operator, terms_with_proxies
@@ -244,6 +244,7 @@ def _write_qr_rows(
     operator: Operator,
 ) -> None:
     """Overwrite the rows of L of the `failed` targets, whose tiles use no proxy points."""
+    keep_small()
     for k in range(len(failed)):
         j, _, _, used = weigh_failed(
             failed, k, len(windows.start), windows, tree, terms, series, rules, work

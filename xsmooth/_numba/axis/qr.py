@@ -11,16 +11,25 @@ import numpy as np
 from ..._model.options import NARROW, NOISE_LIMIT
 from ..batching import stop_if_interrupted
 from ..filling import blend, interpolate_on_line, share_of_fit
+from ..linalg.gram_schmidt import MOST_SWEEPS, add_to_row, is_settled, sweep
 from ..quickselect import median_in_place
-from ..simd import LANES, compiled, element, inline, inner, reassociating, store_run
+from ..simd import (
+    LANES,
+    compiled,
+    element,
+    inline,
+    inner,
+    keep_small,
+    load,
+    store,
+    store_run,
+    vectors,
+    where,
+)
 from .proxies import ProxyTree
 from .terms import SAMPLES_ONLY, Terms, list_terms
 from .windows import Rules, Windows, noise_allowed
 
-# The rows of `Workspace.samples`.
-_POSITION, _WEIGHT, _ROW, _BASIS = range(4)
-# Two sweeps nearly always do. Each further one copes with 15 more decades among the weights.
-MOST_SWEEPS = 24
 # Multiplications in one compiled call, which Ctrl-C cannot stop: about a tenth of a second.
 _WORK_IN_A_CALL = 1 << 26
 
@@ -30,9 +39,14 @@ class Workspace(NamedTuple):
 
     #: (width,), the term that each sample with weight came from.
     picked: np.ndarray
-    #: (4 + degree, width), for those samples: position, weight, the row of L, and the values of
-    #: each basis polynomial.
-    samples: np.ndarray
+    #: Vectors of those samples: positions, weights, the row of L, and (degree + 1, vectors) for the
+    #: values of each basis polynomial.
+    positions: np.ndarray
+    weights: np.ndarray
+    row: np.ndarray
+    basis: np.ndarray
+    #: (degree + 1,), space for `sweep`.
+    overlaps: np.ndarray
     #: (degree + 1, deriv + 1), the Taylor coefficients of each basis polynomial at the target.
     taylor: np.ndarray
     #: (2,), the number of terms in the tile that was listed last, and which tile that is.
@@ -41,8 +55,12 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, windows: Windows, rules: Rules) -> "Workspace":
         width, size = windows.widest(), rules.degree + 1
-        samples, taylor = np.empty((_BASIS + size, width)), np.empty((size, rules.deriv + 1))
-        return cls(np.empty(width, np.int64), samples, taylor, np.empty(2, np.int64))
+        count = width // LANES + 1
+        samples = vectors((3 + size) * count).reshape(-1, count, LANES)
+        return cls(
+            np.empty(width, np.int64), samples[0], samples[1], samples[2], samples[3:],
+            np.empty(size), np.empty((size, rules.deriv + 1)), np.empty(2, np.int64),
+        )  # fmt: skip
 
 
 class Series(NamedTuple):
@@ -58,70 +76,50 @@ class Series(NamedTuple):
 
 
 @inline
-def is_settled(removed: float, norm: float, at_target: float) -> bool:
-    """Whether a sweep that `removed` this much has left a polynomial orthogonal enough.
-
-    What is left of the overlaps is multiplied by the polynomial's value at the target.
-    """
-    return removed * removed * 1e4 <= norm and removed * abs(at_target) <= norm
-
-
-@reassociating
-def _orthonormal_fit(count: int, at: float, degree: int, resolution: float, work: Workspace) -> int:
+def _orthonormal_fit(
+    used: int, at: float, degree: int, resolution: float, work: Workspace
+) -> tuple[int, float]:
     """Sum the weights of each degree in turn, by Gram-Schmidt, repeated until it settles.
 
-    Takes the positions and weights of `count` samples from `work`, and leaves there the row of L
-    for a target `at`. Returns the degree reached: it stops before a polynomial that is smaller
-    than the last by the factor `resolution`, since only nearly tied samples would determine it.
+    Takes the positions and weights of the `used` samples from `work`, and leaves there the row of L
+    for a target `at`. Returns the degree reached, and the row's noise. It stops before a polynomial
+    that is smaller than the last by the factor `resolution`, since only nearly tied samples would
+    determine it.
     """
-    samples, taylor = work.samples, work.taylor
-    deriv, is_narrow = taylor.shape[1] - 1, False
-    x, w, row = samples[_POSITION], samples[_WEIGHT], samples[_ROW]
+    basis, taylor, orders = work.basis, work.taylor, work.taylor.shape[1]
+    count, is_narrow, noise, before = -(-used // LANES), False, 0.0, 0.0
     for j in range(degree + 1):
-        new, last = samples[_BASIS + j], samples[_BASIS + j - 1]
-        for i in range(count):
-            new[i] = x[i] * last[i] if j else 1.0
-        for d in range(deriv + 1):
-            if j:
-                taylor[j, d] = at * taylor[j - 1, d] + (taylor[j - 1, d - 1] if d else 0.0)
-            else:
-                taylor[j, d] = d == 0
-        norm = 0.0
+        new, last, wanted = j * basis.shape[1], (j - 1) * basis.shape[1], (j + 1) * orders - 1
+        for v in range(count):
+            store(basis, new + v, 1.0)
+        for v in range(count * (j > 0)):
+            store(basis, new + v, load(work.positions, v) * load(basis, last + v))
+        lower = 1.0 * (j == 0)
+        for d in range(orders):
+            previous = element(taylor, (j - 1) * orders + d) if j else 0.0
+            store_run(taylor, j * orders + d, at * previous + lower)
+            lower = previous
+        norm = peak = 0.0
         for _ in range(MOST_SWEEPS):
-            removed = norm = 0.0
+            removed, norm, peak = sweep(basis, j, work.weights, count, work.overlaps)
             for k in range(j):
-                old, overlap = samples[_BASIS + k], 0.0
-                for i in range(count):
-                    overlap += w[i] * new[i] * old[i]
-                for i in range(count):
-                    new[i] -= overlap * old[i]
-                for d in range(deriv + 1):
-                    taylor[j, d] -= overlap * taylor[k, d]
-                removed += abs(overlap)
-            for i in range(count):
-                norm += w[i] * new[i] * new[i]
-            if is_settled(removed, norm, taylor[j, deriv]):
+                for d in range(orders):
+                    part = load(work.overlaps, k) * element(taylor, k * orders + d)
+                    store_run(taylor, j * orders + d, element(taylor, j * orders + d) - part)
+            if is_settled(removed, norm, element(taylor, wanted)):
                 break
-        if not norm > 0:
-            return j - 1
-        is_narrow |= j > 0 and norm < (NARROW * resolution) ** 2
-        if is_narrow:
-            largest = before = 0.0
-            for i in range(count):
-                largest, before = max(largest, abs(new[i])), max(before, abs(last[i]))
-            if largest < resolution * before:
-                return j - 1
+        is_narrow |= (j > 0) & (np.sqrt(norm) < NARROW * resolution)
+        if not norm > 0 or is_narrow & (peak < resolution * before):
+            return j - 1, noise
         scale = 1.0 / np.sqrt(norm)
-        for d in range(deriv + 1):
-            taylor[j, d] *= scale
-        share = taylor[j, deriv]
-        for i in range(count):
-            new[i] *= scale
-            row[i] = (row[i] if j else 0.0) + w[i] * new[i] * share
-    return degree
+        for place in range(j * orders, wanted + 1):
+            store_run(taylor, place, element(taylor, place) * scale)
+        noise = add_to_row(basis, j, work.weights, count, scale, element(taylor, wanted), work.row)
+        before = peak * scale
+    return degree, noise
 
 
-@inner
+@inline
 def _qr_row(
     windows: Windows,
     j: int,
@@ -138,51 +136,53 @@ def _qr_row(
     terms : those of the target's tile, listed without proxy points.
     base : where the series starts in the flat arrays of `series`.
     """
-    position, weight = work.samples[_POSITION], work.samples[_WEIGHT]
-    own = below = total = 0.0
-    used = distinct = heaviest = 0
-    for term in range(work.listed[0]):
-        kernel, row = element(terms.weights, term * LANES + j % LANES), terms.rows[term]
+    start, stop = load(windows.start, j), load(windows.stop, j)
+    own_start, own_stop = load(windows.own_start, j), load(windows.own_stop, j)
+    own = below = total = largest = centre = 0.0
+    used, distinct, last = 0, 0, np.nan
+    for term in range(load(work.listed, 0)):
+        kernel, row = element(terms.weights, term * LANES + j % LANES), load(terms.rows, term)
         at = base + row * series.lanes
-        if not abs(element(series.values, at)) < np.inf:
-            continue
-        own += windows.own_start[j] <= row < windows.own_stop[j]
-        if kernel > 0 and windows.start[j] <= row < windows.stop[j]:
-            total += 1
-            below += row < windows.own_start[j]
-            product = kernel * element(series.weights, at)
-            if product > 0:
-                work.picked[used], position[used], weight[used] = term, x[row], product
-                distinct += used == 0 or position[used - 1] != x[row]
-                heaviest = used if product > weight[heaviest] else heaviest
-                used += 1
-    limit = noise_allowed(windows.wanted[j] > 0, own, below, total, windows.needed[j], rules)
-    if not limit > 0 or (rules.deriv and distinct <= rules.deriv):
-        return False, 0
-    if not used:
-        return True, 0
-    # Centring on the heaviest sample keeps light ones from being lost in its rounding.
-    centre, largest = position[heaviest], weight[heaviest]
-    scale = max(position[used - 1] - centre, centre - position[0]) if distinct > 1 else 1.0
-    for i in range(used):
-        position[i] = (position[i] - centre) / scale
-        weight[i] /= largest
+        valid = abs(element(series.values, at)) < np.inf
+        own += valid & (own_start <= row) & (row < own_stop)
+        if valid & (kernel > 0) & (start <= row) & (row < stop):
+            total, below = total + 1, below + (row < own_start)
+            weight, position = kernel * element(series.weights, at), load(x, row)
+            if weight > 0:
+                store(work.picked, used, term)
+                store_run(work.positions, used, position)
+                store_run(work.weights, used, weight)
+                # Centring on the heaviest sample keeps light ones from being lost in its rounding.
+                centre = where(weight > largest, position, centre)
+                largest = where(weight > largest, weight, largest)
+                used, distinct, last = used + 1, distinct + (position != last), position
+    wanted, needed = load(windows.wanted, j) > 0, load(windows.needed, j)
+    limit = noise_allowed(wanted, own, below, total, needed, rules)
+    has_value = (limit > 0) & ((rules.deriv == 0) | (distinct > rules.deriv))
+    if not has_value & (used > 0):
+        return has_value, 0
+    for spare in range(used, -(-used // LANES) * LANES):
+        store_run(work.positions, spare, centre)
+        store_run(work.weights, spare, 0.0)
+    scale = where(distinct > 1, max(last - centre, centre - element(work.positions, 0)), 1.0)
+    for v in range(-(-used // LANES)):
+        store(work.positions, v, (load(work.positions, v) - centre) / scale)
+        store(work.weights, v, load(work.weights, v) / largest)
+    target, resolution = load(windows.target, j) - centre, load(windows.resolution, j)
     degree = min(rules.degree, distinct - 1)
-    at, resolution = (windows.target[j] - centre) / scale, windows.resolution[j] / scale
-    degree = _orthonormal_fit(used, at, degree, resolution, work)
+    degree, noise = _orthonormal_fit(used, target / scale, degree, resolution / scale, work)
     if degree < rules.deriv:
         return False, 0
-    if limit <= NOISE_LIMIT:
-        share = share_of_fit(work.samples[_ROW], used, limit) if degree == rules.degree else 0.0
-        if share < 1:
-            used = _blend_with_line(windows, j, x, terms, series, base, used, share, work)
+    share = share_of_fit(noise, limit) * (degree == rules.degree)
+    if (limit <= NOISE_LIMIT) & (share < 1):
+        used = _blend_with_line(windows, j, x, terms, series, base, used, share, work)
     for order in range(1, rules.deriv + 1):
-        for i in range(used):
-            work.samples[_ROW, i] *= order / (scale * rules.unit)
+        for v in range(-(-used // LANES)):
+            store(work.row, v, load(work.row, v) * (order / (scale * rules.unit)))
     return True, used
 
 
-@inner
+@inline
 def _blend_with_line(
     windows: Windows,
     j: int,
@@ -195,20 +195,20 @@ def _blend_with_line(
     work: Workspace,
 ) -> int:
     """Blend the row of L in `work`; return its new length. The arguments are `_qr_row`'s."""
-    offset, weight, row = work.samples[_POSITION], work.samples[_WEIGHT], work.samples[_ROW]
-    if windows.outer_stop[j] - windows.outer_start[j] > windows.stop[j] - windows.start[j]:
-        for term in range(work.listed[0]):
-            sample = terms.rows[term]
-            outside = not windows.start[j] <= sample < windows.stop[j]
-            if outside and windows.outer_start[j] <= sample < windows.outer_stop[j]:
-                work.picked[used], row[used] = term, 0.0
-                used += element(series.weights, base + sample * series.lanes) > 0
+    start, stop = load(windows.start, j), load(windows.stop, j)
+    first, last = load(windows.outer_start, j), load(windows.outer_stop, j)
+    for term in range(load(work.listed, 0) * (last - first > stop - start)):
+        sample = load(terms.rows, term)
+        if (first <= sample) & (sample < start) | (stop <= sample) & (sample < last):
+            store(work.picked, used, term)
+            store_run(work.row, used, 0.0)
+            used += element(series.weights, base + sample * series.lanes) > 0
     for i in range(used):
-        sample = terms.rows[work.picked[i]]
-        offset[i] = x[sample] - windows.target[j]
-        weight[i] = element(series.weights, base + sample * series.lanes)
-    interpolate_on_line(offset, weight, used, offset)
-    blend(row, offset, used, share)
+        sample = load(terms.rows, load(work.picked, i))
+        store_run(work.positions, i, load(x, sample) - load(windows.target, j))
+        store_run(work.weights, i, element(series.weights, base + sample * series.lanes))
+    interpolate_on_line(work.positions, work.weights, used, work.positions)
+    blend(work.row, work.positions, used, share)
     return used
 
 
@@ -241,6 +241,8 @@ def weigh_failed(
 ) -> tuple[int, int, bool, int]:
     """Find the row of L for `failed[k]`; see `weight_of`. Call this for k = 0, 1, ... in turn.
 
+    Its loops are short, so its callers should `keep_small`.
+
     failed : flat places in a result of shape (vectors of series, height, `series.lanes`).
 
     Returns the target, where its series starts in the flat arrays of `series`, whether it gets a
@@ -254,10 +256,10 @@ def weigh_failed(
     return j, base, has_value, used
 
 
-@inner
+@inline
 def weight_of(work: Workspace, i: int) -> float:
     """The weight that `weigh_failed` gave to term `work.picked[i]`."""
-    return work.samples[_ROW, i]
+    return element(work.row, i)
 
 
 def refit_by_qr(
@@ -277,7 +279,7 @@ def refit_by_qr(
     for run in short_runs(failed, windows, rules):
         _refit(failed[run], height, windows, tree, terms, series, rules, work, out, weightless[run])
     if weightless.any():
-        space = work.samples[_ROW]
+        space = work.row.reshape(-1)
         _take_medians(failed[weightless], height, windows, series, space, out.reshape(-1))
 
 
@@ -298,6 +300,7 @@ def _refit(
 
     weightless : like `failed`, receives whether a value is due but no sample has weight.
     """
+    keep_small()
     for k in range(len(failed)):
         _, base, has_value, used = weigh_failed(
             failed, k, height, windows, tree, terms, series, rules, work
@@ -323,6 +326,7 @@ def _take_medians(
 
     valid : (width,), space for those samples.
     """
+    keep_small()
     for place in places:
         j, base = _locate(place, height, series)
         count = 0

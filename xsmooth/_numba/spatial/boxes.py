@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..simd import LANES, bits, compiled, element, load, splat, store, where
+from ..simd import LANES, bits, compiled, element, keep_small, load, splat, store, where
 
 # The points in a smallest box. A window gets all of them or none.
 _RUN = 8
@@ -72,6 +72,7 @@ def _search(
     starts : (tiles + 1,), receives where each tile's boxes start in `found`.
     found : 1-D, receives as many of them as it has room for.
     """
+    keep_small()
     width, smallest, count = low.shape[1], len(low) // 2, 0
     for tile in range(len(tiles)):
         base, box = tile * (width + 1), 1

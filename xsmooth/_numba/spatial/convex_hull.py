@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from ..simd import compiled, element, inner, store_run
+from ..simd import compiled, element, inline, inner, keep_small, store_run
 
 #: Distances to a hull below this, in units of the samples' spread, are rounding.
 ROUNDING = 1e-10
@@ -44,6 +44,7 @@ def _test_facets(facets: np.ndarray, targets: np.ndarray, slack: float, inside: 
     targets : (targets, dimensions).
     inside : (targets,) bool, updated.
     """
+    keep_small()
     for i in range(len(targets)):
         for facet in range(len(facets) if inside[i] else 0):
             if _dot(targets[i], facets[facet]) + facets[facet, -1] > slack:
@@ -56,16 +57,16 @@ def hull_workspace(dimensions: int) -> np.ndarray:
     return np.empty((3 * dimensions + 9, dimensions + 2))
 
 
-@inner
+@inline
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    """The product of a 1-D array with as many leading elements of another."""
+    """The product of a contiguous array with as many leading elements of another."""
     total = 0.0
     for axis in range(len(first)):
-        total += first[axis] * second[axis]
+        total += element(first, axis) * element(second, axis)
     return total
 
 
-@inner
+@inline
 def _affine_nearest(corners: np.ndarray, size: int, dimensions: int, work: np.ndarray) -> bool:
     """Find the point of the corners' affine hull nearest the origin; False if they are degenerate.
 
@@ -106,6 +107,7 @@ def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarra
     points : (at least `count`, dimensions), of about unit size; the first `count` span the hull.
     work : from `hull_workspace`. Row 0 receives the hull's nearest point.
     """
+    keep_small()
     dimensions = points.shape[1]
     nearest, shares, corners = work[0, :dimensions], work[1], work[2:]
     rest = work[dimensions + 4 :]
@@ -131,7 +133,9 @@ def hull_distance(points: np.ndarray, count: int, enough: float, work: np.ndarra
             for axis in range(dimensions):
                 corners[dropped, axis] = corners[size, axis]
         for axis in range(dimensions):
-            nearest[axis] = _dot(shares[:size], corners[:, axis])
+            nearest[axis] = 0.0
+            for k in range(size):
+                nearest[axis] += shares[k] * corners[k, axis]
         distance, lowest = np.sqrt(_dot(nearest, nearest)), np.inf
         if distance <= ROUNDING or size > dimensions:
             return 0.0
@@ -176,6 +180,7 @@ def count_enclosing(
     counts : (targets,) int, receives the number of samples.
     enclosed : (targets,) bool, receives whether their hull holds the target.
     """
+    keep_small()
     for target in range(len(offsets)):
         points, distance = offsets[target], np.inf
         for k in range(len(points)):

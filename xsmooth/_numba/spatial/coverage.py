@@ -12,7 +12,7 @@ from ..simd import (
     compiled,
     element,
     inline,
-    inner,
+    keep_small,
     load,
     load_run,
     splat,
@@ -85,7 +85,7 @@ def _image_weight(stencil: Stencil, row: int, term: int, image: int, point: np.n
     return element(stencil.weights, pair) * tap
 
 
-@inner
+@inline
 def list_valid_samples(
     stencil: Stencil, valid: np.ndarray, row: int, x: int, most: int, window: WindowSamples
 ) -> int:
@@ -107,7 +107,7 @@ def list_valid_samples(
     return size
 
 
-@inner
+@inline
 def _in_every_orthant(
     stencil: Stencil, valid: np.ndarray, row: int, x: int, lanes: int, point: np.ndarray
 ) -> int:
@@ -182,8 +182,12 @@ def set_leverage_limits(
     """
     filled = np.empty((len(stencil.own), stencil.columns // LANES), np.int64)
     _limit_by_count(stencil.own, mask, rules, totals, heaviest, limit, snap, references, filled)
-    if (snap or rules.enclose) and filled.any():  # Apart, so that only filling compiles the hulls.
-        _examine_filled(stencil, mask, rules.enclose, filled, window, limit, snap, references)
+    if (snap or rules.enclose) and filled.any():  # Apart, so that only filling compiles these.
+        doubtful = filled * rules.enclose
+        if rules.enclose:
+            _clear_surrounded(stencil, mask.valid, doubtful, window.offsets[0])
+        if snap or doubtful.any():
+            _examine_filled(stencil, mask, filled * snap, doubtful, window, limit, references)
 
 
 @compiled
@@ -223,35 +227,50 @@ def _limit_by_count(
 
 
 @compiled
+def _clear_surrounded(
+    stencil: Stencil, valid: np.ndarray, doubtful: np.ndarray, point: np.ndarray
+) -> None:
+    """Clear the bits of the targets that pass `_in_every_orthant`.
+
+    doubtful : (rows of targets, vectors in a row), a bit for each target.
+    """
+    keep_small()
+    for at in range(doubtful.size):
+        lanes = element(doubtful, at)
+        if lanes:
+            row, v = divmod(at, doubtful.shape[1])
+            passed = _in_every_orthant(stencil, valid, row, v * LANES, lanes, point)
+            store_run(doubtful, at, lanes ^ passed)
+
+
+@compiled
 def _examine_filled(
     stencil: Stencil,
     mask: SampleMask,
-    enclose: bool,
-    filled: np.ndarray,
+    unreferenced: np.ndarray,
+    doubtful: np.ndarray,
     window: WindowSamples,
     limit: np.ndarray,
-    snap: bool,
     references: np.ndarray,
 ) -> None:
-    """Correct what `_limit_by_count` left for the targets in gaps, from their windows' samples."""
-    for row in range(len(filled)):
-        for v in range(filled.shape[1]):
-            at, x, lanes = row * filled.shape[1] + v, v * LANES, filled[row, v]
-            doubtful = lanes * enclose
-            if doubtful:
-                doubtful ^= _in_every_orthant(
-                    stencil, mask.valid, row, x, doubtful, window.offsets[0]
-                )
-            listed = lanes if snap else doubtful
-            for lane in range(LANES if listed else 0):
-                if not listed >> lane & 1:
-                    continue
-                most = len(window.places) if doubtful >> lane & 1 else 1
-                size = list_valid_samples(stencil, mask.valid, row, x + lane, most, window)
-                if snap and size:
-                    store(references, at * LANES + lane, window.places[0])
-                absent = not size
-                if size and most > 1:
-                    absent = not in_hull(window.offsets, size, mask.tolerance[row], window.hull)
-                if absent:
-                    store_run(limit, at * LANES + lane, 0.0)
+    """Correct what `_limit_by_count` left for the targets in gaps, from their windows' samples.
+
+    unreferenced, doubtful : (rows of targets, vectors in a row), a bit for each target that needs
+        one of the `references`, and for each that its samples may not enclose.
+    """
+    keep_small()
+    for at in range(doubtful.size):
+        wanted, tested = element(unreferenced, at), element(doubtful, at)
+        for lane in range(LANES if wanted | tested else 0):
+            if not (wanted | tested) >> lane & 1:
+                continue
+            row, x = divmod(at * LANES + lane, stencil.columns)
+            most = where(tested >> lane & 1 > 0, len(window.places), 1)
+            size = list_valid_samples(stencil, mask.valid, row, x, most, window)
+            absent = size == 0
+            if wanted and size:
+                store(references, at * LANES + lane, load(window.places, 0))
+            if size and most > 1:
+                absent = not in_hull(window.offsets, size, load(mask.tolerance, row), window.hull)
+            if absent:
+                store_run(limit, at * LANES + lane, 0.0)

@@ -23,10 +23,10 @@ from .grid_tiles import (
     tabulate_axis,
 )
 from .lattice import ABSENT
+from .map_batch import MapBatch
 from .moment_solver import MomentSolver, SeriesGroup, group_series
 from .panels import WEIGHT_SCALE, write_estimates
 from .polynomial import Polynomial
-from .target_block import MapBatch
 from .tuning import (
     FEWEST_GRID_STEPS,
     LONGEST_PATCH_SIDE,

@@ -1,31 +1,35 @@
-"""The QR fallback: fits that moments cannot settle. Thin windows and noisy fills end up here."""
+"""The row of L of a listed window, by repeated Gram-Schmidt, with the rules for thin windows.
 
-from typing import Any, NamedTuple
+Terms that the samples leave undetermined are dropped, as long as the result does not depend on
+them. The degree stops before the first term on which it does.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.options import NARROW, NOISE_LIMIT
-from ..axis.qr import MOST_SWEEPS, is_settled
-from ..axis.windows import Rules
-from ..filling import (
-    blend,
-    interpolate_by_entropy,
-    interpolate_on_line,
-    project_on_line,
-    share_of_fit,
+from ..._model.options import NARROW
+from ..filling import share_of_fit
+from ..linalg.gram_schmidt import MOST_SWEEPS, add_to_row, is_settled, sweep
+from ..simd import (
+    LANES,
+    compiled,
+    element,
+    inline,
+    keep_small,
+    largest,
+    load,
+    load_lanes,
+    splat,
+    store,
+    store_run,
+    vectors,
+    where,
 )
-from ..simd import compiled, element, inline, inner, reassociating
 from .convex_hull import ROUNDING
-from .coverage import SampleMask, WindowSamples, list_valid_samples
-from .lattice import ABSENT
-from .stencil import Stencil
+from .polynomial import Derivative, Polynomial
+from .window_lists import WindowLists
 
-#: What to make of a row of L: its product with the data, that of its square, its own sample's
-#: entry, or the row itself.
-ESTIMATE, SQUARES, LEVERAGE, ROWS = range(4)
-# The rows of a window's workspace: kernel times weight, the row of L, that row at the degree on
-# trial, and from there on the orthonormal polynomials.
-_WEIGHT, _ROW, _TRIAL, _BASIS = range(4)
 # A term that the samples leave undetermined may add this many times its error to the result.
 _LEEWAY = 10.0
 # Across a thin window, a slope is refused if it would carry this many times the noise of one sample
@@ -33,346 +37,244 @@ _LEEWAY = 10.0
 _NOISIEST_SLOPE = 20.0
 
 
-class Terms(NamedTuple):
-    """The polynomial, and what is wanted of it."""
+class Rows(NamedTuple):
+    """The rows of L of some `WindowLists`."""
 
-    #: (terms, variables), the monomials, lowest degree first.
+    #: (samples,), per reach for a derivative.
+    entries: np.ndarray
+    #: (targets,): the degree that each has, and the share that it would have in a filled value.
+    degrees: np.ndarray
+    shares: np.ndarray
+
+
+class _Terms(NamedTuple):
+    """As in `Polynomial`, for its own terms alone, and the orders of the `Derivative`."""
+
     exponents: np.ndarray
-    #: (terms,), the monomial that each is one offset times.
     parents: np.ndarray
-    #: (variables,), of the derivative.
     orders: np.ndarray
 
 
-@reassociating
-def _multivariate_weights(
-    offsets: np.ndarray,
-    size: int,
-    terms: Terms,
-    resolution: np.ndarray,
-    position_error: float,
-    samples: np.ndarray,
-    work: np.ndarray,
-) -> int:
-    """Find one window's row of L, by repeated Gram-Schmidt; return the degree that it has.
-
-    Terms that the samples leave undetermined are dropped, as long as the result does not depend
-    on them. The degree stops before the first term on which it does.
-
-    offsets : (at least `size`, variables), contiguous, in reaches, good to `position_error`.
-    resolution : (variables,), in reaches: samples that spread less than this count as tied.
-    samples : (`_BASIS` + terms, at least `size`); row `_WEIGHT` is given, and `_ROW` is the result.
-    work : (5, terms + variables) or larger, scratch: the centre; 1 / spread; and for each
-        orthonormal polynomial its wanted derivative at the target, then its largest value and its
-        norm, in reaches, before it was normalised.
-    """
-    w, row, trial = samples[_WEIGHT], samples[_ROW], samples[_TRIAL]
-    centre, inverse, functional, peaks, norms = work[0], work[1], work[2], work[3], work[4]
-    exponents, parents, orders = terms
-    # Centring on the heaviest sample keeps light ones from being lost in its rounding.
-    heaviest, narrowest, unit, longest = 0, np.inf, 1.0, 0.0
-    for i in range(size):
-        trial[i], heaviest = 0.0, i if w[i] > w[heaviest] else heaviest
-    for axis in range(len(orders)):
-        centre[axis], spread = offsets[heaviest, axis], 0.0
-        for i in range(size):
-            spread = max(spread, abs(offsets[i, axis] - centre[axis]))
-        is_flat = spread <= 1e-13 * abs(centre[axis]) + position_error + 1e-300
-        inverse[axis] = 1.0 if is_flat else 1 / spread
-        narrowest, unit = min(narrowest, 1 / inverse[axis]), unit * inverse[axis] ** orders[axis]
-        longest = max(longest, spread / resolution[axis]) if resolution[axis] else longest
-    negligible = ROUNDING + position_error / narrowest
-    degree, is_narrow, is_thin = 0, False, False
-    for j in range(len(exponents)):
-        new, value, length, least = samples[_BASIS + j], 1.0, 1.0, 0.0
-        for i in range(size):
-            new[i] = 1.0
-        for axis in range(len(orders)):
-            for power in range(exponents[j, axis], 0, -1):
-                for i in range(size):
-                    offset = element(offsets, i * len(orders) + axis)
-                    new[i] *= (offset - centre[axis]) * inverse[axis]
-                differentiated = power > exponents[j, axis] - orders[axis]
-                value *= inverse[axis] * (power if differentiated else -centre[axis])
-                length, least = length / inverse[axis], resolution[axis]
-            value *= exponents[j, axis] >= orders[axis]
-        norm = largest = 0.0
-        for sweep in range(MOST_SWEEPS):
-            removed = norm = largest = 0.0
-            for k in range(j):
-                old, overlap = samples[_BASIS + k], 0.0
-                for i in range(size):
-                    overlap += w[i] * new[i] * old[i]
-                for i in range(size):
-                    new[i] -= overlap * old[i]
-                value, removed = value - overlap * functional[k], removed + abs(overlap)
-            for i in range(size):
-                norm, largest = norm + w[i] * new[i] * new[i], max(largest, abs(new[i]))
-            if largest <= negligible:
-                break
-            if sweep == 1 and norm < negligible**2 * w[heaviest]:
-                # Heavy samples on a line leave only rounding, which would drown the light ones.
-                for i in range(size):
-                    new[i] *= abs(new[i]) > negligible
-            elif is_settled(removed, norm, value / unit) and (sweep or norm > 1e-8 * w[heaviest]):
-                break
-        peaks[j], norms[j], parent = largest * length, np.sqrt(norm) * length, parents[j]
-        error, scale = negligible * unit, 1.0 / np.sqrt(norm)
-        is_narrow |= norms[j] < NARROW * least * norms[parent]
-        is_thin |= is_narrow and j <= len(orders)
-        tied = is_narrow and peaks[j] < least * peaks[parent]
-        if tied and largest > negligible:
-            error = least * peaks[parent] / length
-        if j and (tied or not (largest > negligible and norm > 0)):
-            if not abs(value) <= _LEEWAY * error:
-                break
-            peaks[j], norms[j], scale = peaks[parent], norms[parent], 0.0
-        functional[j] = value * scale
-        for i in range(size):
-            new[i] *= scale
-            trial[i] += w[i] * new[i] * functional[j]
-        # The powers of the last coordinate alone end each degree.
-        if not j or exponents[j, -1] == degree + 1:
-            degree += j > 0
-            for i in range(size):
-                row[i] = trial[i]
-    order, length, squares = 0, 0.0, 0.0
-    for axis in range(len(orders)):
-        order, length = order + orders[axis], length + orders[axis] * resolution[axis] * longest
-    if is_thin and order == 1:
-        for i in range(size):
-            squares += (row[i] * length) ** 2
-    return 0 if squares > _NOISIEST_SLOPE**2 else degree
-
-
-@inner
-def _interpolate_in_window(
-    window: WindowSamples,
-    size: int,
-    mask: SampleMask,
-    row: int,
-    samples: np.ndarray,
-    work: np.ndarray,
-) -> None:
-    """Put the weights of the interpolant in row `_TRIAL` of `samples`, and spoil row `_WEIGHT`."""
-    weights, out = samples[_WEIGHT], samples[_TRIAL]
-    if project_on_line(window.offsets, size, ROUNDING + mask.position_error[row], out):
-        for i in range(size):
-            weights[i] = element(mask.weights, window.places[i])
-        interpolate_on_line(out, weights, size, out)
-    else:
-        interpolate_by_entropy(window.offsets, weights, size, out, work)
-
-
-class Corners(NamedTuple):
-    """The interpolants of some targets, as arrays of shape (targets, variables + 1)."""
-
-    samples: np.ndarray
-    weights: np.ndarray
-
-
-@inner
-def _shell_sort(keys: np.ndarray, carried: np.ndarray, size: int) -> None:
-    """Sort the first `size` of the 1-D `keys` in place, and move `carried` with them.
-
-    This compiles seconds faster than NumPy's sort.
-    """
-    gap = size
-    while gap > 1:
-        gap = max(gap * 5 // 11, 1)
-        for i in range(gap, size):
-            while i >= gap and keys[i - gap] > keys[i]:
-                keys[i - gap], keys[i] = keys[i], keys[i - gap]
-                carried[i - gap], carried[i] = carried[i], carried[i - gap]
-                i -= gap
-
-
-class Floats(NamedTuple):
-    """A 1-D array of either precision, as one type, so that the long loops compile only once."""
-
-    #: One of these is empty.
-    single: np.ndarray
-    double: np.ndarray
-
-    @classmethod
-    def of(cls, flat: np.ndarray, writeable: bool) -> "Floats":
-        kinds = np.float32, np.float64
-        both = cls(*(flat.view() if flat.dtype == kind else np.empty(0, kind) for kind in kinds))
-        assert len(both.single) + len(both.double) == len(flat)
-        both.single.flags.writeable = both.double.flags.writeable = writeable
-        return both
-
-
-@inline
-def _read(floats: Floats, at: int) -> float:
-    return floats.single[at] if len(floats.single) else floats.double[at]
-
-
-@inline
-def _write(floats: Floats, at: int, value: float) -> None:
-    if len(floats.single):
-        floats.single[at] = value
-    else:
-        floats.double[at] = value
-
-
-class Places(NamedTuple):
-    """Element (row, column) of a panel is `flat[base + rows[row] + columns[column]]`."""
-
-    #: 1-D, all series: an array, or `Floats` for `refit_multivariate`.
-    flat: Any
-    #: (series,), (rows,) and (columns,): flat offsets. Columns that do not exist are `ABSENT`.
-    bases: np.ndarray
-    rows: np.ndarray
-    columns: np.ndarray
-
-
-class Workspace(NamedTuple):
+class _Workspace(NamedTuple):
     """Space to fit one window."""
 
-    window: WindowSamples
-    #: (`_BASIS` + terms, room) and (5 + variables, terms + variables); see `_multivariate_weights`.
-    samples: np.ndarray
-    work: np.ndarray
-    #: (room,), where each sample is read.
-    sources: np.ndarray
+    #: Vectors of samples: their weights, the row of L so far, and (terms, vectors) for the basis.
+    weights: np.ndarray
+    row: np.ndarray
+    basis: np.ndarray
+    #: (variables,): the heaviest sample's offsets, and 1 over the spread of the others about them.
+    centre: np.ndarray
+    inverse: np.ndarray
+    #: (terms,), for each orthonormal polynomial: its overlap with the newest; its wanted derivative
+    #: at the target; and its largest value and its norm, in reaches, before it was normalised.
+    overlaps: np.ndarray
+    at_target: np.ndarray
+    peaks: np.ndarray
+    norms: np.ndarray
 
-    @classmethod
-    def of(cls, window: WindowSamples, terms: Terms) -> "Workspace":
-        count, variables = len(terms.exponents), len(terms.orders)
-        room = len(window.places) + variables + 1
-        work = np.empty((5 + variables, count + variables))
-        return cls(window, np.empty((_BASIS + count, room)), work, np.empty(room, np.int64))
+
+def fit_rows(
+    lists: WindowLists,
+    polynomial: Polynomial,
+    derivative: Derivative,
+    rows: np.ndarray,
+    position_error: np.ndarray,
+    noise_limit: float,
+) -> Rows:
+    """`rows` are those of the targets, in the `derivative` and in `SampleMask.position_error`."""
+    size, count = polynomial.size, len(rows)
+    terms = _Terms(polynomial.exponents[:size], polynomial.parents, derivative.orders)
+    longest = int(np.diff(lists.starts).max()) // LANES + 1
+    samples = vectors((2 + size) * longest).reshape(-1, longest, LANES)
+    numbers = np.empty((6, size + len(terms.orders)))
+    work = _Workspace(samples[0], samples[1], samples[2:], *numbers)
+    found = Rows(np.empty(len(lists.weights)), np.zeros(count, np.int64), np.ones(count))
+    _fit_rows(
+        lists.starts, lists.weights, lists.offsets, terms, derivative.resolution[rows],
+        position_error[rows], noise_limit, work, found,
+    )  # fmt: skip
+    return found
 
 
 @compiled
-def refit_multivariate(
-    failed: np.ndarray,
-    stencil: Stencil,
-    mask: SampleMask,
-    rules: Rules,
-    terms: Terms,
-    scales: np.ndarray,
+def _fit_rows(
+    starts: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    terms: _Terms,
     resolution: np.ndarray,
-    corners: Corners,
-    adaptive: bool,
-    measure: int,
-    length: int,
-    space: Workspace,
-    values: Places,
-    out: Places,
-    waiting: np.ndarray,
+    position_error: np.ndarray,
+    noise_limit: float,
+    work: _Workspace,
+    found: Rows,
 ) -> None:
-    """Fit some targets one window at a time, for all the series that share the mask.
+    """Fill `found`, for the windows that have samples.
 
-    failed : 1-D, the targets, each as `row * stencil.columns + column`.
-    scales : (rows of targets,), the factors from a derivative per reach to one per unit.
-    resolution : (rows of targets, variables), see `_multivariate_weights`.
-    corners : for each of `failed`, or for none.
-    adaptive : a window need not enclose its target, so cannot give the interpolant itself.
-    measure : `ESTIMATE` or one of those beside it; for `ROWS` each result is `length` numbers.
-    values, out : where the panel's samples are read, and the targets' results are written.
-    waiting : like `failed`, all False; marks those that were left out for want of `corners`.
+    starts, weights, offsets : those of `WindowLists`.
+    resolution : (targets, variables), in reaches: samples that spread less than this count as tied.
+    position_error : (targets,), in reaches.
     """
-    window, samples, work, sources = space
-    orders = terms.orders
-    weights, shares = samples[_WEIGHT], samples[_ROW]
-    for k, target in enumerate(failed):
-        row, x = divmod(target, stencil.columns)
-        size = list_valid_samples(stencil, mask.valid, row, x, len(window.places), window)
-        own, used = stencil.own[row] + x, 0
-        owned = element(mask.valid, own) > 0
-        for i in range(size):
-            place, coincides = window.places[i], True
-            for axis in range(len(orders)):
-                coincides &= window.offsets[i, axis] == 0
-            owned |= coincides
-            weight = window.kernel[i] * element(mask.weights, place)
-            if weight > 0:
-                window.places[used] = place
-                for axis in range(len(orders)):
-                    window.offsets[used, axis] = window.offsets[i, axis]
-            if weight > 0 or not used:  # Until one has weight, keep them all for the median.
-                line = place // stencil.width
-                at = used if weight > 0 else i
-                sources[at] = values.rows[line] + values.columns[place - line * stencil.width]
-                weights[at], used = weight, used + (weight > 0)
-        degree = 0
-        if used:
-            error = mask.position_error[row]
-            degree = _multivariate_weights(
-                window.offsets, used, terms, resolution[row], error, samples, work
-            )
-        if used and rules.degree and not owned and rules.noise_limit <= NOISE_LIMIT:
-            share = share_of_fit(shares, used, rules.noise_limit) if degree == rules.degree else 0.0
-            if share < 1 and not adaptive:
-                _interpolate_in_window(window, used, mask, row, samples, work)
-                blend(shares, samples[_TRIAL], used, share)
-            elif share < 1 and not len(corners.samples):
-                waiting[k] = True
-                continue
-            elif share < 1:
-                for i in range(used):
-                    samples[_TRIAL, i] = 0.0
-                for i in range(len(orders) + 1):
-                    sources[used] = corners.samples[k, i] + values.columns[x]
-                    shares[used], samples[_TRIAL, used] = 0.0, corners.weights[k, i]
-                    used += 1
-                blend(shares, samples[_TRIAL], used, share)
-        if measure == SQUARES:  # Periodic images of a sample have one entry of L between them.
-            _shell_sort(sources, shares, used)
-            for i in range(1, used):
-                if sources[i] == sources[i - 1]:
-                    shares[i], shares[i - 1] = shares[i] + shares[i - 1], 0.0
-        own_source = ABSENT
-        if element(mask.valid, own) > 0:
-            own_source = values.rows[own // stencil.width] + values.columns[own % stencil.width]
-        for series in range(len(values.bases)):
-            base, to = values.bases[series], out.bases[series] + out.rows[row] + out.columns[x]
-            total, low, high = 0.0 if used and degree >= rules.deriv else np.nan, np.inf, -np.inf
-            if measure == ROWS:
-                for i in range(length):
-                    _write(out.flat, to + i, total)
-            for i in range(used):
-                share, value = shares[i] * scales[row], _read(values.flat, base + sources[i])
-                low, high = min(low, value), max(high, value)
-                if measure == ROWS:
-                    at = to + sources[i] % length
-                    _write(out.flat, at, _read(out.flat, at) + share)
-                elif measure == LEVERAGE:
-                    total += share * (sources[i] == own_source)
-                else:
-                    total += share * value * (share if measure == SQUARES else 1.0)
-            if measure == ESTIMATE and size and not rules.deriv:
-                if not used:  # Robustness has rejected the whole window: take its median.
-                    for i in range(size):
-                        shares[i] = _read(values.flat, base + sources[i])
-                    _shell_sort(shares, weights, size)
-                    total = shares[(size - 1) // 2] / 2 + shares[size // 2] / 2
-                elif not degree:  # Rounding must not take a mean out of its samples' range.
-                    total = min(max(total, low), high)
-            if measure != ROWS:
-                _write(out.flat, to, total)
+    keep_small()
+    for k in range(len(position_error)):
+        first = heaviest = load(starts, k)
+        count, error = (load(starts, k + 1) - first) // LANES, load(position_error, k)
+        if not count:
+            continue
+        for i in range(first, first + count * LANES):
+            store_run(work.weights, i - first, load(weights, i))
+            heaviest = where(load(weights, i) > load(weights, heaviest), i, heaviest)
+        narrowest, unit, extent, order = _find_frame(
+            offsets, first, count, heaviest, terms.orders, resolution[k], error, work
+        )
+        degree, noise, is_thin = _fit_row(
+            offsets, first, count, terms, resolution[k], ROUNDING + error / narrowest, unit,
+            load(weights, heaviest), work, found.entries,
+        )  # fmt: skip
+        is_noisy = is_thin & (order == 1) & (np.sqrt(noise) * extent > _NOISIEST_SLOPE)
+        store(found.degrees, k, where(is_noisy, 0, degree))
+        store(found.shares, k, share_of_fit(noise, noise_limit))
 
 
-@compiled
-def list_windows(
-    targets: np.ndarray,
-    stencil: Stencil,
-    mask: SampleMask,
-    window: WindowSamples,
-    values: Places,
-    sources: np.ndarray,
-    kernel: np.ndarray,
-) -> None:
-    """List the valid samples of some `targets`, which are numbered as for `refit_multivariate`.
+@inline
+def _find_frame(
+    offsets: np.ndarray,
+    first: int,
+    count: int,
+    heaviest: int,
+    orders: np.ndarray,
+    resolution: np.ndarray,
+    position_error: float,
+    work: _Workspace,
+) -> tuple[float, float, float, int]:
+    """Centre on the `heaviest` sample, which keeps light ones from being lost in its rounding.
 
-    sources, kernel : (targets, room), all 0; receive each sample's offset from the base of
-        `values`, and its kernel weight.
+    Returns the least spread, the size of a derivative per spread, the window's length as measured
+    along the derivative, and its order. The window has `count` vectors of samples from `first` on.
     """
-    for k, target in enumerate(targets):
-        row, x = divmod(target, stencil.columns)
-        for i in range(list_valid_samples(stencil, mask.valid, row, x, len(window.places), window)):
-            line, column = divmod(window.places[i], stencil.width)
-            sources[k, i] = values.rows[line] + values.columns[column]
-            kernel[k, i] = window.kernel[i]
+    narrowest, unit, longest, resolved, order = np.inf, 1.0, 0.0, 0.0, 0
+    for axis in range(len(orders)):
+        line, least = axis * offsets.shape[1], load(resolution, axis)
+        centre, farthest = element(offsets, line + heaviest), splat(work.row, 0.0)
+        for v in range(count):
+            distance = abs(load_lanes(offsets, line + first + v * LANES) - centre)
+            farthest = where(distance > farthest, distance, farthest)
+        spread = largest(farthest)
+        longest = where(
+            spread / least > longest, where(least > 0, spread / least, longest), longest
+        )
+        spread = where(spread <= 1e-13 * abs(centre) + position_error + 1e-300, 1.0, spread)
+        store(work.centre, axis, centre)
+        store(work.inverse, axis, 1 / spread)
+        narrowest = where(spread < narrowest, spread, narrowest)
+        for _ in range(load(orders, axis)):
+            unit, resolved, order = unit / spread, resolved + least, order + 1
+    return narrowest, unit, resolved * longest, order
+
+
+@inline
+def _form_monomial(
+    offsets: np.ndarray,
+    first: int,
+    count: int,
+    terms: _Terms,
+    j: int,
+    resolution: np.ndarray,
+    work: _Workspace,
+) -> tuple[float, float, float]:
+    """Put term `j` in the basis, in the window's frame.
+
+    Returns its wanted derivative at the target, its factor to reaches, and the resolution of its
+    last variable.
+    """
+    new, value, length, least = j * work.basis.shape[1], 1.0, 1.0, 0.0
+    for v in range(count):
+        store(work.basis, new + v, 1.0)
+    for axis in range(len(terms.orders)):
+        exponent, order = element(terms.exponents, j * len(terms.orders) + axis), terms.orders[axis]
+        centre, inverse = load(work.centre, axis), load(work.inverse, axis)
+        for power in range(1, exponent + 1):
+            for v in range(count):
+                offset = load_lanes(offsets, axis * offsets.shape[1] + first + v * LANES)
+                store(
+                    work.basis, new + v, load(work.basis, new + v) * ((offset - centre) * inverse)
+                )
+            value *= inverse * where(power > exponent - order, float(power), -centre)
+            length, least = length / inverse, load(resolution, axis)
+        value *= exponent >= order
+    return value, length, least
+
+
+@inline
+def _orthogonalise(
+    j: int,
+    count: int,
+    value: float,
+    negligible: float,
+    unit: float,
+    weight: float,
+    work: _Workspace,
+) -> tuple[float, float, float]:
+    """Sweep polynomial `j` until it settles. `weight` is the heaviest sample's.
+
+    Returns what is left of its `value` at the target, its squared norm, and its largest value.
+    """
+    norm = peak = 0.0
+    for turn in range(MOST_SWEEPS):
+        removed, norm, peak = sweep(work.basis, j, work.weights, count, work.overlaps)
+        for k in range(j):
+            value -= load(work.overlaps, k) * load(work.at_target, k)
+        if peak <= negligible:
+            break
+        if (turn == 1) & (norm < negligible * negligible * weight):
+            # Heavy samples on a line leave only rounding, which would drown the light ones.
+            for v in range(j * work.basis.shape[1], j * work.basis.shape[1] + count):
+                values = load(work.basis, v)
+                store(work.basis, v, where(abs(values) > negligible, values, 0.0))
+        elif is_settled(removed, norm, value / unit) & ((turn > 0) | (norm > 1e-8 * weight)):
+            break
+    return value, norm, peak
+
+
+@inline
+def _fit_row(
+    offsets: np.ndarray,
+    first: int,
+    count: int,
+    terms: _Terms,
+    resolution: np.ndarray,
+    negligible: float,
+    unit: float,
+    weight: float,
+    work: _Workspace,
+    entries: np.ndarray,
+) -> tuple[int, float, bool]:
+    """Write one window's `entries` of L; return its degree, its noise, and whether it is thin.
+
+    negligible : a polynomial in the window's frame that stays below this is only rounding.
+    """
+    variables, degree, noise, is_narrow, is_thin = len(terms.orders), 0, 0.0, False, False
+    for j in range(len(terms.parents)):
+        value, length, least = _form_monomial(offsets, first, count, terms, j, resolution, work)
+        value, norm, peak = _orthogonalise(j, count, value, negligible, unit, weight, work)
+        parent, scale = load(terms.parents, j), 1.0 / np.sqrt(norm)
+        store(work.peaks, j, peak * length)
+        store(work.norms, j, np.sqrt(norm) * length)
+        is_narrow |= load(work.norms, j) < NARROW * least * load(work.norms, parent)
+        is_thin |= is_narrow & (j <= variables)
+        smallest_peak = least * load(work.peaks, parent)
+        tied = is_narrow & (peak * length < smallest_peak)
+        if j and (tied or not (peak > negligible) & (norm > 0)):
+            error = where(tied & (peak > negligible), smallest_peak / length, negligible * unit)
+            if not abs(value) <= _LEEWAY * error:
+                break
+            store(work.peaks, j, load(work.peaks, parent))
+            store(work.norms, j, load(work.norms, parent))
+            scale = 0.0
+        store(work.at_target, j, value * scale)
+        squares = add_to_row(work.basis, j, work.weights, count, scale, value * scale, work.row)
+        # The powers of the last coordinate alone end each degree.
+        if not j or element(terms.exponents, (j + 1) * variables - 1) == degree + 1:
+            degree, noise = degree + (j > 0), squares
+            for v in range(count):
+                store_run(entries, first + v * LANES, load(work.row, v))
+    return degree, noise, is_thin

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, compass
-from ..simd import LANES, compiled
+from ..simd import LANES, compiled, element, keep_small, store_run
 from .convex_hull import ROUNDING, count_enclosing, hull_workspace, inside_hull
 from .radius_query import SampleTree
 from .tuning import MOST_DISTANCES
@@ -68,7 +68,7 @@ def find_radii(
     if fit.window.enclosing or (space.sphere and len(space.coordinates) > 2):
         return _widen_until_found(tree, targets, count, fit.window.enclosing, threads)
     distances = _shared_neighbor_query(
-        tree.kdtree, tree.scaled(tree.place(targets)), count, threads
+        tree.kdtree, np.ascontiguousarray(tree.scaled(tree.place(targets))), count, threads
     )
     if space.sphere:
         distances = _chord_to_arc(distances / tree.stretch[0]) * tree.stretch[0]
@@ -108,16 +108,19 @@ def _square_distances(
 ) -> None:
     """The squared distances from each point to the samples that its tile's query found.
 
-    points, samples : (points, width) and (samples, width), scaled.
+    points, samples : (points, width) and (samples, width), scaled and contiguous.
     found : (tiles, asked), indices of `samples`.
     squares : (points, asked), receives the result.
     """
+    keep_small()
+    width, asked = points.shape[1], found.shape[1]
     for i in range(len(points)):
-        for j, sample in enumerate(found[i // LANES]):
-            total = 0.0
-            for axis in range(points.shape[1]):
-                total += (samples[sample, axis] - points[i, axis]) ** 2
-            squares[i, j] = total
+        for j in range(asked):
+            sample, total = element(found, i // LANES * asked + j), 0.0
+            for axis in range(width):
+                offset = element(samples, sample * width + axis) - element(points, i * width + axis)
+                total += offset * offset
+            store_run(squares, i * asked + j, total)
 
 
 def _chord_to_arc(chord: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from ..simd import (
     vectors,
 )
 from .lattice import ABSENT, Lattice
-from .target_block import MapBatch
+from .map_batch import MapBatch
 from .tuning import SMALLEST_FILTERED_MAP
 
 # Vectors that are summed at a time.

@@ -9,7 +9,7 @@ from ..._model.axis import rounding
 from ..._model.kernels import CUSTOM, GAUSSIAN, Kernel
 from ..._model.space import SpatialGeometry, compass, refuse_if_large
 from ..coasts.flooding import drop_unjoined
-from ..simd import LANES, compiled, vectors
+from ..simd import LANES, compiled, keep_small, vectors
 from .boxes import Boxes
 from .pairs import EDGE, EXISTS, INVERSE, LIMIT, NEAR, POINT, UNIFORM, Pairs, list_pairs
 from .tuning import LEAF_SIZE, QUERY_SPREAD
@@ -73,7 +73,7 @@ def spatial_order(points: np.ndarray) -> np.ndarray:
 
 
 class TargetWindows(NamedTuple):
-    """TargetWindows in spatial order."""
+    """The windows of some targets, which are in spatial order."""
 
     #: (targets, coordinates).
     table: np.ndarray
@@ -202,11 +202,13 @@ def _batch_queries(
     centres, radii : (targets,); their leading elements receive the target that each query is
         centred on, and its radius.
     """
+    keep_small()
     count = centre = 0
     for target in range(len(points)):
         square = 0.0
         for axis in range(points.shape[1]):
-            square += (points[target, axis] - points[centre, axis]) ** 2
+            offset = points[target, axis] - points[centre, axis]
+            square += offset * offset
         if not count or np.sqrt(square) > QUERY_SPREAD * reach[centre]:
             centre, square = target, 0.0
             centres[count], radii[count] = target, 0.0

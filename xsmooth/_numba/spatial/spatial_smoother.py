@@ -11,9 +11,8 @@ from ..._model.space import SpatialGeometry
 from ..batching import as_floats
 from ..sharing import as_rows, unbroadcast
 from ..smoother import Estimate, Smoother
-from .multivariate_qr import ESTIMATE, LEVERAGE, ROWS, SQUARES
+from .map_batch import ESTIMATE, LEVERAGE, ROWS, SQUARES, MapBatch
 from .separable import filter_axis, separable_axis
-from .target_block import MapBatch
 from .traversal import fit_map_batch
 
 # Below this many samples, starting threads costs more than they save.

@@ -6,7 +6,19 @@ import numpy as np
 
 from ..._model.kernels import Kernel
 from ..linalg.sparse import STRIP
-from ..simd import LANES, bits, compiled, element, inline, load, load_run, splat, store, vectors
+from ..simd import (
+    LANES,
+    bits,
+    compiled,
+    element,
+    inline,
+    keep_small,
+    load,
+    load_run,
+    splat,
+    store,
+    vectors,
+)
 from .lattice import ABSENT, Lattice
 from .pairs import Pairs
 
@@ -145,6 +157,7 @@ def _split_tiles(
     places, reflected : (pairs,), the places of each sample and of its mirror image.
     starts, terms : receive those of the `Stencil`; `terms` has room for (2 * pairs, 3).
     """
+    keep_small()
     count = 0
     for strip in range(len(starts) - 1):
         lane = strip % 2 * STRIP
@@ -264,7 +277,7 @@ def sum_windows(
     """Sum a panel over each window, with the weights of each of the tables' sums.
 
     wanted : (strips, vectors in a row of targets) bool; the others may be left unset.
-    lines : at least (STRIP, width) as vectors, scratch.
+    lines : (1, at least STRIP * width // LANES, LANES), scratch.
     out : (sums, vectors of targets, LANES), receives the sums; targets are in row-major order.
     """
     terms, weights, plan = stencil.terms, tables.weights, tables.plan

@@ -112,7 +112,7 @@ def sum_symmetric(
 ) -> None:
     """Sum a panel over every window, with the weights of each of the symmetric stencil's sums.
 
-    lines : (shifts padded to strips, width) as vectors, scratch.
+    lines : (1, shifts padded to strips * width // LANES, LANES), scratch.
     out : (sums, vectors of targets, LANES), receives the sums; targets are in row-major order.
     """
     terms, counts, weights, plan, taps = symmetric

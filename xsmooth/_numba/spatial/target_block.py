@@ -2,73 +2,24 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..._model.options import Fit
 from ..axis.windows import Rules
-from ..batching import stop_if_interrupted
 from ..coasts.joined_neighbors import keep_joined_corners
 from ..linalg.sparse import STRIP
-from ..medians import SORTED_SAMPLES, find_medians, write_median_rows, write_medians
 from ..simd import LANES, vectors
 from .coverage import SampleMask, WindowSamples, mark_wanted, set_leverage_limits
 from .delaunay import Triangulation
-from .lattice import ABSENT, Lattice
-from .multivariate_qr import (
-    ESTIMATE,
-    LEVERAGE,
-    ROWS,
-    SQUARES,
-    Corners,
-    Floats,
-    Places,
-    Terms,
-    Workspace,
-    list_windows,
-    refit_multivariate,
-)
+from .fallback import Corners, Fallback
+from .lattice import Lattice
+from .map_batch import ESTIMATE, LEVERAGE, SQUARES, MapBatch, Places
 from .panels import mark_valid, read_panel, write_estimates
 from .polynomial import Derivative, Polynomial
 from .radius_query import RadiusQuery, inverse_reach
 from .stencil import SUM, WeightTables, lay_stencil, sum_windows, tabulate
 from .symmetric_stencil import SymmetricStencil, find_symmetric_stencil, sum_symmetric
-
-
-@dataclass(frozen=True)
-class MapBatch:
-    """Series of samples, one to a row, and the rows that their results go in."""
-
-    #: (series, samples), contiguous.
-    values: np.ndarray
-    #: Rows of float64 weights, none above 1, and which of them each series has.
-    weights: np.ndarray | None
-    weight_rows: np.ndarray
-    #: A sample of weight zero is still valid.
-    robust: bool
-    #: (series, targets), or (series, targets * samples) for `ROWS`.
-    out: np.ndarray
-    measure: int = ESTIMATE
-    #: In the last robust pass, like `values`: each sample's weight, less twice that if it is kept.
-    #: A window's sum of these is positive if it was mostly rejected.
-    votes: np.ndarray | None = None
-
-
-def _locate(
-    array: np.ndarray,
-    series: np.ndarray,
-    alike: bool,
-    rows: np.ndarray,
-    columns: np.ndarray | None,
-    width: int,
-) -> Places:
-    """Without columns of their own, series that are not alike lie side by side."""
-    bases, padded = series * array.shape[1], np.full(width, ABSENT)
-    if columns is None:
-        columns, bases = (np.zeros(1, int), bases) if alike else (bases, np.zeros(1, int))
-    padded[: len(columns)] = columns
-    return Places(array.reshape(-1), bases, rows, padded)
 
 
 class TargetBlock:
@@ -88,11 +39,8 @@ class TargetBlock:
         space = lattice.space
         self.lattice, self.polynomial = lattice, polynomial
         self.rules, self.adaptive = Rules.of(fit), fit.window.adaptive
-        self.triangulate, self.targets, self.tree = (
-            triangulate,
-            query.targets.pick(part),
-            query.tree,
-        )
+        self.triangulate, self.tree = triangulate, query.tree
+        self.targets = query.targets.pick(part)
         inverse = inverse_reach(query.targets.reach[part], space.tolerance)
         self.tolerance = space.tolerance * inverse
         uneven = (one.tolerance / one.scale for one in space.coordinates if not one.step)
@@ -155,8 +103,7 @@ class TargetBlock:
         `by_qr` forms each row of L from its samples, and not from moments.
         """
         values = self._places(batch.values, series, alike)
-        length = batch.values.shape[1] if batch.measure == ROWS else 1
-        out = self._outputs(batch.out, series, alike, length)
+        out = self._outputs(batch, series, alike)
         mask = self._read_mask(batch, series, alike, values)
         doubles = batch.out.dtype == np.float64 and batch.measure == ESTIMATE
         snap = doubles and not self.rules.degree  # See `write_estimates`.
@@ -168,97 +115,53 @@ class TargetBlock:
                 array[..., 1:] = array[..., :1]
             references = (references[::LANES, None] + np.arange(LANES)).reshape(-1)
             transfers = [
-                (self._places(batch.values, few, False), self._outputs(batch.out, few, False))
+                (self._places(batch.values, few, False), self._outputs(batch, few, False))
                 for few in np.split(series, range(LANES, len(series), LANES))
             ]
         if not by_qr:
             self._apply(transfers, batch.measure, snap, references)
-        if len(failed):
-            self._refit(failed, batch, series, alike, mask, values, out)
+        fallback = Fallback(
+            batch, self.stencil, mask, values, out, self.window, self.polynomial, self.derivative,
+            self.rules, self.adaptive,
+        )  # fmt: skip
+        if len(failed) and len(waiting := fallback.refit(failed)):
+            # Unless robustness sets them apart, all the series have the same samples.
+            self._interpolate(
+                fallback, waiting, series if batch.robust and not alike else series[:1]
+            )
         if batch.votes is not None:
-            self._take_medians(batch, batch.votes.reshape(-1), mask, values, out)
+            self._take_medians(fallback, batch.votes.reshape(-1))
 
-    def _refit(
-        self,
-        failed: np.ndarray,
-        batch: MapBatch,
-        series: np.ndarray,
-        alike: bool,
-        mask: SampleMask,
-        values: Places,
-        out: Places,
-    ) -> None:
-        polynomial, length = self.polynomial, batch.values.shape[1] if batch.measure == ROWS else 1
-        terms = Terms(
-            polynomial.exponents[: polynomial.size], polynomial.parents, self.derivative.orders
-        )
-
-        _, scales, resolution = self.derivative
-        space = Workspace.of(self.window, terms)
-        values = values._replace(flat=Floats.of(values.flat, writeable=False))
-        out = out._replace(flat=Floats.of(out.flat, writeable=True))
-
-        def refit(targets: np.ndarray, corners: Corners) -> np.ndarray:
-            stop_if_interrupted()
-            left_out = np.zeros(len(targets), bool)
-            refit_multivariate(
-                targets, self.stencil, mask, self.rules, terms, scales, resolution,
-                corners, self.adaptive, batch.measure, length, space, values, out, left_out,
-            )  # fmt: skip
-            return left_out
-
-        waiting = failed[refit(failed, Corners(np.empty((0, 0), np.int64), np.empty((0, 0))))]
-        rows, lanes = np.divmod(waiting, self.stencil.columns)
-        owners = series[lanes * (batch.robust and not alike)]  # Else all have the same samples.
+    def _interpolate(self, fallback: Fallback, waiting: np.ndarray, series: np.ndarray) -> None:
+        """Refit noisy fills with their simplices. There is one series, or one for each column."""
+        rows, columns = np.divmod(waiting, self.stencil.columns)
+        owners = series[columns % len(series)]
         for owner in np.unique(owners):
             targets = self.targets.pick(rows[owners == owner])
             corners, weights = self.triangulate(owner).interpolate(targets.table)
             if targets.homes is not None:
                 weights = keep_joined_corners(self.tree, targets, corners, weights)
-            refit(waiting[owners == owner], Corners(corners, weights))
+            fallback.refit(waiting[owners == owner], Corners(corners, weights))
 
-    def _take_medians(
-        self, batch: MapBatch, votes: np.ndarray, mask: SampleMask, values: Places, out: Places
-    ) -> None:
+    def _take_medians(self, fallback: Fallback, votes: np.ndarray) -> None:
         """Replace the estimates of the windows that were mostly rejected."""
-        stencil, sums, room = self.stencil, self.equations.moments, len(self.window.places)
-        tables = self.term_tables._replace(
-            plan=self.term_tables.plan[self.term_tables.plan[:, SUM] == 0]
-        )
-        wanted, step = self.equations.limit[: self.count] > 0, max(SORTED_SAMPLES // room, 1)
-        for base, to in zip(values.bases.tolist(), out.bases.tolist(), strict=True):
+        values, sums, plan = fallback.values, self.equations.moments, self.term_tables.plan
+        tables = self.term_tables._replace(plan=plan[plan[:, SUM] == 0])
+        wanted = self.equations.limit[: self.count] > 0
+        for base, to in zip(values.bases.tolist(), fallback.out.bases.tolist(), strict=True):
             read_panel(votes, base, values.rows, values.columns, True, self.valid, self.products)
             self._sum(tables, self.products, sums)
-            doubtful = np.flatnonzero(wanted & (sums[0, : self.count] > 0))
-            for first in range(0, len(doubtful), step):
-                some = doubtful[first : first + step]
-                sources, kernel = np.zeros((len(some), room), int), np.zeros((len(some), room))
-                list_windows(some, stencil, mask, self.window, values, sources, kernel)
-                sources += base
-                cast = np.where(kernel > 0, votes[sources], 0)
-                found = find_medians(sources, values.flat[sources], kernel * abs(cast), cast > 0)
-                rows, columns = np.divmod(some[found.window], stencil.columns)
-                places, deriv = to + out.rows[rows] + out.columns[columns], self.rules.deriv
-                if batch.measure == ROWS:
-                    length = batch.values.shape[1]
-                    ends, table = (
-                        (found.lower % length, found.upper % length),
-                        out.flat.reshape(-1, length),
-                    )
-                    write_median_rows(*ends, deriv, table, places // length)
-                else:
-                    write_medians(values.flat, found, deriv, out.flat, places)
+            if len(doubtful := np.flatnonzero(wanted & (sums[0, : self.count] > 0))):
+                fallback.take_medians(doubtful, base, to)
 
     def _places(self, array: np.ndarray, series: np.ndarray, alike: bool) -> Places:
-        return _locate(array, series, alike, self.sources, self.lattice.columns, self.stencil.width)
+        columns = self.lattice.columns
+        return Places.of(array, series, alike, self.sources, columns, self.stencil.width)
 
-    def _outputs(
-        self, array: np.ndarray, series: np.ndarray, alike: bool, length: int = 1
-    ) -> Places:
-        """Where the results go, each of which is `length` numbers."""
-        columns = self.lattice.output_columns
-        columns = None if columns is None else columns * length
-        return _locate(array, series, alike, self.outputs * length, columns, self.stencil.columns)
+    def _outputs(self, batch: MapBatch, series: np.ndarray, alike: bool) -> Places:
+        columns, length = self.lattice.output_columns, batch.result_length
+        rows, columns = self.outputs * length, None if columns is None else columns * length
+        return Places.of(batch.out, series, alike, rows, columns, self.stencil.columns)
 
     def _read(self, source: Places, base: int, panel: np.ndarray) -> None:
         read_panel(source.flat, base, source.rows, source.columns, False, self.weights, panel)
@@ -292,7 +195,7 @@ class TargetBlock:
     ) -> np.ndarray:
         """Leave in `equations.right` the polynomial that, times kernel and weight, is a row of L.
 
-        Returns the targets that need `refit_multivariate` instead.
+        Returns the targets that need the `Fallback` instead.
         """
         stencil, equations = self.stencil, self.equations
         self.wanted[:] = self.rules.fill
@@ -338,9 +241,9 @@ class TargetBlock:
         self, tables: WeightTables | SymmetricStencil, panel: np.ndarray, out: np.ndarray
     ) -> None:
         if isinstance(tables, SymmetricStencil):
-            sum_symmetric(self.stencil, tables, panel, self.lines, out)
+            sum_symmetric(self.stencil, tables, panel, self.lines[None], out)
         else:
-            sum_windows(self.stencil, tables, panel, self.wanted, self.lines, out)
+            sum_windows(self.stencil, tables, panel, self.wanted, self.lines[None], out)
 
     def _apply(
         self,

@@ -13,10 +13,10 @@ from ..simd import LANES, VECTOR_BYTES
 from .delaunay import Triangulation
 from .gridding import at_points, find_grid_axes, fit_on_grid
 from .lattice import Lattice, find_lattice, scattered
-from .multivariate_qr import ESTIMATE, ROWS
+from .map_batch import ESTIMATE, ROWS, MapBatch
 from .plane_gaussian import filter_maps, plan_passes
 from .polynomial import Polynomial
-from .target_block import MapBatch, TargetBlock
+from .target_block import TargetBlock
 from .target_windows import query_windows
 from .tuning import FEWEST_ALIKE, SUM_BYTES, TABLE_BYTES
 from .wide_windows import find_row_grid, fit_wide_windows

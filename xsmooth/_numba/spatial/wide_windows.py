@@ -15,11 +15,11 @@ from ..._model.options import Fit
 from ..._model.space import MOST_BYTES, SpatialGeometry
 from ..batching import run_jobs, stop_if_interrupted
 from .lattice import Lattice
+from .map_batch import MapBatch
 from .moment_solver import MomentSolver, SeriesGroup, group_series
 from .panels import WEIGHT_SCALE
 from .polynomial import Polynomial
 from .row_spectra import BAND, FieldSpectra, KernelSpectra, RowGrid, RowWindow
-from .target_block import MapBatch
 from .tuning import (
     DIRECT_TERM_COST,
     KERNEL_TRANSFORM_COST,
