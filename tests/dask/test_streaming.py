@@ -77,6 +77,8 @@ def significant(data):
 CALLS = {one.name: lambda data, one=one: one(data, "time") for one in METHODS} | {
     "residual": residual,
     "significant": significant,
+    "angles": lambda data: data.rename("heading").smooth.gaussian("time", "2D"),
+    "angles, whole": lambda data: data.rename("heading").smooth.knn("time", 9),
     "chain": lambda d: d.smooth.anomalies("time", "9D").smooth.gaussian("time", "2D").std("time"),
 }
 

@@ -112,6 +112,7 @@ def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:
     """Find the windows of some series of a batch."""
     values, weights, bandwidth, positions, geometry, fit = views
     count, length = len(series), len(values.rows)
+    original: np.ndarray | None  # Which positions are no periodic images; None if all.
     if isinstance(geometry, SharedAxis):
         x, rows, original = geometry.positions[None].repeat(count, 0), geometry.rows, None
         if geometry.originals != slice(0, len(rows)):
