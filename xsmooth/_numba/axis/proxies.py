@@ -144,10 +144,15 @@ def with_proxies(tree: ProxyTree, *series: np.ndarray) -> Sequence[np.ndarray]:
 
 def _interpolation_space(rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `factors`, `offsets` and `basis` of `_interpolate`."""
-    points, basis = _chebyshev_points(rank), vectors(-(-rank // LANES) * LANES)
+    basis = vectors(-(-rank // LANES) * LANES)
     basis[:] = 0
-    factors = 1 / (points[:, None] - points + np.eye(rank)).prod(axis=1)
-    return factors, np.zeros(2 * rank + LANES), basis
+    return _lagrange_factors(rank), np.zeros(2 * rank + LANES), basis
+
+
+@functools.cache
+def _lagrange_factors(rank: int) -> np.ndarray:
+    points = _chebyshev_points(rank)
+    return 1 / (points[:, None] - points + np.eye(rank)).prod(axis=1)
 
 
 @inline
