@@ -9,7 +9,7 @@ import xarray as xr
 import xsmooth
 from xsmooth._model.axis import SharedAxis
 from xsmooth._numba.axis import dispatch, matrix, moments, qr, ragged, serial
-from xsmooth._stats import annual_cycle
+from xsmooth._stats import annual_cycle, smoothing
 
 from reference import assert_exact, assert_within_bound, reference
 
@@ -119,6 +119,24 @@ def test_series_with_their_own_gaps_are_fitted_by_moments(rng, spy):
     fits = spy(dispatch, "fit_by_moments")
     check(noise(rng, 60, 20, gaps=0.2), 9.5)
     assert [len(one["values"].series) for one in fits] == [20]
+
+
+@pytest.mark.parametrize(
+    ("degree", "kernel", "bandwidth"),
+    [(1, "uniform", 6.0), (2, "gaussian", 2.1), (3, lambda u: np.cos(5 * u) ** 2, 9.0)],
+)
+def test_pairs_of_samples_on_an_even_axis_share_their_taps(rng, spy, degree, kernel, bandwidth):
+    sums = spy(moments, "sum_mirrored")
+    check(noise(rng, 60, 9, gaps=0.2), bandwidth, degree=degree, kernel=kernel, fill_gaps=True)
+    assert sums[0]["tiles"][2:6].all()
+
+
+@pytest.mark.parametrize(("gaps", "most"), [(0.0, 64), (0.2, 16)])
+def test_robust_passes_take_fewer_series_if_each_has_its_own_windows(rng, spy, gaps, most):
+    batches, data = spy(smoothing, "robustness_weights"), noise(rng, 4000, 64, gaps=gaps)
+    data[:, :20] = data[100] = np.nan  # Neither land nor a missing row parts the windows.
+    xsmooth.lowess(data, "x", neighbors=9, iterations=1)
+    assert max(len(one["values"]) for one in batches) == most
 
 
 def test_series_with_their_own_windows_are_fitted_end_to_end(rng, spy):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import xsmooth  # noqa: F401
+from xsmooth._stats.robustness import robustness_weights
 
 GEOMETRIES = pytest.mark.parametrize("dims", [["x"], ["y", "x"]], ids=["axis", "map"])
 
@@ -38,3 +38,15 @@ def test_a_rejected_outlier_does_not_make_the_data_look_noiseless(rng, dims):
         dim, candidates=[5.0, 8.0], iterations=6, noise="white", per_series=True
     )
     assert np.isfinite(chosen.score).all()
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 16, 17, 100, 1001, 4000])
+def test_the_scale_is_six_times_the_exact_median_residual(rng, length):
+    ties, huge = rng.integers(1, 4, length), np.where(rng.random(length) < 0.1, 1e4, 1)
+    kinds = rng.normal(size=length), rng.standard_cauchy(length), ties, huge * rng.random(length)
+    residuals = np.array(kinds * 2, float)
+    residuals[4:, 1:][rng.random((4, length - 1)) < 0.3] = np.nan
+    weights = robustness_weights(residuals, lambda _: np.zeros(residuals.shape), 1)
+    ratios = residuals / (6 * np.nanmedian(abs(residuals), axis=1, keepdims=True))
+    expected = np.nan_to_num((1 - ratios**2).clip(0) ** 2, nan=1)
+    np.testing.assert_allclose(weights, expected, rtol=0, atol=1e-9)

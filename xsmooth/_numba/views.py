@@ -122,11 +122,6 @@ class View(NamedTuple):
         return counts if along_rows else (counts[1], counts[0])
 
 
-@inline
-def read_sample(view: View, series: int, row: int) -> float:
-    return load(view.flat, load(view.series, series) + load(view.rows, row))
-
-
 @compiled
 def _is_run(series: np.ndarray, rows: np.ndarray) -> bool:
     """Whether the offsets of a view leave no holes, and go through one series after another."""

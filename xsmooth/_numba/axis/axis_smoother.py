@@ -20,14 +20,14 @@ from ..batching import (
 from ..folding import Folds, fold
 from ..smoother import Estimate, Smoother
 from ..views import View
-from .dispatch import Path, choose_paths, common_halo
+from .dispatch import RAGGED_SAMPLES, Path, choose_paths, common_halo, mostly_own_windows
 from .influence import Influence, find_influence, find_leverage, lay_out_series
 from .rows import form_rows
 
 # Samples in a batch: one that is copied once, one that is copied several times over (robust passes,
 # angles), and one for inference, which holds dozens of copies. Smaller ones would miss the huge
 # pages that NumPy asks for from 4 MiB on.
-_COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 20, 1 << 19
+_COPIED_SAMPLES, _REWORKED_SAMPLES, _INFERENCE_SAMPLES = 1 << 21, 1 << 19, 1 << 19
 # Series in a batch that is not copied.
 _VIEWED_SERIES = 1 << 13
 # Targets in a piece of a very long axis.
@@ -89,6 +89,10 @@ class AxisSmoother(Smoother[AxisGeometry]):
         reworked = fit.iterations or fit.circular or (fit.window.adaptive and weights is not None)
         most = _batch_size(_REWORKED_SAMPLES if reworked else _COPIED_SAMPLES, length)
         most = share_memory(most, threads)
+        few = _batch_size(RAGGED_SAMPLES, length)
+        if fit.iterations and few < min(most, values.size // length):
+            # Their windows take many times their own memory, and must stay in cache for each pass.
+            most = few if mostly_own_windows(values, weights, geometry, fit) else most
         if values.dtype == out.dtype and values.dtype.kind == "f" and not reworked:
             most = max(most, _VIEWED_SERIES)
         threads_per_piece = -(-threads // len(pieces))

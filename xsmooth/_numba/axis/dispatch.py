@@ -24,6 +24,7 @@ from .matrix import fit_linearly
 from .moments import fit_by_moments
 from .ragged import BatchViews
 from .rejected import rejected_windows
+from .window_batches import read_valid
 from .window_search import shared_windows
 from .windows import Rules, Windows
 
@@ -44,8 +45,10 @@ _GAPPY_PER_REGULAR = 6
 # Running straight through memory beats picking. So while under one series in this many has gaps,
 # the matrix takes those too, and they are then fitted again.
 _SERIES_PER_GAPPY = 3
-# Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
-_RAGGED_SAMPLES = 1 << 16
+#: Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
+RAGGED_SAMPLES = 1 << 16
+# About so many series stand for all in `mostly_own_windows`.
+_PROBED_SERIES = 16
 # Folds come in whole vectors of float32, up to a number that leaves little to gain by sharing
 # further. Each reads two halos besides itself, so is several halos long, and never very short.
 _FOLDS_PER_VECTOR, _MOST_FOLDS, _HALOS_PER_FOLD, _SHORTEST_FOLD = 16, 512, 4, 256
@@ -68,7 +71,25 @@ def choose_paths(
                 series = np.flatnonzero(kinds == kind)
                 yield from _sharing(batch, series, _line_of(batch, series[0]))
             others = np.flatnonzero(counts[kinds] < _FEWEST_OF_A_BANDWIDTH)
-    yield from batch.end_to_end(others, _RAGGED_SAMPLES)
+    yield from batch.end_to_end(others, RAGGED_SAMPLES)
+
+
+def mostly_own_windows(
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
+) -> bool:
+    """A guess, from a few series, at whether most would be laid end to end."""
+    if not isinstance(geometry, SharedAxis):
+        return True
+    if not fit.window.adaptive or values.ndim == 1:
+        return False
+    count = values.size // values.shape[-1]
+    some = np.unravel_index(np.arange(0, count, count // _PROBED_SERIES | 1), values.shape[:-1])
+    valid = np.isfinite(values[some])
+    if weights is not None:
+        valid &= np.broadcast_to(weights, values.shape)[some] > 0
+    counts = np.count_nonzero(valid, axis=1)
+    gappy = (counts > 0) & (counts < np.count_nonzero(valid.any(axis=0)))
+    return bool(2 * np.count_nonzero(gappy) > np.count_nonzero(counts))
 
 
 def _is_constant(offsets: np.ndarray) -> bool:
@@ -87,7 +108,7 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
     """Series with the same bandwidths: those with the same valid samples share most."""
     fit, weights = batch.fit, batch.weights
     if len(series) < _FEWEST_SHARING:
-        yield from _folded(batch, series, line) or batch.end_to_end(series, _RAGGED_SAMPLES)
+        yield from _folded(batch, series, line) or batch.end_to_end(series, RAGGED_SAMPLES)
         return
     windows_ignore_gaps = not fit.window.adaptive and not (fit.fill and line.max_gap < np.inf)
     by_row = weights is not None and _is_constant(weights.series)
@@ -117,7 +138,7 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
     if windows_ignore_gaps and len(series) >= _FEWEST_SHARING:
         yield _Shared(batch, series, line)
     else:
-        yield from batch.end_to_end(series, _RAGGED_SAMPLES)
+        yield from batch.end_to_end(series, RAGGED_SAMPLES)
 
 
 def common_halo(line: SharedAxis, fit: Fit) -> int | None:
@@ -224,9 +245,12 @@ class _Shared:
         line, batch, fit = self.line, self.batch, self.batch.fit
         (positions, rows, windows), rejected = self._samples, robustness == 0
         series = self.series[rejected.any(axis=1)[self.series]]
-        values, weights = batch.values.pick(series, rows), batch.weights
-        given = values, weights and weights.pick(series, rows), rejected[series].take(rows, axis=1)
-        for found in rejected_windows(positions, *given, windows, fit.window.kernel):
+        if not len(series):
+            return
+        weights = batch.weights and batch.weights.pick(series, rows)
+        values, mass = read_valid(batch.values.pick(series, rows), weights)
+        samples = positions, values, mass, rejected[series].take(rows, axis=1)
+        for found in rejected_windows(*samples, windows, fit.window.kernel):
             which, targets = np.divmod(found.window, len(windows.start))
             places = out.series[series[which]] + out.rows[line.outputs[targets]]
-            write_medians(values.flat, found, fit.deriv, out.flat, places)
+            write_medians(values.reshape(-1), found, fit.deriv, out.flat, places)

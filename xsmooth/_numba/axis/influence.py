@@ -16,6 +16,7 @@ from ..._model.options import Fit
 from ..linalg.ldl import Equations
 from ..simd import LANES, compiled, element, keep_small, load, splat, store
 from ..views import View, scatter
+from .mirrored import Mirrored
 from .moments import Panels, fill_equations, panel_height
 from .proxies import COST_IN_INFLUENCE, COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from .qr import Series, Workspace, short_runs, weigh_failed, weight_of
@@ -144,8 +145,9 @@ def _measure_panels(
     def form(batch: Windows, kernel: Kernel, terms: Terms, power: int) -> Equations:
         equations = Equations.for_polynomial(fit.degree, count * height, fit.deriv)
         panels = sources[power - 1]
+        mirrored = Mirrored.find(batch, tree, kernel, fit.degree)
         fill_equations(
-            equations, batch, tree, kernel, terms, panels, rules, height, weights_only=True
+            equations, batch, tree, terms, mirrored, panels, rules, height, weights_only=True
         )
         return equations
 

@@ -1,11 +1,12 @@
 """Moments on an even axis, where the two samples at each distance share their multiplications."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._model.kernels import Kernel
 from ..simd import HAS_WIDE_REGISTERS, LANES, compiled, element, inline, keep_rolled, load, splat
+from .proxies import ProxyTree
 from .tile_sums import store_sums
 from .windows import Windows
 
@@ -13,25 +14,31 @@ from .windows import Windows
 _TOGETHER = 2 if HAS_WIDE_REGISTERS else 1
 
 
-def find_mirrored(
-    x: np.ndarray, windows: Windows, kernel: Kernel, powers: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The tiles whose windows are all shifts of one symmetric window, and that window's `taps`."""
-    tiles, j = np.zeros(-(-len(windows.start) // LANES), bool), len(windows.start) // 2
-    start, stop, inverse, edge = windows.start, windows.stop, windows.inverse[j], windows.edge[j]
-    half, steps = (stop[j] - start[j]) // 2, x[1:] - x[:-1]
-    if not half or (steps != steps[0]).any():
-        return tiles, np.empty((0, powers))
-    alike = (stop - start == 2 * half + 1) & (windows.target == x.take(start + half, mode="clip"))
-    alike &= (windows.inverse == inverse) & (windows.edge == edge)
-    whole = len(start) // LANES
-    tiles[:whole] = alike[: whole * LANES].reshape(whole, LANES).all(axis=1)
-    offsets = np.arange(half + 1) * steps[0] * inverse
-    taps = kernel(np.where(offsets < edge, offsets, 1.0))[:, None] * np.vander(
-        offsets, powers, True
-    )
-    taps[0] /= 2  # The target's own sample is both of its pair.
-    return tiles, taps
+class Mirrored(NamedTuple):
+    """The tiles whose windows are all shifts of one symmetric window."""
+
+    #: (tiles,) bool.
+    tiles: np.ndarray
+    #: (distances, moments), that window's kernel times each power of the offset.
+    taps: np.ndarray
+
+    @classmethod
+    def find(cls, windows: Windows, tree: ProxyTree, kernel: Kernel, degree: int) -> "Mirrored":
+        """None are found where a mean, or proxy points, would take fewer terms."""
+        x, start, stop = tree.positions, windows.start, windows.stop
+        tiles, middle = np.zeros(-(-len(start) // LANES), bool), len(start) // 2
+        half, steps = (stop[middle] - start[middle]) // 2, x[1:] - x[:-1]
+        if not (degree and half) or len(tree.levels) > 1 or (steps != steps[0]).any():
+            return cls(tiles, np.empty((0, 0)))
+        inverse, edge = windows.inverse[middle], windows.edge[middle]
+        alike = (stop - start == 2 * half + 1) & (windows.inverse == inverse)
+        alike &= (windows.target == x.take(start + half, mode="clip")) & (windows.edge == edge)
+        whole = len(start) // LANES
+        tiles[:whole] = alike[: whole * LANES].reshape(whole, LANES).all(axis=1)
+        offsets = np.arange(half + 1) * steps[0] * inverse
+        weights = kernel(np.where(offsets < edge, offsets, 1.0))
+        weights[0] /= 2  # The target's own sample is both of its pair.
+        return cls(tiles, weights[:, None] * np.vander(offsets, 2 * degree + 1, increasing=True))
 
 
 @inline
@@ -63,7 +70,7 @@ def sum_mirrored(
 ) -> None:
     """Sum the equations of the marked `tiles`, two powers at a time, from degree 1 on.
 
-    taps : (distances, moments), the kernel times each power of the offset.
+    tiles, taps : those of `Mirrored`.
     starts : (targets,), the first row of each window.
     weights, products : those of `Panels`.
     moments, right : those of `Equations`, with `height` rows for each vector of series.

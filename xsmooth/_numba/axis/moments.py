@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.kernels import Kernel
 from ..._model.options import Fit
 from ..linalg.ldl import Equations
 from ..linalg.sparse import (
@@ -19,7 +18,7 @@ from ..linalg.sparse import (
 from ..simd import HAS_WIDE_REGISTERS, LANES, compiled, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .clamp import clamp
-from .mirrored import find_mirrored, sum_mirrored
+from .mirrored import Mirrored, sum_mirrored
 from .proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from .qr import Series, refit_by_qr
 from .serial import derivative_scale
@@ -92,8 +91,8 @@ def fill_equations(
     equations: Equations,
     windows: Windows,
     tree: ProxyTree,
-    kernel: Kernel,
     terms: Terms,
+    mirrored: Mirrored,
     panels: Panels,
     rules: Rules,
     height: int,
@@ -106,14 +105,11 @@ def fill_equations(
     equations.resolution[:] = windows.coarsest() if rules.deriv else 0
     powers = vectors(len(equations.moments) * len(terms.rows))
     right = equations.right[:0] if weights_only else equations.right
-    summed = np.zeros(-(-len(windows.start) // LANES), bool)
-    if rules.degree and len(tree.levels) == 1:
-        summed, taps = find_mirrored(tree.positions, windows, kernel, len(equations.moments))
-        if summed.any():
-            sources = windows.start, panels.weights, panels.products
-            sum_mirrored(summed, taps, *sources, height, equations.moments, right)
+    if mirrored.tiles.any():
+        sources = windows.start, panels.weights, panels.products
+        sum_mirrored(*mirrored, *sources, height, equations.moments, right)
     _sum_moments(
-        windows, tree, terms, panels, rules, height, summed, powers,
+        windows, tree, terms, panels, rules, height, mirrored.tiles, powers,
         equations.moments, right, equations.noise, equations.limit, equations.doubtful,
     )  # fmt: skip
 
@@ -154,9 +150,15 @@ def _fit_segment(
     to_proxies = proxy_operator(tree)
     # Clamping starts afresh in each batch, so batches keep in proportion to the window.
     size = max(_TARGETS, 0 if fit.degree else windows.widest() // 4)
+    kernel = fit.window.kernel
     plans = [
-        (first, batch, new_terms(batch, tree, fit.window.kernel))
-        for first, batch in batches(windows, fit.window.kernel, size)
+        (
+            first,
+            batch,
+            new_terms(batch, tree, kernel),
+            Mirrored.find(batch, tree, kernel, fit.degree),
+        )
+        for first, batch in batches(windows, kernel, size)
     ]
     height = panel_height(len(plans[0][1].start))
     most = min(max(_PANEL_ROWS // tree.rows, 1), max(_VECTORS, _SHORT_ROWS // tree.rows))
@@ -169,9 +171,9 @@ def _fit_segment(
         panels = space.read(*sources, to_proxies, robust=robust)
         used, series = len(panels.values), panels.as_series()
         estimates = equations.right[fit.deriv, : used * height].reshape(used, height, LANES)
-        for first, batch, terms in plans:
+        for first, batch, terms, mirrored in plans:
             count = len(batch.start)
-            fill_equations(equations, batch, tree, fit.window.kernel, terms, panels, rules, height)
+            fill_equations(equations, batch, tree, terms, mirrored, panels, rules, height)
             failed = equations.solve(used * height)
             if fit.deriv:
                 estimates[:, :count] *= derivative_scale(batch, rules)[:, None]

@@ -54,13 +54,15 @@ class Ragged:
 
     def medians(self, robustness: np.ndarray) -> Iterator[Medians]:
         """Those of the mostly rejected windows. `robustness` has the shape (series, axis)."""
-        views = View.of(self.values), None if self.weights is None else View.of(self.weights)
         rejected = (robustness == 0).take(self.sources, mode="clip")[None]
-        kernel = self.fit.window.kernel
-        return rejected_windows(self.positions, *views, rejected, self.windows, kernel)
+        if rejected.any():
+            weights = np.ones(len(self.values)) if self.weights is None else self.weights
+            samples = self.positions, self.values[None], weights[None], rejected
+            yield from rejected_windows(*samples, self.windows, self.fit.window.kernel)
 
     def take_medians(self, robustness: np.ndarray, out: View) -> None:
-        for found in self.medians(robustness[self.series]) if len(self.values) else ():
+        whole = len(self.series) == len(robustness)
+        for found in self.medians(robustness if whole else robustness[self.series]):
             series, rows = np.divmod(self.outputs[found.window], len(out.rows))
             places = out.series[self.series[series]] + out.rows[rows]
             write_medians(self.values, found, self.fit.deriv, out.flat, places)

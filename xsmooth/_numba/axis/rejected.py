@@ -7,8 +7,7 @@ import numpy as np
 
 from ..._model.kernels import Kernel
 from ..medians import SORTED_SAMPLES, Medians, find_medians
-from ..simd import compiled, element, load, store, where
-from ..views import View, read_sample
+from ..simd import compiled, element, load, store
 from .windows import Windows
 
 # The kernel is bounded by its values at the ends of this many equal steps.
@@ -17,25 +16,21 @@ _STEPS = 1024
 
 def rejected_windows(
     positions: np.ndarray,
-    values: View,
-    weights: View | None,
+    values: np.ndarray,
+    weights: np.ndarray,
     rejected: np.ndarray,
     windows: Windows,
     kernel: Kernel,
 ) -> Iterator[Medians]:
-    """Their medians, as flat indices into an array of shape (series, targets) and `values.flat`.
+    """Their medians, as flat indices into an array of shape (series, targets) and into `values`.
 
-    The views have a row for each position. Values are NaN where invalid.
-
-    rejected : (series, positions) bool, contiguous.
+    values, weights, rejected : (series, positions), contiguous. Invalid samples weigh 0.
     """
-    if not rejected.any():
-        return
-    weights = weights or View.of(np.broadcast_to(1.0, rejected.shape))
     bounds = _bound_kernel(kernel) if kernel.function else _bound_named_kernel(kernel)
     doubtful = np.zeros((len(rejected), len(windows.start)), bool)
-    space = np.zeros((4, len(positions) + 1))
-    _screen(positions, values, weights, rejected, windows, *bounds, *space, doubtful)
+    space = np.empty((3, len(positions) + 1))
+    space[:, 0] = 0
+    _screen(positions, weights, rejected, windows, *bounds, *space, doubtful)
     places = np.flatnonzero(doubtful)
     width = windows.widest() if len(places) else 0
     step = max(SORTED_SAMPLES // max(width, 1), 1)
@@ -46,9 +41,9 @@ def rejected_windows(
         inside, rows = rows < windows.stop[j], np.minimum(rows, windows.stop[j] - 1)
         distance = np.abs(positions[rows] - windows.target[j]) * windows.inverse[j]
         near = kernel(np.where(distance < windows.edge[j], distance, 1.0)) * inside
-        y, w = (view.flat[view.offsets(series, rows)] for view in (values, weights))
-        mass = np.where(np.isfinite(y) & (w > 0), w, 0)
-        found = find_medians(values.offsets(series, rows), y, near * mass, rejected[series, rows])
+        samples = series * len(positions) + rows
+        y, mass, marks = (array.take(samples) for array in (values, weights, rejected))
+        found = find_medians(samples, y, near * mass, marks)
         yield found._replace(window=some[found.window])
 
 
@@ -67,14 +62,12 @@ _bound_named_kernel = functools.cache(_bound_kernel)
 @compiled
 def _screen(
     x: np.ndarray,
-    values: View,
-    weights: View,
+    weights: np.ndarray,
     rejected: np.ndarray,
     windows: Windows,
     votes: np.ndarray,
     floor: np.ndarray,
     core: float,
-    mass: np.ndarray,
     marks: np.ndarray,
     lost: np.ndarray,
     kept: np.ndarray,
@@ -83,23 +76,20 @@ def _screen(
     """Mark the windows in which bounds on the kernel do not show that most weight is kept.
 
     x : (samples,), the positions.
-    rejected : (series, samples) bool.
+    weights, rejected : (series, samples); the latter is bool.
     votes : (`_STEPS` + 1, 2), for each step: minus the kernel's least value, and its greatest.
     floor : (`_STEPS` + 2,), the kernel's least value up to each step.
     core : the share of a window, about its target, whose weight bounds the whole most tightly.
-    mass : (samples + 1,), space for each one's weight.
-    marks, lost, kept : likewise, starting with 0: space for what lies before each sample. That is
-        the number of rejected samples, their weight, and the weight of the others.
+    marks, lost, kept : (samples + 1,), starting with 0: space for what lies before each sample.
+        That is the number of rejected samples, their weight, and the weight of the others.
     doubtful : (series, targets) bool, all False.
     """
     for s in range(len(doubtful)):
-        is_rejected, count, gone, left = rejected[s], 0, 0.0, 0.0
+        mass, is_rejected, count, gone, left = weights[s], rejected[s], 0, 0.0, 0.0
         for i in range(len(x)):
-            weight = read_sample(weights, s, i)
-            weight = where((abs(read_sample(values, s, i)) < np.inf) & (weight > 0), weight, 0.0)
-            part = weight if load(is_rejected, i) else 0.0
-            count, gone, left = count + load(is_rejected, i), gone + part, left + (weight - part)
-            store(mass, i, weight)
+            part = load(mass, i) * load(is_rejected, i)
+            count += load(is_rejected, i)
+            gone, left = gone + part, left + (load(mass, i) - part)
             store(marks, i + 1, count)
             store(lost, i + 1, gone)
             store(kept, i + 1, left)
