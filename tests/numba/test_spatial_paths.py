@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from scipy.spatial import KDTree
 
-from xsmooth._numba.spatial import fallback, radius_query, target_block
+from xsmooth._numba.spatial import fallback, sample_tree, target_block
 from xsmooth._numba.spatial.boxes import Boxes
 
 from brute_force import brute_force
@@ -41,7 +41,7 @@ def queried(monkeypatch):
             counts["neighbors"] += len(points)
             return super().query(points, *args, **options)
 
-    monkeypatch.setattr(radius_query, "KDTree", CountingTree)
+    monkeypatch.setattr(sample_tree, "KDTree", CountingTree)
     return counts
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from xsmooth._numba.spatial import traversal, wide_windows
+from xsmooth._numba.spatial import row_grid, traversal
 
 from brute_force import band_areas, brute_force
 from reference import assert_within_bound
@@ -40,7 +40,7 @@ def ran(monkeypatch):
 @pytest.fixture
 def transforms(monkeypatch, ran):
     """Make the transforms pay on grids that brute force can check. Holds what they left pending."""
-    monkeypatch.setattr(wide_windows, "DIRECT_TERM_COST", 1e9)
+    monkeypatch.setattr(row_grid, "DIRECT_TERM_COST", 1e9)
     return ran["fit_wide_windows"]
 
 

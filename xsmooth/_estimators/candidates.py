@@ -183,7 +183,7 @@ def _across_space(array: xr.DataArray, domain: SpatialDomain) -> list[Any]:
 
 
 def _spacing(block: Block) -> dict[str, np.ndarray]:
-    from .._numba.spatial.neighbors import spacing  # Numba loads on first use.
+    from .._numba.spatial.sample_tree import spacing  # Numba loads on first use.
 
     step, extent = spacing(block.arguments[2])
     return {"step": step, "extent": extent}

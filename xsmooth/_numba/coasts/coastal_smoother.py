@@ -17,7 +17,7 @@ from ..._model.cell_edges import cell_edges
 from ..._model.options import Fit
 from ..._model.space import Coast, SpatialGeometry, is_known
 from ..sharing import as_rows, number_kinds, unbroadcast
-from ..spatial.neighbors import tree_for_neighbors
+from ..spatial.sample_tree import SampleTree
 from ..spatial.spatial_smoother import SpatialSmoother
 from ..spatial.spatial_tiles import list_spatial_tiles
 from ..tiles import Tiles
@@ -177,9 +177,9 @@ def _nearest_cells(
     targets = space.target_table()
     homes, known = np.zeros(len(targets), np.int64), is_known(targets)
     if len(cells):
-        tree = tree_for_neighbors(space, table, cells)
+        tree = SampleTree.for_neighbors(space, table, cells)
         ranks = np.arange(min(2 ** len(space.coordinates), len(cells))) + 1
-        distances, found = tree.kdtree.query(tree.scaled(tree.place(targets[known])), ranks)
+        distances, found = tree.kdtree.query(tree.locate(targets[known]), ranks)
         found = tree.samples[found]
         is_tied = distances <= distances[:, :1] * (1 + 1e-9) + 2 * space.tolerance
         ranked = np.where(is_tied, found + len(sea) * ~sea[found], 2 * len(sea))

@@ -11,9 +11,10 @@ from ..._model.options import Fit
 from ..._model.space import Coast, SpatialGeometry, is_known
 from ..batching import stop_if_interrupted
 from ..simd import LANES, allocating, inline
-from ..spatial.convex_hull import ROUNDING, count_enclosing, hull_workspace
+from ..spatial.convex_hull import count_enclosing
 from ..spatial.neighbors import neighbors_wanted, scaled_offsets
-from ..spatial.radius_query import RadiusQuery, SampleTree, TargetWindows
+from ..spatial.radius_query import RadiusQuery, TargetWindows
+from ..spatial.sample_tree import SampleTree
 from ..spatial.tuning import MOST_DISTANCES
 
 # The corners of an interpolant are joined to the target within this many times the distance to
@@ -32,7 +33,7 @@ def reaches_cells(
         limits = (np.broadcast_to(reach, len(targets))[known] + 3 * space.tolerance) * (1 + 1e-9)
         most = float(limits.max(initial=0))
         tree = SampleTree(space, table, cells, most)
-        points = tree.scaled(tree.place(targets[known]))
+        points = tree.locate(targets[known])
         found[known] = tree.kdtree.query(points, distance_upper_bound=2 * most)[0] <= limits
     return found
 
@@ -76,11 +77,7 @@ def widen_near_land(
             offsets = _offsets(space, table[some], cells[found])
             distances, enclosed = np.linalg.norm(offsets, axis=-1), np.ones(len(some), bool)
             if fit.window.enclosing:
-                spread = distances.max(axis=1) + 1e-300
-                offsets, work = offsets / spread[:, None, None], hull_workspace(offsets.shape[-1])
-                count_enclosing(
-                    offsets, space.tolerance / spread + ROUNDING, work, counts, enclosed
-                )
+                counts, enclosed = count_enclosing(offsets, distances.max(axis=1), space.tolerance)
             nearest[some] = np.where(np.arange(asked) < counts[:, None], distances, np.inf).min(1)
             last[some] = radii[np.arange(len(some)), counts - 1] * (enclosed | (not fit.enclose))
             unsettled.append(some[~enclosed & (held[some] > asked)])

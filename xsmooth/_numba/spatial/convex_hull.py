@@ -32,7 +32,7 @@ def inside_hull(points: np.ndarray, targets: np.ndarray, tolerance: float) -> np
         normals, some = facets[:, :-1], targets[:, extended]
         highest = np.maximum(normals * some.min(axis=0), normals * some.max(axis=0)).sum(axis=1)
         facets = facets[highest + facets[:, -1] > 0]
-        _test_facets(facets, np.ascontiguousarray(some), slack, inside)
+        _test_facets(np.ascontiguousarray(facets), np.ascontiguousarray(some), slack, inside)
     return inside
 
 
@@ -164,22 +164,35 @@ def in_hull(points: np.ndarray, count: int, tolerance: float, work: np.ndarray) 
     return hull_distance(points, count, near, work) <= near
 
 
-@compiled
 def count_enclosing(
+    offsets: np.ndarray, farthest: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each target, the fewest of its samples, nearest first, whose hull comes closest to it.
+
+    Also returns whether that hull holds the target, to within `tolerance`.
+
+    offsets : (targets, samples, dimensions), from the target, nearest first.
+    farthest : (targets,), the length of the longest.
+    """
+    unit = farthest + 1e-300
+    counts, enclosed = np.empty(len(unit), np.int64), np.empty(len(unit), bool)
+    scaled, work = (
+        np.ascontiguousarray(offsets / unit[:, None, None]),
+        hull_workspace(offsets.shape[-1]),
+    )
+    _count_enclosing(scaled, tolerance / unit + ROUNDING, work, counts, enclosed)
+    return counts, enclosed
+
+
+@compiled
+def _count_enclosing(
     offsets: np.ndarray,
     tolerance: np.ndarray,
     work: np.ndarray,
     counts: np.ndarray,
     enclosed: np.ndarray,
 ) -> None:
-    """For each target, the fewest of its samples, nearest first, whose hull comes closest to it.
-
-    offsets : (targets, samples, dimensions), from the target, nearest first, no longer than 1.
-    tolerance : (targets,), the distance from a hull that counts as inside.
-    work : from `hull_workspace`.
-    counts : (targets,) int, receives the number of samples.
-    enclosed : (targets,) bool, receives whether their hull holds the target.
-    """
+    """Fill `counts` and `enclosed`, from `offsets` of at most 1 and each target's `tolerance`."""
     keep_small()
     for target in range(len(offsets)):
         points, distance = offsets[target], np.inf

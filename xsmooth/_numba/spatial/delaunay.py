@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from ..._model.space import SpatialGeometry, compass
 from .lattice import ABSENT
-from .radius_query import SampleTree
+from .sample_tree import SampleTree
 
 # The search starts from a simplex of made-up corners, this many times the samples' extent away.
 _FAR = 1e4
@@ -24,19 +24,17 @@ class Triangulation:
     """Of the samples that are `kept`."""
 
     def __init__(self, space: SpatialGeometry, kept: np.ndarray) -> None:
-        plane = space.coordinates[2 * space.sphere :]
-        period = max((one.period / one.scale for one in plane), default=0)
         table = space.sample_table()
-        self._tree = tree = SampleTree(space, table, kept, period)
+        self._tree = tree = SampleTree.for_neighbors(space, table, kept, periods=1)
         points = tree.kdtree.data
         spacing = np.median(tree.kdtree.query(points[:: len(points) // 64 + 1], [2])[0])
         self._extent = float(np.ptp(points, axis=0).max()) or 1.0
         heights = np.random.default_rng(0).random(len(table))[tree.samples]
         heights *= _HEIGHT * min(spacing, self._extent)
         # Along its principal axes, a patch of the sphere fits tightly in the tree's boxes.
-        self._turn = (
-            np.linalg.eigh(np.cov(points.T, bias=True))[1] if space.sphere else np.eye(len(plane))
-        )
+        self._turn = np.eye(points.shape[1])
+        if space.sphere:
+            self._turn = np.linalg.eigh(np.cov(points.T, bias=True))[1]
         self._lifted = KDTree(np.column_stack([points @ self._turn, heights]), balanced_tree=False)
 
     def interpolate(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,7 +43,7 @@ class Triangulation:
         Outside the samples' hull, the weights are those of a point on it nearby.
         """
         (count, size), points = targets.shape, self._lifted.data
-        origins = np.column_stack([self._tree.scaled(self._tree.place(targets)), np.zeros(count)])
+        origins = np.column_stack([self._tree.locate(targets), np.zeros(count)])
         axes = np.tile(np.eye(size, points.shape[1], self._tree.space.sphere), (count, 1, 1))
         if self._tree.space.sphere:
             axes[:, :2, :3] = compass(targets).reshape(-1, 2, 3)

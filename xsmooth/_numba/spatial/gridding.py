@@ -7,26 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.kernels import CUSTOM, GAUSSIAN, KERNELS
+from ..._model.kernels import CUSTOM
 from ..._model.options import Fit
-from ..._model.space import SpatialGeometry
+from ..._model.space import SpatialGeometry, is_known
 from ..batching import run_jobs, stop_if_interrupted
 from ..simd import LANES, VECTOR_BYTES, vectors
-from .grid_tiles import (
-    CHUNK,
-    FEATURES,
-    PARTS,
-    AxisTable,
-    Coverage,
-    Metric,
-    sum_tiles,
-    tabulate_axis,
-)
+from .grid_coverage import Coverage
+from .grid_tables import FEATURES, PARTS, WIDEST_ARC, AxisTable, find_metric, tabulate_axis
+from .grid_tiles import CHUNK, sum_tiles
 from .lattice import ABSENT
 from .map_batch import MapBatch
 from .moment_solver import MomentSolver, SeriesGroup, group_series
 from .panels import WEIGHT_SCALE, write_estimates
-from .polynomial import Polynomial
+from .polynomial import Polynomial, monomial_steps
 from .tuning import (
     FEWEST_GRID_STEPS,
     LONGEST_PATCH_SIDE,
@@ -34,9 +27,6 @@ from .tuning import (
     SUM_BYTES,
     TABLE_BYTES,
 )
-
-# Degrees of arc. Up to this reach, a series of so many terms gives the Gaussian to 1e-11.
-_WIDEST_ARC, _SERIES_TERMS = 60, 11
 
 
 class GridAxis(NamedTuple):
@@ -63,7 +53,7 @@ def find_grid_axes(
     shape, axes = space.target_shape, []
     if len(space.coordinates) != 2 or fit.window.kernel.code == CUSTOM or not fit.fill:
         return None
-    if space.sphere and reach * space.coordinates[0].scale > _WIDEST_ARC:
+    if space.sphere and reach * space.coordinates[0].scale > WIDEST_ARC:
         return None
     if space.sphere and not space.coordinates[1].extent:
         return None  # Pending targets on the samples' one parallel would be fitted as a line.
@@ -94,7 +84,7 @@ def fit_on_grid(
 ) -> np.ndarray:
     """Fit the series, and return the flat targets that any of them leaves to the direct sums."""
     table = space.sample_table()
-    samples = np.flatnonzero(valid & np.isfinite(table).all(axis=1))
+    samples = np.flatnonzero(valid & is_known(table))
     # In no order, the first few samples of a window enclose its target.
     samples = np.random.default_rng(0).permutation(samples)
     pending = [np.empty(0, int)]
@@ -121,32 +111,6 @@ def at_points(space: SpatialGeometry, targets: np.ndarray) -> SpatialGeometry:
     return replace(space, coordinates=coordinates)
 
 
-def _metric(space: SpatialGeometry, reach: float, fit: Fit) -> Metric:
-    kernel, slack = fit.window.kernel, space.tolerance / reach
-    ends = np.array([1 + (slack if kernel.closed else -slack), 1 - slack, 1])
-    inverse, series = 1.0, np.zeros(_SERIES_TERMS)
-    if space.sphere:
-        arc = math.radians(reach * space.coordinates[0].scale)
-        ends, inverse, slack = 2 * np.sin(ends * arc / 2), 1 / arc, slack * arc
-        shares = (1 + np.polynomial.chebyshev.chebpts1(_SERIES_TERMS)) / 2
-        arcs = 2 * np.arcsin(np.sqrt(shares) * ends[2] / 2)
-        series = np.linalg.solve(np.vander(shares), KERNELS["gaussian"](arcs / arc) ** 0.125)
-        series /= ends[2] ** (2 * np.arange(_SERIES_TERMS)[::-1])
-    limit, edge, end = (ends**2).tolist()
-    return Metric(
-        sphere=space.sphere,
-        factorised=kernel.code == GAUSSIAN and not space.sphere,
-        code=kernel.code,
-        limit=limit,
-        edge=edge,
-        end=end,
-        inverse=inverse,
-        tolerance=slack,
-        has_offsets=bool(fit.degree or fit.enclose),
-        series=tuple(series.tolist()),
-    )
-
-
 class _Gridder:
     """The workspace for the patches of one thread."""
 
@@ -161,7 +125,7 @@ class _Gridder:
         fit: Fit,
     ) -> None:
         self.batch, self.space, self.table, self.axes, self.reach = batch, space, table, axes, reach
-        self.metric = _metric(space, reach, fit)
+        self.metric = find_metric(space, reach, fit)
         polynomial = Polynomial.of(2, fit.degree)
         sums = len(alike) * len(polynomial.exponents) + sum(map(len, alike)) * polynomial.size
         side = max(math.isqrt(SUM_BYTES // (8 * sums)) // LANES * LANES, SHORTEST_PATCH_SIDE)
@@ -169,14 +133,10 @@ class _Gridder:
         sides = [min(-(-len(axis.positions) // LANES) * LANES, self.side) for axis in axes]
         self.solver = MomentSolver(space, reach, fit, math.prod(sides))
         polynomial, self.stride = self.solver.polynomial, self.solver.equations.right.shape[1]
-        monomials = polynomial.exponents.tolist()
-        self.steps = np.zeros((len(monomials), 2), np.int64)
-        for place, powers in enumerate(monomials[1:], 1):
-            variable = int(np.argmax(powers))
-            parent = monomials.index([n - (k == variable) for k, n in enumerate(powers)])
-            self.steps[place] = parent, variable == axes[0].coordinate
+        steps = monomial_steps(polynomial.exponents)
+        self.steps = np.array([(0, 0), *((k, axis == axes[0].coordinate) for k, axis in steps)])
         self.groups = group_series(alike, 2 * SUM_BYTES // (self.stride * VECTOR_BYTES))
-        self.work, self.storage = vectors(2 + len(monomials) * CHUNK * LANES), {"": vectors(0)}
+        self.work, self.storage = vectors(2 + len(self.steps) * CHUNK * LANES), {"": vectors(0)}
 
     def _space_for(self, name: str, count: int) -> np.ndarray:
         """Vectors that are kept from patch to patch, which spares their page faults."""
@@ -272,7 +232,7 @@ class _Gridder:
         sizes = [len(self.steps), solver.polynomial.size, 1][: len(fields)]
         starts = np.append(0, np.repeat(sizes, [len(some) for some in fields]).cumsum())
         sums = self._space_for("sums", starts[-1] * self.stride).reshape(-1, self.stride, LANES)
-        snap = batch.out.dtype == np.float64 and not solver.rules.degree
+        snap = batch.snaps(solver.rules.degree)
         coverage = Coverage(
             valid,
             max(float(self.space.needed), 1.0),

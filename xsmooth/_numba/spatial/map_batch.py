@@ -35,6 +35,10 @@ class MapBatch:
         """The numbers in each target's result."""
         return self.values.shape[1] if self.measure == ROWS else 1
 
+    def snaps(self, degree: int) -> bool:
+        """Whether rounding could take results out of their windows' range; see `panels`."""
+        return self.measure == ESTIMATE and self.out.dtype == np.float64 and not degree
+
 
 class Places(NamedTuple):
     """Element (row, column) of a panel is `flat[base + rows[row] + columns[column]]`."""

@@ -6,28 +6,9 @@ from scipy.spatial import KDTree
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry, compass
 from ..simd import LANES, compiled, element, keep_small, store_run
-from .convex_hull import ROUNDING, count_enclosing, hull_workspace, inside_hull
-from .radius_query import SampleTree
+from .convex_hull import count_enclosing, inside_hull
+from .sample_tree import SampleTree
 from .tuning import MOST_DISTANCES
-
-
-def tree_for_neighbors(space: SpatialGeometry, table: np.ndarray, kept: np.ndarray) -> SampleTree:
-    """A tree in which every sample's nearest image is present."""
-    on_plane = space.coordinates[2 * space.sphere :]
-    return SampleTree(
-        space, table, kept, max((one.period / one.scale / 2 for one in on_plane), default=0)
-    )
-
-
-def spacing(space: SpatialGeometry) -> np.ndarray:
-    """The typical scaled distance between neighbouring samples, and the extent of them all."""
-    table = space.sample_table()
-    points = np.unique(space.embed(table[np.isfinite(table).all(axis=1)]), axis=0) * space.stretch()
-    if len(points) < 2:
-        return np.ones(2)
-    rank = min(2 * len(space.coordinates) + 1, len(points))
-    distances = KDTree(points).query(points[:: len(points) // 1000 + 1], [rank])[0]
-    return np.array([np.median(distances), np.ptp(points, axis=0).max()])
 
 
 def enclosed_by_series(tree: SampleTree, targets: np.ndarray) -> np.ndarray:
@@ -68,7 +49,7 @@ def find_radii(
     if fit.window.enclosing or (space.sphere and len(space.coordinates) > 2):
         return _widen_until_found(tree, targets, count, fit.window.enclosing, threads)
     distances = _shared_neighbor_query(
-        tree.kdtree, np.ascontiguousarray(tree.scaled(tree.place(targets))), count, threads
+        tree.kdtree, np.ascontiguousarray(tree.locate(targets)), count, threads
     )
     if space.sphere:
         distances = _chord_to_arc(distances / tree.stretch[0]) * tree.stretch[0]
@@ -152,7 +133,7 @@ def _widen_until_found(
     while len(left):
         asked, unsettled = min(asked, size), []
         for some in np.array_split(left, min(len(left) * asked // MOST_DISTANCES + 1, len(left))):
-            points = tree.scaled(tree.place(targets[some]))
+            points = tree.locate(targets[some])
             chords, found = (
                 array.reshape(-1, asked)
                 for array in tree.kdtree.query(points, asked, workers=threads)
@@ -164,12 +145,8 @@ def _widen_until_found(
             distances, counts = np.take_along_axis(distances, order, 1), np.full(len(some), count)
             enclosed = np.ones(len(some), bool)
             if enclosing:
-                spread = distances[:, -1] + 1e-300
-                offsets = np.take_along_axis(offsets, order[..., None], 1) / spread[:, None, None]
-                work = hull_workspace(offsets.shape[-1])
-                count_enclosing(
-                    offsets, space.tolerance / spread + ROUNDING, work, counts, enclosed
-                )
+                offsets = np.take_along_axis(offsets, order[..., None], 1)
+                counts, enclosed = count_enclosing(offsets, distances[:, -1], space.tolerance)
             nearest[some] = distances[:, 0]
             last[some] = distances[np.arange(len(some)), counts - 1]
             unsettled.append(some[~enclosed | (last[some] > chords[:, -1] * (1 + 1e-12))])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._model.kernels import CUSTOM, GAUSSIAN
+from ..._model.kernels import CUSTOM, GAUSSIAN, Kernel
 from ..kernel_weights import shape
 from ..simd import LANES, bits, compiled, element, inline, load, splat, sqrt, store, where
 
@@ -32,6 +32,16 @@ class Pairs(NamedTuple):
     weights: np.ndarray
     #: (variables of the polynomial, at least pairs, LANES): its offsets from them, in reaches.
     offsets: np.ndarray
+
+
+def is_inside(kernel: Kernel, distance: np.ndarray, slack: float) -> np.ndarray:
+    """Whether distances, in reaches and good to `slack`, lie in the window."""
+    return distance <= 1 + (slack if kernel.closed else -slack)
+
+
+def weigh(kernel: Kernel, distance: np.ndarray, slack: float) -> np.ndarray:
+    """The kernel at such distances. From the edge on it has its edge value."""
+    return kernel(np.where(distance < 1 - slack, distance, 1.0))
 
 
 @inline

@@ -26,6 +26,7 @@ from ..simd import (
 )
 from .lattice import ABSENT, Lattice
 from .map_batch import MapBatch
+from .pairs import weigh
 from .tuning import SMALLEST_FILTERED_MAP
 
 # Vectors that are summed at a time.
@@ -70,18 +71,19 @@ def plan_passes(
     if space.shape[1] < run or batch.out.shape[1] < SMALLEST_FILTERED_MAP:
         return None
     assert lattice.columns is not None
-
-    def weigh(offsets: np.ndarray) -> np.ndarray:
-        distance = np.abs(offsets)
-        return fit.window.kernel(np.where(distance < 1 - space.tolerance / reach, distance, 1.0))
-
+    kernel, slack = fit.window.kernel, space.tolerance / reach
     own, extent = np.arange(len(positions))[space.own[0]], length + space.tolerance * other.scale
     first = np.searchsorted(positions, positions[own] - extent)
     last = np.searchsorted(positions, positions[own] + extent, "right")
-    rows, taps = first[:, None] + np.arange((last - first).max()), weigh(lattice.taps)
+    rows, taps = (
+        first[:, None] + np.arange((last - first).max()),
+        weigh(kernel, abs(lattice.taps), slack),
+    )
     if batch.out.itemsize == 4 and max(rows.shape[1], len(taps)) > _MOST_SINGLE_TERMS:
         return None
-    down = weigh((positions.take(rows, mode="clip") - positions[own, None]) / length)
+    down = weigh(
+        kernel, abs(positions.take(rows, mode="clip") - positions[own, None]) / length, slack
+    )
     down *= rows < last[:, None]
     present = np.append(lattice.columns != ABSENT, np.zeros(run + -len(lattice.columns) % run))
     norms = 1 / np.convolve(present, taps, "valid").clip(min=1)

@@ -10,6 +10,16 @@ from ..._model.space import SpatialGeometry, monomials
 from ..linalg.ldl import Equations
 
 
+def monomial_steps(exponents: np.ndarray) -> list[tuple[int, int]]:
+    """For each monomial but the first: an earlier one, and the last variable, which it lacks."""
+    monomials, steps = exponents.tolist(), []
+    for powers in monomials[1:]:
+        last = max(axis for axis, power in enumerate(powers) if power)
+        parent = [power - (axis == last) for axis, power in enumerate(powers)]
+        steps.append((monomials.index(parent), last))
+    return steps
+
+
 class Polynomial(NamedTuple):
     """The monomials of the moments, the first `size` of which are the polynomial's."""
 
@@ -25,13 +35,8 @@ class Polynomial(NamedTuple):
     def of(cls, dimensions: int, degree: int) -> "Polynomial":
         exponents, terms = monomials(dimensions, 2 * degree), monomials(dimensions, degree)
         products = terms[:, None, None] + terms[:, None]
-        gram, parents = (
-            (products == exponents).all(axis=3).argmax(axis=2),
-            np.zeros(len(terms), int),
-        )
-        for axis in range(dimensions if degree else 0):
-            lower = np.flatnonzero(gram[1 + axis] < len(terms))
-            parents[gram[1 + axis, lower]] = lower
+        gram = (products == exponents).all(axis=3).argmax(axis=2)
+        parents = np.array([0, *(parent for parent, _ in monomial_steps(terms))])
         return cls(exponents, len(terms), gram, parents)
 
 

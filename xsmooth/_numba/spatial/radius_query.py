@@ -1,75 +1,18 @@
-"""Find the samples near each target with a k-d tree. Targets close together share a search."""
+"""List the samples near each target. Targets close together share a search."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..._model.axis import rounding
 from ..._model.kernels import CUSTOM, GAUSSIAN, Kernel
-from ..._model.space import SpatialGeometry, compass, refuse_if_large
+from ..._model.space import compass
 from ..coasts.flooding import drop_unjoined
 from ..simd import LANES, compiled, keep_small, vectors
 from .boxes import Boxes
 from .pairs import EDGE, EXISTS, INVERSE, LIMIT, NEAR, POINT, UNIFORM, Pairs, list_pairs
-from .tuning import LEAF_SIZE, QUERY_SPREAD
-
-
-class SampleTree:
-    """A k-d tree of some samples and of their periodic images, as far as `reach`.
-
-    `table` has a row of coordinates for every sample, and `kept` indexes those that go in.
-    """
-
-    def __init__(
-        self, space: SpatialGeometry, table: np.ndarray, kept: np.ndarray, reach: float
-    ) -> None:
-        self.space, self.stretch = space, space.stretch()
-        self.periods = {
-            index: one.period
-            for index, one in enumerate(space.coordinates)
-            if one.period and not (space.sphere and index < 2)
-        }
-        table = self._wrap(table[kept])
-        for index, period in self.periods.items():
-            margin = space.extent(index, reach)
-            images = len(table) * (1 + 2 * margin / period)
-            refuse_if_large(
-                images * 24 * (table.shape[1] + 1), "the periodic images of the samples"
-            )
-            first = np.ceil((-margin - table[:, index]) / period)
-            counts = (np.floor((period + margin - table[:, index]) / period) - first + 1).astype(
-                int
-            )
-            cycles = np.repeat(first - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-            table, kept = np.repeat(table, counts, axis=0), np.repeat(kept, counts)
-            table[:, index] += cycles * period
-        #: The sample that each point stands for.
-        self.samples = kept
-        self.points = np.ascontiguousarray(space.embed(table))
-        self.origin = self.points[0] if len(kept) else 0.0
-        self.kdtree = KDTree(
-            self.scaled(self.points), LEAF_SIZE, compact_nodes=False, balanced_tree=False
-        )
-
-    def _wrap(self, table: np.ndarray) -> np.ndarray:
-        table = table.copy() if self.periods else table
-        for index, period in self.periods.items():
-            table[:, index] %= period
-        return table
-
-    def place(self, table: np.ndarray) -> np.ndarray:
-        """Rows of coordinates as points."""
-        return self.space.embed(self._wrap(table))
-
-    def scaled(self, points: np.ndarray) -> np.ndarray:
-        """Points as the tree has them. Its distances are chords, so never too long."""
-        return (points - self.origin) * self.stretch
-
-
-def spatial_order(points: np.ndarray) -> np.ndarray:
-    """An order in which successive points lie close together."""
-    return KDTree(points, min(1 + (len(points) >> 13), 4), compact_nodes=False).indices
+from .sample_tree import SampleTree
+from .tuning import QUERY_SPREAD
 
 
 class TargetWindows(NamedTuple):
@@ -108,8 +51,8 @@ class RadiusQuery:
         every = min(count // 1024 + 1, 8)
         some = scaled[centres[:count:every]], radii[:count:every]
         #: About how many points each query finds.
-        self.counts = tree.kdtree.query_ball_point(*some, self.norm, return_length=True).repeat(
-            every
+        self.counts = np.repeat(
+            tree.kdtree.query_ball_point(*some, self.norm, return_length=True), every
         )
         largest = np.array([np.abs(column).max(initial=0) for column in tree.points.T])
         self.resolution = np.maximum(rounding(largest), 4e-15 * tree.space.sphere) * tree.stretch

@@ -6,49 +6,16 @@ convolution. A window then costs its height, and not its area.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from ..._model.kernels import Kernel
-from ..._model.space import SpatialGeometry
 from ..linalg.sparse import STRIP
 from ..simd import LANES, compiled, element, inline, load, splat, store, store_run, vectors
-
-#: Rows of targets that are summed at a time.
-BAND = 2 * STRIP
-
-
-class RowGrid(NamedTuple):
-    """A map as rows along an even coordinate, with the other coordinate sorted across them."""
-
-    space: SpatialGeometry
-    along: int
-    reach: float
-    #: The length of the transforms: a ring's own, or one that keeps the ends of a row apart.
-    length: int
-
-    @property
-    def positions(self) -> np.ndarray:
-        return self.space.coordinates[1 - self.along].values.reshape(-1)
-
-    def rows_near(self, row: int) -> slice:
-        """The rows of samples that the windows of a row can hold."""
-        extent = self.space.extent(1 - self.along, self.reach)
-        near = np.flatnonzero(np.abs(self.positions - self.positions[row]) <= extent)
-        return slice(int(near[0]), int(near[-1]) + 1)
-
-    def margin(self, row: int) -> int:
-        """The largest shift in the windows of a row."""
-        one, space = self.space.coordinates[self.along], self.space
-        if space.sphere:
-            space = space.with_coordinate(1, replace(space.coordinates[1], at=self.positions[row]))
-        extent = space.extent(self.along, self.reach)
-        most = one.values.size // 2 if one.is_ring else one.values.size - 1
-        crosses = space.sphere and not one.is_ring and most * abs(one.step) + extent >= 360
-        return most if crosses else int(min(extent / abs(one.step) + 1, most))
+from .pairs import is_inside, weigh
+from .row_grid import BAND, RowGrid
 
 
 class RowWindow(NamedTuple):
@@ -80,8 +47,8 @@ class RowWindow(NamedTuple):
             distance = np.hypot(*offsets)
             offsets = offsets[:: -1 if grid.along else 1] * with_offsets
         slack = space.tolerance / grid.reach
-        inside = distance <= 1 + (slack if kernel.closed else -slack)
-        weights = inside * kernel(np.where(distance < 1 - slack, distance, 1.0))
+        inside = is_inside(kernel, distance, slack)
+        weights = inside * weigh(kernel, distance, slack)
         return cls(rows, weights, [offset * inside for offset in offsets])
 
     def times(self, exponents: np.ndarray) -> np.ndarray:

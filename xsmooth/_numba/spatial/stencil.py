@@ -20,7 +20,8 @@ from ..simd import (
     vectors,
 )
 from .lattice import ABSENT, Lattice
-from .pairs import Pairs
+from .pairs import Pairs, weigh
+from .polynomial import monomial_steps
 
 #: The columns of a plan, which has a row for each sum: its index in the result, its table of
 #: weights, and its monomial's power along the rows. A symmetric stencil adds the degree across.
@@ -73,11 +74,11 @@ class WeightTables(NamedTuple):
 
 
 def lay_stencil(
-    lattice: Lattice, pairs: Pairs, own_rows: np.ndarray, kernel: Kernel, edge: float
+    lattice: Lattice, pairs: Pairs, own_rows: np.ndarray, kernel: Kernel, slack: float
 ) -> tuple[Stencil, np.ndarray]:
     """The stencil, and the lattice's rows that its panel holds.
 
-    `own_rows` are the block's; from `edge` reaches on, a tap has the kernel's edge value.
+    `own_rows` are the block's. Offsets in reaches are good to `slack`.
     """
     columns = LANES if lattice.output_columns is None else len(lattice.output_columns)
     columns += -columns % (LANES if lattice.taps is None else 2 * LANES)
@@ -99,9 +100,8 @@ def lay_stencil(
     _split_tiles(pairs.starts, pairs.weights, places, reflected, starts, terms)
     taps, images = np.empty((2, 0)), 1 + lattice.folded
     if lattice.taps is not None:
-        distance = np.abs(lattice.taps)
-        taps = np.stack([lattice.taps, kernel(np.where(distance < edge, distance, 1.0))])
-        images = len(distance)
+        taps = np.stack([lattice.taps, weigh(kernel, abs(lattice.taps), slack)])
+        images = len(lattice.taps)
     stencil = Stencil(
         starts=starts,
         terms=terms,
@@ -181,22 +181,19 @@ def plan_sums(exponents: np.ndarray, along: int, factorised: bool) -> tuple[np.n
 def tabulate(stencil: Stencil, exponents: np.ndarray, power: int = 1) -> WeightTables:
     """The tables for these monomials, which include all that divide them. Power 0 counts."""
     across, plan = plan_sums(exponents, stencil.along, factorised=stencil.factorised)
-    keys, count, weights = across.tolist(), len(stencil.weights), stencil.weights[None]
-    if len(keys) > 1 or power != 1:
-        weights = vectors(len(keys) * count).reshape(len(keys), count, LANES)
+    count, weights = len(stencil.weights), stencil.weights[None]
+    if len(across) > 1 or power != 1:
+        weights = vectors(len(across) * count).reshape(len(across), count, LANES)
         weights[0] = stencil.weights**power if power else stencil.weights > 0
-    for place, key in enumerate(keys[1:], 1):
-        axis = int(np.argmax(key))
-        parent = keys.index([*key[:axis], key[axis] - 1, *key[axis + 1 :]])
+    for place, (parent, axis) in enumerate(monomial_steps(across), 1):
         np.multiply(weights[parent], stencil.offsets[axis, :count], out=weights[place])
-    taps = (
-        stencil.taps[1] ** power * stencil.taps[0] ** np.arange(plan[:, POWER].max() + 1)[:, None]
-    )
+    offsets, kernel = stencil.taps
+    taps = kernel**power * offsets ** np.arange(plan[:, POWER].max() + 1)[:, None]
     return WeightTables(weights, plan, taps)
 
 
 @inline
-def sum_stencil_strip(
+def sum_strip(
     panel: np.ndarray,
     x: int,
     sign: int,
@@ -265,7 +262,6 @@ def _sum_taps(
     store(out, to + stride + 1, d)
 
 
-@compiled
 def sum_windows(
     stencil: Stencil,
     tables: WeightTables,
@@ -280,40 +276,61 @@ def sum_windows(
     lines : (1, at least STRIP * width // LANES, LANES), scratch.
     out : (sums, vectors of targets, LANES), receives the sums; targets are in row-major order.
     """
+    if stencil.factorised:
+        _sum_factorised(stencil, tables, panel, wanted, lines, out)
+    else:
+        _sum_terms(stencil, tables, panel, wanted, out)
+
+
+@compiled
+def _sum_factorised(
+    stencil: Stencil,
+    tables: WeightTables,
+    panel: np.ndarray,
+    wanted: np.ndarray,
+    lines: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`sum_windows` across the rows, and then along them."""
     terms, weights, plan = stencil.terms, tables.weights, tables.plan
     stride, width, across = stencil.columns // LANES, stencil.width, stencil.width // LANES
     for strip in range(len(wanted)):
         first, last = stencil.starts[strip], stencil.starts[strip + 1]
         for step in range(len(plan)):
             to = plan[step, SUM] * out.shape[1] + strip * STRIP * stride
+            table, taps = (
+                plan[step, TABLE] * weights.shape[1] * LANES,
+                tables.taps[plan[step, POWER]],
+            )
+            if not step or plan[step, TABLE] != plan[step - 1, TABLE]:
+                for v in range(across):
+                    x = v * LANES - stencil.margin
+                    sum_strip(panel, x, 0, terms, first, last, weights, table, lines, v, across)
+            for row in range(0, STRIP, 2):
+                for v in range(0, stride, 2):
+                    if wanted[strip, v] or wanted[strip, v + 1]:
+                        x = row * width + v * LANES
+                        _sum_taps(lines, width, x, taps, out, to + row * stride + v, stride)
+
+
+@compiled
+def _sum_terms(
+    stencil: Stencil, tables: WeightTables, panel: np.ndarray, wanted: np.ndarray, out: np.ndarray
+) -> None:
+    """`sum_windows` term by term. Each sign has a call of its own, to keep it out of the loop."""
+    terms, weights, plan, stride = stencil.terms, tables.weights, tables.plan, wanted.shape[1]
+    for strip in range(len(wanted)):
+        first, last = stencil.starts[strip], stencil.starts[strip + 1]
+        for step in range(len(plan)):
+            start = plan[step, SUM] * out.shape[1] + strip * STRIP * stride
             table, power = plan[step, TABLE] * weights.shape[1] * LANES, plan[step, POWER]
-            if stencil.factorised:
-                if not step or plan[step, TABLE] != plan[step - 1, TABLE]:
-                    for v in range(across):
-                        x = v * LANES - stencil.margin
-                        sum_stencil_strip(
-                            panel, x, 0, terms, first, last, weights, table, lines, v, across
-                        )
-                taps = tables.taps[power]
-                for row in range(0, STRIP, 2):
-                    for v in range(0, stride, 2):
-                        if wanted[strip, v] or wanted[strip, v + 1]:
-                            x = row * width + v * LANES
-                            _sum_taps(lines, width, x, taps, out, to + row * stride + v, stride)
-                continue
             for v in range(stride):
-                x = v * LANES
+                x, to = v * LANES, start + v
                 if not wanted[strip, v]:
                     continue
                 if not stencil.folded:
-                    sum_stencil_strip(
-                        panel, x, 0, terms, first, last, weights, table, out, to + v, stride
-                    )
+                    sum_strip(panel, x, 0, terms, first, last, weights, table, out, to, stride)
                 elif power % 2:
-                    sum_stencil_strip(
-                        panel, x, -1, terms, first, last, weights, table, out, to + v, stride
-                    )
+                    sum_strip(panel, x, -1, terms, first, last, weights, table, out, to, stride)
                 else:
-                    sum_stencil_strip(
-                        panel, x, 1, terms, first, last, weights, table, out, to + v, stride
-                    )
+                    sum_strip(panel, x, 1, terms, first, last, weights, table, out, to, stride)

@@ -13,7 +13,8 @@ from ..._model.kernels import Kernel
 from ..linalg.sparse import STRIP
 from ..simd import LANES, compiled, element, inline, load, load_run, splat, store
 from .lattice import Lattice
-from .stencil import DEGREE_ACROSS, POWER, SUM, TABLE, Stencil, plan_sums, sum_stencil_strip
+from .pairs import is_inside, weigh
+from .stencil import DEGREE_ACROSS, POWER, SUM, TABLE, Stencil, plan_sums, sum_strip
 
 
 class SymmetricStencil(NamedTuple):
@@ -54,9 +55,9 @@ def find_symmetric_stencil(
     steps = steps[np.linalg.norm(steps * strides, axis=1).argsort()]
     shifts = np.arange(lattice.margin // STRIP * STRIP + STRIP) * strides[along]
     distance = np.hypot(np.linalg.norm(steps * strides, axis=1)[:, None], shifts)
-    inside = distance <= 1 + (slack if kernel.closed else -slack)
+    inside = is_inside(kernel, distance, slack)
     inside[:, lattice.margin + 1 :] = False
-    weights = inside * kernel(np.where(distance < 1 - slack, distance, 1.0))
+    weights = inside * weigh(kernel, distance, slack)
     weights[0] /= 2  # These are their own opposites.
     weights[:, 0] /= 2
     counts = inside[:, ::STRIP].sum(axis=0)
@@ -127,13 +128,9 @@ def sum_symmetric(
                 for v in range(across):
                     x, to = v * LANES - margin, strip * STRIP * across + v
                     if plan[step, DEGREE_ACROSS] % 2:
-                        sum_stencil_strip(
-                            panel, x, -1, terms, first, last, weights, at, lines, to, across
-                        )
+                        sum_strip(panel, x, -1, terms, first, last, weights, at, lines, to, across)
                     else:
-                        sum_stencil_strip(
-                            panel, x, 1, terms, first, last, weights, at, lines, to, across
-                        )
+                        sum_strip(panel, x, 1, terms, first, last, weights, at, lines, to, across)
             to, sign = plan[step, SUM] * out.shape[1] + row * stride, 1 - power % 2 * 2
             for v in range(stride):
                 store(out, to + v, _sum_shifts(lines, width, v * LANES + margin, sign, taps, power))

@@ -14,7 +14,7 @@ from .coverage import SampleMask, WindowSamples, mark_wanted, set_leverage_limit
 from .delaunay import Triangulation
 from .fallback import Corners, Fallback
 from .lattice import Lattice
-from .map_batch import ESTIMATE, LEVERAGE, SQUARES, MapBatch, Places
+from .map_batch import LEVERAGE, SQUARES, MapBatch, Places
 from .panels import mark_valid, read_panel, write_estimates
 from .polynomial import Derivative, Polynomial
 from .radius_query import RadiusQuery, inverse_reach
@@ -47,7 +47,7 @@ class TargetBlock:
         self.position_error = math.hypot(*uneven) * inverse
         pairs = query.pairs(part, with_offsets=polynomial.exponents.shape[1] > 0)
         self.stencil, rows = lay_stencil(
-            lattice, pairs, lattice.own_rows[targets], fit.window.kernel, 1 - self.tolerance[0]
+            lattice, pairs, lattice.own_rows[targets], fit.window.kernel, self.tolerance[0]
         )
         self.sources, self.outputs = lattice.sources[rows], lattice.outputs[targets]
         self.peak = (
@@ -105,8 +105,7 @@ class TargetBlock:
         values = self._places(batch.values, series, alike)
         out = self._outputs(batch, series, alike)
         mask = self._read_mask(batch, series, alike, values)
-        doubles = batch.out.dtype == np.float64 and batch.measure == ESTIMATE
-        snap = doubles and not self.rules.degree  # See `write_estimates`.
+        snap = batch.snaps(self.rules.degree)
         references = np.empty(self.count * LANES if snap else 0, np.int64)
         failed = self._solve(mask, snap, references, by_qr)
         transfers = [(values, out)]

@@ -6,8 +6,9 @@ from ..._model.options import Fit
 from ..._model.space import is_known
 from ..coasts.joined_neighbors import widen_near_land
 from .lattice import ABSENT, Lattice
-from .neighbors import enclosed_by_series, find_radii, tree_for_neighbors
-from .radius_query import RadiusQuery, SampleTree, TargetWindows, spatial_order
+from .neighbors import enclosed_by_series, find_radii
+from .radius_query import RadiusQuery, TargetWindows
+from .sample_tree import SampleTree, spatial_order
 
 
 def query_windows(
@@ -30,7 +31,7 @@ def query_windows(
     tree, reach = None, radius[targets] * fit.window.kernel.support
     uniform = np.zeros(len(targets), bool)
     if fit.window.adaptive:
-        tree = tree_for_neighbors(space, samples, kept)
+        tree = SampleTree.for_neighbors(space, samples, kept)
         own = lattice.own_rows[targets]
         wanted = (own != ABSENT) & valid[own] | (not fit.enclose)
         if not wanted.all():

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._model.options import Fit
-from ..._model.space import SpatialGeometry, refuse_if_large
+from ..._model.space import SpatialGeometry, is_known, refuse_if_large
 from ..batching import run_jobs
 from ..sharing import indices_by_key
 from ..simd import LANES, VECTOR_BYTES
@@ -16,10 +16,11 @@ from .lattice import Lattice, find_lattice, scattered
 from .map_batch import ESTIMATE, ROWS, MapBatch
 from .plane_gaussian import filter_maps, plan_passes
 from .polynomial import Polynomial
+from .row_grid import find_row_grid
 from .target_block import TargetBlock
 from .target_windows import query_windows
 from .tuning import FEWEST_ALIKE, SUM_BYTES, TABLE_BYTES
-from .wide_windows import find_row_grid, fit_wide_windows
+from .wide_windows import fit_wide_windows
 
 
 def fit_map_batch(
@@ -142,7 +143,7 @@ def _sum_directly(
 
     @functools.lru_cache(LANES)
     def triangulate(series: int) -> Triangulation:
-        kept = valid & np.isfinite(space.sample_table()).all(axis=1)
+        kept = valid & is_known(space.sample_table())
         if batch.weights is not None:
             kept &= batch.weights[batch.weight_rows[series]] > 0
         return Triangulation(space, np.flatnonzero(kept))

@@ -8,26 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
-from ..._model.kernels import GAUSSIAN
 from ..._model.options import Fit
-from ..._model.space import MOST_BYTES, SpatialGeometry
 from ..batching import run_jobs, stop_if_interrupted
-from .lattice import Lattice
 from .map_batch import MapBatch
 from .moment_solver import MomentSolver, SeriesGroup, group_series
 from .panels import WEIGHT_SCALE
-from .polynomial import Polynomial
-from .row_spectra import BAND, FieldSpectra, KernelSpectra, RowGrid, RowWindow
-from .tuning import (
-    DIRECT_TERM_COST,
-    KERNEL_TRANSFORM_COST,
-    ROW_OVERHEAD,
-    SPECTRA_BYTES,
-    SPECTRAL_TERM_COST,
-    TRANSFORM_COST,
-)
+from .row_grid import BAND, RowGrid
+from .row_spectra import FieldSpectra, KernelSpectra, RowWindow
+from .tuning import SPECTRA_BYTES
 
 # The error of a sum, against `FieldSpectra.magnitudes`.
 _ROUNDING = 8 * np.finfo(float).eps
@@ -35,80 +24,12 @@ _ROUNDING = 8 * np.finfo(float).eps
 _TOLERANCE = {4: 1e-6, 8: 2e-10}
 
 
-def find_row_grid(
-    space: SpatialGeometry,
-    lattice: Lattice,
-    alike: list[np.ndarray],
-    valid: np.ndarray,
-    reach: float,
-    fit: Fit,
-) -> RowGrid | None:
-    """The rows to transform, if there are any and that is cheaper than the direct sums."""
-    if space.ndim != 2 or len(space.coordinates) != 2 or None in space.own:
-        return None
-    if lattice.columns is None or None in map(space.sole_coordinate, range(2)):
-        return None
-    along = lattice.along
-    one, other = space.coordinates[along], space.coordinates[1 - along]
-    steps, extent = np.diff(other.values.reshape(-1)), reach * one.scale
-    if not (0 < 2 * abs(one.step) < extent and ((steps > 0).all() or (steps < 0).all())):
-        return None
-    if space.sphere:
-        if extent > 170 and fit.degree:  # The antipode has no direction.
-            return None
-    elif fit.window.kernel.code == GAUSSIAN or other.period:
-        return None
-    elif one.period and not (one.is_ring and 2 * extent + abs(one.step) < one.period):
-        return None
-
-    grid, rows = RowGrid(space, along, reach, one.values.size), _target_rows(space, along)
-    if not one.is_ring:
-        margin = max(grid.margin(rows[0]), grid.margin(rows[-1]))
-        grid = grid._replace(length=fft.next_fast_len(one.values.size + margin, real=True))
-    return grid if _transforms_pay(grid, alike, valid, fit) else None
-
-
-def _target_rows(space: SpatialGeometry, along: int) -> range:
-    (axis,) = space.coordinates[1 - along].axes
-    return range(space.shape[axis])[space.own[axis] or slice(None)]
-
-
-def _is_mirrored(grid: RowGrid) -> bool:
-    """Whether the last rows have the windows of the first, upside down."""
-    rows, positions = _target_rows(grid.space, grid.along), grid.positions
-    centre = 0 if grid.space.sphere else positions[0] + positions[-1]
-    error = np.abs(positions + positions[::-1] - centre).max()
-    extent = grid.reach * grid.space.coordinates[1 - grid.along].scale
-    return rows.start + rows.stop == len(positions) and error < 1e-13 * extent
-
-
-def _transforms_pay(grid: RowGrid, alike: list[np.ndarray], valid: np.ndarray, fit: Fit) -> bool:
-    space, polynomial = grid.space, Polynomial.of(2, fit.degree)
-    rows = _target_rows(space, grid.along)
-    some = [rows[int((k + 0.5) * len(rows) / 8)] for k in range(8)]
-    heights = np.array([len(grid.positions[grid.rows_near(row)]) for row in some])
-    terms, height = np.mean(heights * [grid.margin(row) for row in some]), heights.mean()
-    if 8 * BAND * heights.max() * grid.length > MOST_BYTES // 2:
-        return False
-    # The direct sums skip land. If it is to be filled, they must still do much of it.
-    land = np.mean(np.packbits(valid) == 0)
-    terms *= max(1 - 1.5 * land, 0.1) / 1.5 if fit.fill else 1 - land
-    if not space.sphere and fit.degree:  # The symmetric stencil.
-        terms /= 3
-    moments = len(polynomial.exponents)
-    sums = sum(map(len, alike)) * polynomial.size + len(alike) * moments
-    columns = space.target_shape[space.coordinates[grid.along].axes[0]]
-    kernels = moments * (height * grid.length * KERNEL_TRANSFORM_COST + ROW_OVERHEAD)
-    fields = sums * grid.length * (TRANSFORM_COST + height * SPECTRAL_TERM_COST)
-    return fields + kernels / (1 + _is_mirrored(grid)) < sums * columns * terms * DIRECT_TERM_COST
-
-
 def fit_wide_windows(
     batch: MapBatch, alike: list[np.ndarray], grid: RowGrid, fit: Fit, threads: int
 ) -> np.ndarray:
     """Fit the series, and return which results are pending: a boolean array like `batch.out`."""
-    pending, rows = np.zeros(batch.out.shape, bool), _target_rows(grid.space, grid.along)
-    sides = (1, -1) if _is_mirrored(grid) else (1,)
+    pending, rows = np.zeros(batch.out.shape, bool), grid.target_rows
+    sides = (1, -1) if grid.is_mirrored else (1,)
     rows = rows[: -(-len(rows) // len(sides))]
     bands = [rows[first : first + BAND] for first in range(0, len(rows), BAND)]
     height = max(grid.rows_near(band[-1]).stop - grid.rows_near(band[0]).start for band in bands)
@@ -184,7 +105,7 @@ class _Maps:
         self.out = as_maps(batch.out, space.target_shape)
         self.pending = as_maps(pending, space.target_shape)
         self.columns = slice(*(space.own[axis] or slice(None)).indices(space.shape[axis]))
-        self.first_row = _target_rows(space, grid.along).start
+        self.first_row = grid.target_rows.start
         self.shape = len(group.leaders), BAND, self.out.shape[2]
         self.solver = MomentSolver(space, grid.reach, fit, int(np.prod(self.shape)))
         across = space.coordinates[1 - grid.along].order
@@ -255,11 +176,9 @@ class _Maps:
         for target, window in enumerate(kernel.windows):
             inside = np.zeros((count, 1), bool)
             inside[kernel.rows_of(window), 0] = window.weights[:, 0] > 0
-            first[:, target] = kernel.rows.stop - (valid * (ranks[::-1] * inside)).max(1).astype(
-                int
-            )
-            last[:, target] = kernel.rows.start + (valid * (ranks * inside)).max(1).astype(int) - 1
-        return first, last
+            first[:, target] = (valid * (ranks[::-1] * inside)).max(axis=1)
+            last[:, target] = (valid * (ranks * inside)).max(axis=1)
+        return kernel.rows.stop - first, kernel.rows.start + last - 1
 
     def estimate(
         self,
@@ -276,7 +195,7 @@ class _Maps:
         wanted, unsure = own | fit.fill, np.zeros_like(own)
         # A valid sample of each window, which bounds its largest magnitude from below.
         samples, known = self.values[group.series, rows, columns], own
-        snaps = self.out.itemsize == 8 and not fit.degree
+        snaps = self.batch.snaps(fit.degree)
         if fit.fill and not own.all():
             first, last = self._valid_in_column(band, kernel)
             known, here = own | (first <= last), np.array(band)[:, None]
