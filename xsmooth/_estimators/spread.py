@@ -88,7 +88,7 @@ def hampel(obj: Data, options: Options, threshold: Any, remove: bool) -> Data:
         single_axis(problem, name)
         output = Output(result_dtype(problem.values.dtype) if remove else np.dtype(bool))
         function = partial(_hampel_block, float(threshold), remove)
-        # The step of rounded readings shows only in the series as a whole.
+        # The step of rounded readings and the range of rain show only in the series as a whole.
         found = problem.run(Estimator(name, function, {"found": output}, "series"))["found"]
         if remove:
             return as_estimate(problem, found)
@@ -101,7 +101,4 @@ def _hampel_block(threshold: float, remove: bool, block: Block) -> dict[str, np.
     from .._stats.hampel import find_outliers  # Numba loads on first use.
 
     values, _, geometry, fit, threads = block.arguments
-    found = find_outliers(values, geometry, fit, threads, threshold) | np.isinf(values)
-    if remove:
-        found = np.where(found, np.nan, values.astype(result_dtype(values.dtype), copy=False))
-    return {"found": found}
+    return {"found": find_outliers(values, geometry, fit, threads, threshold, remove)}

@@ -3,63 +3,67 @@
 import numpy as np
 
 from .._model.axis import AxisGeometry
-from .._model.options import Fit
+from .._model.options import Fit, result_dtype
 from .._numba.batching import Batch
-from .._numba.simd import vectors
-from .._numba.spread.deviations import compare_deviations, find_steps
-from .._numba.tiles import Tiles
+from .._numba.spread.rounding import find_steps
+from .._numba.spread.sorted_window import medians_and_deviations
+from .bursts import spare_bursts
 from .samples import Samples, for_each_samples
-from .window_statistics import for_each_tiles, window_quantiles
 
 #: The standard deviation of normal noise, in median absolute deviations.
 SIGMA_PER_MAD = 1.4826
-# More than half of a window lies at or beyond these two quantiles, however ties fall.
-_QUARTILES = (0.25 + 1e-9, 0.5, 0.75 - 1e-9)
+# The test holds about so many float64 copies of a batch.
+_COPIES = 8
 # Changes that a series' step is judged by. With fewer than the second, chance could fake one.
 _CHANGES, _FEWEST_CHANGES = 256, 60
 
 
 def find_outliers(
-    values: np.ndarray, geometry: AxisGeometry, fit: Fit, threads: int, threshold: float
+    values: np.ndarray,
+    geometry: AxisGeometry,
+    fit: Fit,
+    threads: int,
+    threshold: float,
+    remove: bool,
 ) -> np.ndarray:
-    """True at each outlier. The kernel is uniform."""
-    out = np.zeros_like(values, bool, subok=False)
+    """True at each outlier or, to `remove` them, the values with NaN there."""
+    out = np.empty_like(values, result_dtype(values.dtype) if remove else bool, subok=False)
     epsilon = float(np.finfo(values.dtype if values.dtype.kind == "f" else float).eps)
+    factors = np.array([1, np.nan], result_dtype(values.dtype))  # Quicker than a choice.
 
     def work(batch: Batch, samples: Samples) -> None:
-        found = _test(samples, fit, threshold * SIGMA_PER_MAD, epsilon)
-        out[batch] = found.reshape(out[batch].shape)
+        found, result = _test(samples, fit, threshold, epsilon), out[batch]
+        result[...] = (factors.take(found.view(np.uint8)) if remove else found).reshape(
+            result.shape
+        )
+        if remove:
+            result *= values[batch]
+        np.putmask(result, np.isinf(values[batch]), np.nan if remove else True)
 
-    for_each_samples(work, values, None, geometry, threads)
+    for_each_samples(work, values, None, geometry, threads, _COPIES)
     return out
 
 
-def _test(samples: Samples, fit: Fit, cutoff: float, epsilon: float) -> np.ndarray:
-    values, geometry = samples.values, samples.geometry
-    lower, median, upper = window_quantiles(values, None, geometry, fit, 1, _QUARTILES)
-    departure = np.abs(values - median)
-    limits = departure / cutoff
-    # The deviation is at least the distance to the nearer quartile, which clears most samples.
-    suspect = limits > np.minimum(median - lower, upper - median)
-    below, stuck = np.zeros((2, *values.shape), np.float32)
-
-    def compare(tiles: Tiles) -> None:
-        marks = suspect.view(np.uint8)
-        compare_deviations(tiles, values, median, limits, marks, vectors(1), below, stuck)
-
-    for_each_tiles(compare, samples, fit, suspect)
-    found = suspect & (below > 0)
+def _test(samples: Samples, fit: Fit, threshold: float, epsilon: float) -> np.ndarray:
+    side, cutoff = samples.geometry.side, threshold * SIGMA_PER_MAD
+    # A window on one side may use only what its series has shown by then.
+    order = slice(None, None, -1 if side > 0 else 1)
+    median, deviation = medians_and_deviations(samples.values, samples.geometry, fit)[..., order]
+    values = samples.values[:, order]
+    departure = values - median
+    found = np.abs(departure, out=departure) > np.multiply(deviation, cutoff, out=deviation)
+    spare_bursts(values, threshold, side != 0, found)
     # Rounding hides a deviation of up to half a step.
     fewest_steps = max(cutoff / 2, 1.5)
-    if not geometry.side:  # Later samples would change what a trailing window knows of the step.
+    if not side:
         found &= departure > fewest_steps * _coarse_steps(values)[:, None]
-    series, places = np.nonzero(found & (stuck > 0))
+    series, places = np.divmod(np.flatnonzero(found & (deviation == 0)), values.shape[1])
     if len(series):
-        steps = _grid_steps(values, series, places, geometry.side, epsilon)
+        steps = _grid_steps(values, series, places, side != 0, epsilon)
         digits = _last_digits(values[series, places], median[series, places], epsilon)
         least = np.where(steps > 0, steps, digits) * fewest_steps
         found[series, places] = departure[series, places] > least
-    return found
+    return found[:, order]
 
 
 def _coarse_steps(values: np.ndarray) -> np.ndarray:
@@ -78,15 +82,13 @@ def _coarse_steps(values: np.ndarray) -> np.ndarray:
 
 
 def _grid_steps(
-    values: np.ndarray, series: np.ndarray, places: np.ndarray, side: int, epsilon: float
+    values: np.ndarray, series: np.ndarray, places: np.ndarray, trailing: bool, epsilon: float
 ) -> np.ndarray:
-    """The step of some samples' series; for a window on one `side`, as far as it shows there."""
+    """The step of some samples' series; for a `trailing` window, as far as it shows there."""
     rows, series = np.unique(series, return_inverse=True)
-    order = slice(None, None, -1 if side > 0 else 1)
-    ordered = np.ascontiguousarray(values[rows][:, order])
-    steps = np.empty_like(ordered)
-    find_steps(ordered, epsilon, steps)
-    return steps[:, order][series, places] if side else steps[series, -1]
+    steps = np.empty((len(rows), values.shape[1]))
+    find_steps(np.ascontiguousarray(values[rows]), epsilon, steps)
+    return steps[series, places if trailing else -1]
 
 
 def _last_digits(first: np.ndarray, second: np.ndarray, epsilon: float) -> np.ndarray:

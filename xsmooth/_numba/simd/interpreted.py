@@ -130,6 +130,14 @@ def transpose(rows: Sequence[Vector]) -> tuple[Vector, ...]:
     return tuple(map(Vector, np.stack([row.lanes for row in rows], axis=1)))
 
 
+def lanes_after(vector: Vector, following: Vector) -> Vector:
+    return Vector(np.append(vector.lanes[1:], following.lanes[0]))
+
+
+def lanes_before(preceding: Vector, vector: Vector) -> Vector:
+    return Vector(np.append(preceding.lanes[-1], vector.lanes[:-1]))
+
+
 def keep_rolled() -> None:
     """A hint to LLVM, which means nothing to Python."""
 
@@ -139,6 +147,10 @@ keep_small = keep_rolled
 
 def popcount(word: int) -> int:
     return (int(word) % 2**64).bit_count()
+
+
+def highest_bit(word: int) -> int:
+    return (int(word) % 2**64).bit_length() - 1
 
 
 def sqrt(vector: Vector) -> Vector:

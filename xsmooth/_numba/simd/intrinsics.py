@@ -230,6 +230,23 @@ def transpose(_: Any, rows: Any) -> Any:
     return rows(rows), generate
 
 
+def _lanes_from(first: int) -> Callable[..., Any]:
+    lanes = _INDICES(list(range(first, first + LANES)))
+    return lambda context, builder, signature, args: builder.shuffle_vector(*args, lanes)
+
+
+@intrinsic
+def lanes_after(_: Any, vector: Any, following: Any) -> Any:
+    """For each lane of a vector of eight, the next; the last gets the first of `following`."""
+    return vector(vector, following), _lanes_from(1)
+
+
+@intrinsic
+def lanes_before(_: Any, preceding: Any, vector: Any) -> Any:
+    """For each lane of a vector of eight, the one before; the first gets that of `preceding`."""
+    return vector(preceding, vector), _lanes_from(LANES - 1)
+
+
 @intrinsic
 def keep_rolled(_: Any) -> Any:
     """Stops LLVM from unrolling the enclosing loop, which would push its sums out of registers."""
@@ -258,6 +275,16 @@ def keep_small(_: Any) -> Any:
 def popcount(_: Any, word: Any) -> Any:
     """The number of set bits in an integer."""
     return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def highest_bit(_: Any, word: Any) -> Any:
+    """The place of the highest set bit in an int64 that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(63), builder.ctlz(args[0], cgutils.true_bit))
+
+    return word(word), generate
 
 
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:

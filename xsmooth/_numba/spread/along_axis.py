@@ -21,9 +21,10 @@ from .sliding import SlidingSums
 
 # Targets at a time, and rows in all the vectors of the panels: enough to read memory in long runs,
 # and few enough to stay in cache.
-_TARGETS, _PANEL_ROWS = 1024, 1 << 15
-# Each batch of targets reads a window besides, so it is at least so many windows long.
-_WIDTHS = 4
+_TARGETS, _PANEL_ROWS = 768, 1 << 15
+# Each run of targets reads a window besides, so it is at least so many windows long. For few series
+# it is longer too, up to so many samples or targets, to spare calls from Python.
+_WIDTHS, _SAMPLES, _MOST_TARGETS = 3, 1 << 17, 1 << 12
 
 
 def suits_panels(geometry: AxisGeometry, fit: Fit) -> bool:
@@ -80,7 +81,7 @@ def _fill(
 ) -> None:
     views, results = [batch.samples(array) for array in arrays], batch.targets(out)
     buffers, count = [PanelBuffer() for _ in range(len(views) + 1)], len(results.series)
-    size = max(_TARGETS, _WIDTHS * batch.windows.widest())
+    size = max(_TARGETS, _WIDTHS * batch.windows.widest(), min(_SAMPLES // count, _MOST_TARGETS))
     for first, run in batches(batch.windows, fit.window.kernel, size):
         windows, rows = run.localised()
         positions = batch.positions[rows]

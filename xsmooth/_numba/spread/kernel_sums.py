@@ -14,14 +14,12 @@ from ..axis.axis_tiles import list_windows
 from ..axis.proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from ..axis.terms import WITH_PROXIES, Terms, list_terms, most_terms, new_terms
 from ..axis.windows import Rules, Windows, noise_allowed
-from ..linalg.sparse import STRIP, Operator, new_panel, sum_strip, sum_two_strips, weighted_terms
+from ..linalg.sparse import Operator, apply_repeatedly, new_panel
 from ..simd import (
-    HAS_WIDE_REGISTERS,
     LANES,
     bits,
     compiled,
     inline,
-    inner,
     load,
     splat,
     store,
@@ -30,7 +28,9 @@ from ..simd import (
 )
 from ..views import View
 from .central import sum_centrally
-from .products import Request, from_sums, store_products, valid_weight
+from .products import WITH_FIRST, Request, from_sums, store_products, valid_weight
+
+_ALL_LANES = (1 << LANES) - 1
 
 
 class _Kernel(NamedTuple):
@@ -53,7 +53,7 @@ class _Kernel(NamedTuple):
 
 
 class _Space(NamedTuple):
-    """For one vector of series. What is known of its weights is kept for the next vector."""
+    """For one vector of series. The next keeps the sums of those terms that it repeats."""
 
     #: (products + 2, rows, LANES): the weighted products, the weights, and their squares.
     terms: np.ndarray
@@ -110,27 +110,12 @@ def _list_kernel(windows: Windows, tree: ProxyTree, terms: Terms, operator: Oper
         operator.starts[tile + 1] = first + count
 
 
-@inner
-def _apply(operator: Operator, panel: np.ndarray, low: int, high: int, out: np.ndarray) -> None:
-    """`sparse.apply` to the batches from `low` to `high`, two at a time where that pays."""
-    starts, outputs, rows, weights = operator
-    for tile in range(len(starts) - 1):
-        for shift in range(0, outputs[tile + 1] - outputs[tile], STRIP):
-            first, last = weighted_terms(weights, starts[tile], starts[tile + 1], shift)
-            for one in range(low, high, 1 + HAS_WIDE_REGISTERS):
-                other, to = min(one + 1, high - 1), outputs[tile] + shift
-                bases = one * panel.shape[1], other * panel.shape[1]
-                tos = one * out.shape[1] + to, other * out.shape[1] + to
-                if HAS_WIDE_REGISTERS:
-                    sum_two_strips(panel, bases, rows, first, last, weights, shift, out, tos)
-                else:
-                    sum_strip(panel, bases[0], rows, first, last, weights, shift, out, tos[0])
-
-
 @inline
 def _sum(kernel: _Kernel, space: _Space, low: int, high: int) -> None:
-    _apply(kernel.to_proxies, space.terms, low, high, space.terms)
-    _apply(kernel.to_sums, space.terms, low, high, space.sums)
+    """Sum the terms from `low` to `high`."""
+    terms = space.terms[low:high]
+    apply_repeatedly(kernel.to_proxies, 1, 0, terms, 0, terms, 0, False)
+    apply_repeatedly(kernel.to_sums, 1, 0, terms, 0, space.sums[low:high], 0, False)
 
 
 @inline
@@ -144,7 +129,7 @@ def _typical(values: np.ndarray, base: int, samples: int, weights: np.ndarray, a
         a, b, c = b, c, splat(values, np.nan)
         for i in range(third * samples // 3, (third + 1) * samples // 3):
             c = where(load(weights, at + i) > 0.0, load(values, base + i), c)
-            if bits(c == c) == (1 << LANES) - 1:
+            if bits(c == c) == _ALL_LANES:
                 break
         c = where(c == c, c, b)
     b = where(b == b, b, c)
@@ -193,13 +178,13 @@ def _sum_vectors(
     samples, products, one = len(counts) - 1, request.products, splat(x, 1.0)
     rows, height = terms.shape[1], sums.shape[1]
     for vector in range(len(out)):
-        base, masses, same = vector * x.shape[1], products * rows, (1 << LANES) - 1
+        base, masses, same = vector * x.shape[1], products * rows, _ALL_LANES
         for i in range(samples):
             given = load(weights, base + i) if request.weighted else one
             weight = valid_weight(load(x, base + i), load(y, base + i), given)
             same &= bits(weight == load(terms, masses + i))
             store(terms, masses + i, weight)
-        new_weights = same != (1 << LANES) - 1
+        new_weights = same != _ALL_LANES
 
         x0 = _typical(x, base, samples, terms, masses)
         y0 = _typical(y, base, samples, terms, masses) if request.paired else x0
@@ -207,8 +192,11 @@ def _sum_vectors(
             weight = load(terms, masses + i)
             dx = where(weight > 0.0, load(x, base + i) - x0, 0.0)
             dy = where(weight > 0.0, load(y, base + i) - y0, 0.0)
+            if request.paired:  # An index is the same for all series.
+                same &= bits(weight * dy == load(terms, WITH_FIRST * rows + i))
             store_products(dx, dy, weight, request, terms, i * LANES, rows * LANES)
-        _sum(kernel, space, 0, products + new_weights)
+        changed = min(products, WITH_FIRST) if same == _ALL_LANES else products + new_weights
+        _sum(kernel, space, 0, changed)
 
         if new_weights:
             count = splat(x, 0.0)

@@ -25,6 +25,8 @@ from ..simd import (
 _LEAST_SHARE = 1e-5
 # Offsets are capped, so that their squares stay finite; a window that holds one is doubtful.
 _LARGEST_OFFSET, _SUSPECT_SQUARE = 1e150, 1e200
+#: The products after so many hold the second variable alone.
+WITH_FIRST = 3
 
 
 class Request(NamedTuple):
@@ -36,7 +38,7 @@ class Request(NamedTuple):
     normalised: bool
     root: bool
     ddof: float
-    #: How many products there are: x, xx; or x, y, xy, |xy|; or x, y, xy, xx, yy.
+    #: How many products there are: x, xx; or x, xy, |xy|, y; or x, xy, xx, y, yy.
     products: int
 
     @classmethod
@@ -74,10 +76,10 @@ def store_products(
     """Put the weighted products of two offsets in `out`, `stride` elements apart from `at` on."""
     wx, wy = weight * x, weight * y
     store_run(out, at, wx)
-    store_run(out, at + stride, wy if request.paired else wx * x)
+    store_run(out, at + stride, wx * y)
     if request.paired:
-        store_run(out, at + 2 * stride, wx * y)
-        store_run(out, at + 3 * stride, wx * x if request.normalised else abs(wx * y))
+        store_run(out, at + 2 * stride, wx * x if request.normalised else abs(wx * y))
+        store_run(out, at + 3 * stride, wy)
     if request.normalised:
         store_run(out, at + 4 * stride, wy * y)
 
@@ -96,13 +98,14 @@ def from_sums(
     inverse : one over the sum of the weights, NaN where the window gets no value.
     squares : as in `finish`.
     """
-    x, y = load_lanes(sums, at) * inverse, load_lanes(sums, at + stride) * inverse
+    x, xy = load_lanes(sums, at) * inverse, load_lanes(sums, at + stride) * inverse
     if not request.paired:
-        xx = yy = xy = y - x * x
-        sure = _is_sure(xx, y)
+        xx = yy = xy - x * x
+        sure = _is_sure(xx, xy)
     else:
-        xy = load_lanes(sums, at + 2 * stride) * inverse - x * y
-        xx = yy = load_lanes(sums, at + 3 * stride) * inverse
+        xx = yy = load_lanes(sums, at + 2 * stride) * inverse
+        y = load_lanes(sums, at + 3 * stride) * inverse
+        xy -= x * y
         if request.normalised:
             yy = load_lanes(sums, at + 4 * stride) * inverse
             sure = _is_sure(xx - x * x, xx) & _is_sure(yy - y * y, yy)
