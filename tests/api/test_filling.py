@@ -27,6 +27,22 @@ def test_a_filled_curve_has_no_steps(series, rng):
     assert largest_step(60_001) < 0.2 * largest_step(6001)
 
 
+@pytest.mark.parametrize("degree", [2, 3])
+@pytest.mark.parametrize("method", ["curve", "map", "regression"])
+def test_no_step_where_a_window_gains_the_last_sample_that_it_needs(degree, method):
+    x = np.array([0.0, 1.0, 3.0, 6.0])[-degree - 1 :]
+    data = xr.DataArray(np.sin(x), {"x": x})
+    at, options = 2.5 + np.array([-1e-9, 1e-9]), {"bandwidth": 3.5, "degree": degree}
+    if method == "curve":
+        filled = data.smooth.local_poly("x", at=at, **options)
+    elif method == "map":
+        row = data.expand_dims(y=[0.0])
+        filled = row.smooth.local_poly(["y", "x"], at={"y": [0.0], "x": at}, **options)[0]
+    else:
+        filled = data.smooth.local_regression("x", at=at, **options).estimate
+    np.testing.assert_allclose(filled, np.interp(at, x, data), atol=1e-5)
+
+
 @pytest.fixture
 def holed():
     """A plane with a large hole and scattered gaps, and the whole plane."""

@@ -6,7 +6,15 @@ import math
 import numpy as np
 from scipy.optimize import linprog, nnls
 
-from reference import KERNELS, NOISE_LIMIT, SUPPORTS, Exact, line_row, median_of, robustness_weights
+from reference import (
+    KERNELS,
+    SUPPORTS,
+    Exact,
+    line_row,
+    median_of,
+    robustness_weights,
+    share_of_fit,
+)
 
 RADIUS = 6_371_000.0
 TIE = 1e-11
@@ -168,7 +176,8 @@ def brute_force(
             )
         if not total.any():
             return None if any(orders) else (np.median(y[index]), largest, 0)
-        index, offsets, total, row = index[total > 0], offsets[total > 0], total[total > 0], None
+        index, offsets, near, total = (one[total > 0] for one in (index, offsets, near, total))
+        row = None
         for trial in range(sum(orders), degree + 1):
             better = least_squares_row(offsets, total, trial, orders)
             if better is None:
@@ -180,7 +189,7 @@ def brute_force(
             offsets, total, row * (scales @ orders), orders, np.minimum(extents, reach)
         ):
             return None
-        share = 0 if better is None else min(1, NOISE_LIMIT / (row @ row))
+        share = 0 if better is None else share_of_fit(row, near, degree)
         if filled and not any(orders) and share < 1:
             ends = np.tile(np.arange(len(x)), len(turns)) if k else index
             if k:

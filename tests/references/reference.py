@@ -144,6 +144,11 @@ def line_row(offsets, weights, tolerance):
     return sum(share * part / part.sum() for share, part in zip(shares, tied, strict=True))
 
 
+def share_of_fit(row, kernel, degree):
+    """How much of a filled value is the fit's, and not the interpolant's."""
+    return min(1, NOISE_LIMIT / (row @ (row * kernel.max() / kernel if degree > 1 else row)))
+
+
 def resolved_degree(offsets, weights, degree, resolution):
     """The degree before the first orthogonal polynomial that rests on nearly tied samples."""
     offsets, root = offsets - offsets[weights.argmax()], np.sqrt(weights)
@@ -214,7 +219,7 @@ def reference(
             return nothing if deriv else (median[0], largest, np.bincount(index, median[1], len(x)))
         if not total.any():
             return nothing if deriv else (np.median(y[index]), largest, nothing[2])
-        index, offsets, total = index[total > 0], offsets[total > 0], total[total > 0]
+        index, offsets, near, total = (one[total > 0] for one in (index, offsets, near, total))
         supported = min(degree, np.count_nonzero(np.diff(np.sort(offsets)) > tolerance))
         if deriv:
             distances = np.sort(np.abs(nearest_offsets(x, target, period)))
@@ -224,7 +229,7 @@ def reference(
         if deriv > supported:
             return nothing
         row = least_squares_row(offsets, total, supported, deriv)
-        share = min(1, NOISE_LIMIT / (row @ row)) if supported == degree else 0
+        share = share_of_fit(row, near, degree) if supported == degree else 0
         if filled and not extrapolate and not deriv and share < 1:
             ends, around = index, offsets
             if neighbors:

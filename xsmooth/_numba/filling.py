@@ -18,8 +18,34 @@ _RIDGE = 1e-3
 
 @inner
 def share_of_fit(noise: float, limit: float) -> float:
-    """s, from the sum of the squared weights in L."""
+    """s, from the sum of the squared weights in L, or above degree 1 from `noise_by_kernel`."""
     return 1.0 if noise <= limit else limit / noise if noise < np.inf else 0.0
+
+
+@inline
+def noise_by_kernel(row: np.ndarray, kernel: np.ndarray, first: int, last: int) -> float:
+    """The noise of a row of L above degree 1: each squared weight, over its relative kernel weight.
+
+    A fit passes through the last sample that it needs, however light. With plain squares, s would
+    jump as that sample enters the window. This sum is still within `leverage_limit`'s bound.
+
+    row, kernel : contiguous; the window has the elements from `first` to `last`.
+    """
+    total = peak = 0.0
+    for i in range(first, last):
+        weight = element(kernel, i)
+        total += where(weight > 0, element(row, i) ** 2 / weight, 0.0)
+        peak = where(weight > peak, weight, peak)
+    return total * peak
+
+
+@compiled
+def shares_by_kernel(
+    rows: np.ndarray, kernel: np.ndarray, starts: np.ndarray, limit: float, out: np.ndarray
+) -> None:
+    """s from `noise_by_kernel`. All are 1-D; window `k` begins at `starts[k]`."""
+    for k in range(len(out)):
+        out[k] = share_of_fit(noise_by_kernel(rows, kernel, starts[k], starts[k + 1]), limit)
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._model.options import NARROW, NOISE_LIMIT
 from ..batching import stop_if_interrupted
-from ..filling import blend, interpolate_on_line, share_of_fit
+from ..filling import blend, interpolate_on_line, noise_by_kernel, share_of_fit
 from ..linalg.gram_schmidt import MOST_SWEEPS, add_to_row, is_settled, sweep
 from ..quickselect import median_in_place
 from ..simd import (
@@ -173,6 +173,11 @@ def _qr_row(
     degree, noise = _orthonormal_fit(used, target / scale, degree, resolution / scale, work)
     if degree < rules.deriv:
         return False, 0
+    if (limit <= NOISE_LIMIT) & (degree > 1):
+        for i in range(used):  # The positions have served.
+            kernel = element(terms.weights, load(work.picked, i) * LANES + j % LANES)
+            store_run(work.positions, i, kernel)
+        noise = noise_by_kernel(work.row, work.positions, 0, used)
     share = share_of_fit(noise, limit) * (degree == rules.degree)
     if (limit <= NOISE_LIMIT) & (share < 1):
         used = _blend_with_line(windows, j, x, terms, series, base, used, share, work)

@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 
 from ..._model.options import NOISE_LIMIT, Fit
 from ..axis.windows import Rules, Windows
-from ..filling import interpolate_on_lines
+from ..filling import interpolate_on_lines, shares_by_kernel
 
 # Among columns of unit length, a singular value below this is zero. R's `lm` has 1e-7.
 _COLLINEAR = 3e-7
@@ -101,7 +101,12 @@ def from_samples(
         degrees += last < np.inf
     rows = _pseudo_invert(columns, centres, wanted, degrees, size) * roots[:, None]
     rows[degrees < fit.deriv, 1] = np.nan
-    share = np.minimum(NOISE_LIMIT / (rows[:, 0] ** 2).sum(axis=1), 1) * (degrees == fit.degree)
+    share = np.minimum(NOISE_LIMIT / (rows[:, 0] ** 2).sum(axis=1), 1)
+    if fit.degree > 1:
+        starts, less = np.arange(len(used) + 1) * used.shape[1], np.empty(len(used))
+        shares_by_kernel(rows[:, 0].ravel(), (kernel * used).ravel(), starts, NOISE_LIMIT, less)
+        share = np.minimum(share, less)  # An undetermined estimate stays NaN.
+    share *= degrees == fit.degree
     noisy = np.flatnonzero((allowed <= NOISE_LIMIT) & (share < 1))
     if len(noisy):
         line = (positions - windows.target[:, None])[noisy]

@@ -9,7 +9,13 @@ from scipy import sparse
 
 from ..._model.options import NOISE_LIMIT
 from ..axis.windows import Rules
-from ..filling import blend, interpolate_by_entropy, interpolate_on_line, project_on_line
+from ..filling import (
+    blend,
+    interpolate_by_entropy,
+    interpolate_on_line,
+    project_on_line,
+    shares_by_kernel,
+)
 from ..medians import find_medians, write_median_rows, write_medians
 from ..simd import compiled, element, keep_small, load, store, store_run, where
 from .convex_hull import ROUNDING
@@ -61,6 +67,9 @@ class Fallback:
             starts, sources = lists.starts, lists.sources
             weightless[run] = empty = starts[1:] == starts[:-1]
             if rules.degree and rules.noise_limit <= NOISE_LIMIT and not lists.owned.all():
+                if rules.degree > 1:
+                    kernel = lists.weights / np.where(lists.weights > 0, lists.own_weights, 1)
+                    shares_by_kernel(entries, kernel, starts, rules.noise_limit, shares)
                 shares[degrees < rules.degree] = 0
                 shares[lists.owned | empty] = 1
                 if corners is not None:
