@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .._model.axis import SharedAxis
+from .._model.options import Fit
 
 # This many series fill a vector of float32 as they are. Fewer folds than that gain nothing.
 _FULL_VECTOR = 16
@@ -37,6 +38,20 @@ class Folds(NamedTuple):
         *outer, step = array.strides
         shape = *array.shape[:-1], self.repeats, length
         return as_strided(array, shape, (*outer, step * self.line.size, step))
+
+
+def common_halo(line: SharedAxis, fit: Fit) -> int | None:
+    """The positions that matter on each side of a target, if all windows differ only by a shift."""
+    same_windows = (
+        line.even
+        and line.ordered
+        and line.at is None
+        and fit.local
+        and not isinstance(line.bandwidth, np.ndarray)
+        and not isinstance(line.needed, np.ndarray)
+        and line.max_gap == np.inf
+    )
+    return max(int(line.reach(fit)), fit.window.span) + 2 if same_windows else None
 
 
 def fold(line: SharedAxis, shape: tuple[int, ...], halo: int, shortest: int) -> list[Folds]:

@@ -7,9 +7,10 @@ import numpy as np
 from .._model.axis import AxisGeometry, SharedAxis
 from .._model.geometry import Geometry
 from .._model.options import Fit, Moment, result_dtype
+from .._numba.axis.window_batches import shares_windows
 from .._numba.batching import Batch, take_batch
 from .._numba.simd import LANES, vectors
-from .._numba.spread.along_axis import moments_in_panels, shares_windows, suits_panels
+from .._numba.spread.along_axis import moments_in_panels, suits_panels
 from .._numba.spread.central import sum_centrally
 from .._numba.spread.products import Request, form_products, from_means
 from .samples import Samples, for_each_samples

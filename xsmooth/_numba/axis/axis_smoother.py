@@ -17,10 +17,10 @@ from ..batching import (
     series_per_thread,
     share_memory,
 )
-from ..folding import Folds, fold
+from ..folding import Folds, common_halo, fold
 from ..smoother import Estimate, Smoother
 from ..views import View
-from .dispatch import RAGGED_SAMPLES, Path, choose_paths, common_halo, mostly_own_windows
+from .dispatch import RAGGED_SAMPLES, Path, choose_paths, mostly_own_windows
 from .influence import Influence, find_influence, find_leverage, lay_out_series
 from .rows import form_rows
 

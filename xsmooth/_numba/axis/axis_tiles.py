@@ -40,7 +40,7 @@ def list_axis_tiles(
         targets = targets.pick(rows=chosen)
         list_windows(work, batch.windows.pick(chosen), batch.positions, fit, samples, targets)
 
-    for_each_window_batch(list_batch, values, None, geometry, fit, threads=1)
+    for_each_window_batch(list_batch, values, None, geometry, fit, threads=1, folding=False)
 
 
 def list_windows(

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit
+from ..folding import common_halo
 from ..medians import write_medians
 from ..views import View
 from .matrix import fit_linearly
@@ -139,20 +140,6 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
         yield _Shared(batch, series, line)
     else:
         yield from batch.end_to_end(series, RAGGED_SAMPLES)
-
-
-def common_halo(line: SharedAxis, fit: Fit) -> int | None:
-    """The positions that matter on each side of a target, if all windows differ only by a shift."""
-    same_windows = (
-        line.even
-        and line.ordered
-        and line.at is None
-        and fit.local
-        and not isinstance(line.bandwidth, np.ndarray)
-        and not isinstance(line.needed, np.ndarray)
-        and line.max_gap == np.inf
-    )
-    return max(int(line.reach(fit)), fit.window.span) + 2 if same_windows else None
 
 
 def _folded(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> list[Path]:

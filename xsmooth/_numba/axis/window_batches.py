@@ -8,6 +8,7 @@ import numpy as np
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit, result_dtype
 from ..batching import Batch, for_each_batch, series_per_thread, take_batch
+from ..folding import Folds, common_halo, fold
 from ..simd import LANES, compiled, element, load, load_tile, splat, store, store_run, where
 from ..views import View
 from .proxies import ProxyTree
@@ -20,6 +21,8 @@ from .windows import Rules, Windows, noise_allowed
 _RAGGED_SAMPLES = 1 << 16
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 17
+# Targets in a fold of a long, even axis: no power of two, whose strides would share cache sets.
+_FOLD = 2000
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,18 @@ class WindowBatch:
     sources: np.ndarray
     outputs: np.ndarray
     series: np.ndarray | None = None
+    #: Stretches of each series that count as series of their own; the places are then the first's.
+    folds: Folds | None = None
 
     def samples(self, array: np.ndarray) -> View:
         """The batch's samples, in an array of floats that broadcasts against the block."""
-        return self._pick(
-            View.of(np.broadcast_to(take_batch(array, self.batch), self.shape)), self.sources
-        )
+        array = np.broadcast_to(take_batch(array, self.batch), self.shape)
+        return self._pick(View.of(self.folds.samples(array) if self.folds else array), self.sources)
 
     def targets(self, array: np.ndarray) -> View:
         """The batch's targets, in an array shaped like the result."""
-        view = View.of(take_batch(array, self.batch), writeable=array.flags.writeable)
+        part = take_batch(array, self.batch)
+        view = View.of(self.folds.results(part) if self.folds else part, array.flags.writeable)
         return self._pick(view, self.outputs)
 
     def _pick(self, view: View, places: np.ndarray) -> View:
@@ -56,6 +61,13 @@ class WindowBatch:
         return View(view.flat, np.zeros(1, np.int64), offsets)
 
 
+def shares_windows(geometry: AxisGeometry, fit: Fit) -> bool:
+    """Whether all series have the same windows, whatever their gaps."""
+    if not isinstance(geometry, SharedAxis) or fit.window.adaptive or geometry.max_gap < np.inf:
+        return False
+    return not (isinstance(geometry.bandwidth, np.ndarray) and geometry.bandwidth[..., 0].size > 1)
+
+
 def for_each_window_batch(
     work: Callable[[WindowBatch], None],
     values: np.ndarray,
@@ -63,20 +75,26 @@ def for_each_window_batch(
     geometry: AxisGeometry,
     fit: Fit,
     threads: int,
+    folding: bool = True,
 ) -> None:
-    """Call `work` on batches that cover every target which may have a value."""
+    """Call `work` on batches that cover every target which may have a value.
+
+    folding : a few long series may come as many short ones, with the positions of the first.
+    """
     if not values.size or not geometry.size:
         return
 
     def split(batch: Batch, data: np.ndarray, mass: np.ndarray | None, part: AxisGeometry) -> None:
-        if isinstance(part, SharedAxis):
-            if not (len(part.positions) and len(part.targets)):
-                return
-            varies = isinstance(part.bandwidth, np.ndarray) and part.bandwidth[..., 0].size > 1
-            if not (fit.window.adaptive or varies or part.max_gap < np.inf):
-                shared = part.positions, shared_windows(part, fit), Rules.of(fit, part)
-                work(WindowBatch(*shared, batch, data.shape, part.rows, part.outputs))
-                return
+        if isinstance(part, SharedAxis) and not (len(part.position_list) and len(part.target_list)):
+            return
+        if shares_windows(part, fit):
+            assert isinstance(part, SharedAxis)
+            halo = common_halo(part, fit) if folding else None
+            for one in (halo and fold(part, data.shape, halo, _FOLD)) or [None]:
+                line = one.line if one else part
+                shared = line.positions, shared_windows(line, fit), Rules.of(fit, line)
+                work(WindowBatch(*shared, batch, data.shape, line.rows, line.outputs, None, one))
+            return
         views = BatchViews.of(data, mass, part, fit)
         for laid in views.end_to_end(views.all_series, _RAGGED_SAMPLES):
             if len(laid.sources) and len(laid.outputs):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..simd import bits, compiled, element, load, popcount, splat, store, vectors, where
 from ..tiles import Tiles, write_targets
-from .order_statistics import halfway, thresholds
+from .levels import halfway, thresholds
 
 # Samples that are ranked at a time, for some series, so that their order stays in cache.
 _RANKED = 1 << 16

@@ -7,6 +7,8 @@ import numpy as np
 from ..axis.windows import Windows
 from ..simd import LANES, compiled, load, store
 
+#: The ranks that one integer has a bit for. A segment has a whole number of such words.
+WORD = 64
 _LARGEST = np.finfo(float).max
 # In shorter segments, the calls to sort cost more than the sorting.
 _SHORTEST_SEGMENT = 128
@@ -38,7 +40,8 @@ def rank(values: np.ndarray, windows: Windows, overlap: float) -> Ranking:
     starts = np.minimum.reduceat(windows.start, tiles)
     stops = np.maximum.reduceat(windows.stop, tiles)
     least = max(int(overlap * windows.widest()), int((stops - starts).max()), _SHORTEST_SEGMENT)
-    room = min(1 << (least - 1).bit_length(), values.shape[1])
+    room = min(1 << (least - 1).bit_length(), -(-values.shape[1] // WORD) * WORD)
+    values = widened(values, room, np.inf)
     cuts, lows = np.empty((2, len(tiles) + 1), np.int64)
     count = _cut_segments(starts, stops, room, cuts, lows)
     cuts[count] = len(windows.start)
@@ -53,6 +56,13 @@ def rank(values: np.ndarray, windows: Windows, overlap: float) -> Ranking:
     ranking = Ranking(cuts[: count + 1], lows, counts, keys, *np.empty((2, *keys.shape), np.int32))
     _unpack(values, mask, ranking)
     return ranking
+
+
+def widened(rows: np.ndarray, length: int, fill: float) -> np.ndarray:
+    """The rows, filled up to this length if they are shorter."""
+    if rows.shape[1] >= length:
+        return rows
+    return np.concatenate([rows, np.full((len(rows), length - rows.shape[1]), fill)], axis=1)
 
 
 @compiled

@@ -17,9 +17,10 @@ from ..axis.window_batches import (
 )
 from ..axis.windows import Windows
 from ..batching import as_floats
-from ..simd import LANES
-from .order_statistics import slide_unweighted, slide_weighted
-from .ranks import rank
+from ..simd import LANES, vectors
+from .ranks import rank, widened
+from .unweighted import slide_unweighted
+from .weighted import slide_weighted
 
 # Samples ranked at a time, so that their ranking stays in cache.
 _SAMPLES = 1 << 15
@@ -111,6 +112,8 @@ def _find(
         return out
     out = np.empty((len(levels), len(values), size + LANES))
     pivots = np.empty(out.shape[:2], np.int64)
-    listed, term_of = np.zeros(room, np.uint8), np.empty(room, np.int64)
-    slide_weighted(ranking, weights, windows, tree, terms, levels, pivots, listed, term_of, out)
+    weights = widened(weights, room, 0.0)
+    alike = bool((weights == weights[0]).all())
+    space = pivots, vectors(room), vectors(room)
+    slide_weighted(ranking, weights, alike, windows, tree, terms, levels, *space, out)
     return out[..., :size].copy()

@@ -78,7 +78,9 @@ def fit_terms(
                 with np.errstate(all="ignore"):
                     _fit_targets(views, sums, rules, rows, slice(first, first + len(some.start)))
 
-    for_each_window_batch(work, values, weights, geometry, fit, threads)
+    # Each fold has its own terms, so folds could not share one design.
+    folding = values[..., :1].size < _FEWEST_ABREAST
+    for_each_window_batch(work, values, weights, geometry, fit, threads, folding)
 
 
 def _fit_targets(views: _Views, sums: Sums, rules: Rules, rows: slice, targets: slice) -> None:

@@ -4,14 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry, SharedAxis
+from ..._model.axis import AxisGeometry
 from ..._model.kernels import CUSTOM, UNIFORM
 from ..._model.options import Fit
-from ..axis.dispatch import common_halo
 from ..axis.terms import batches
-from ..axis.window_batches import WindowBatch, for_each_window_batch
+from ..axis.window_batches import WindowBatch, for_each_window_batch, shares_windows
 from ..batching import as_floats
-from ..folding import Folds, fold
 from ..linalg.sparse import PanelBuffer
 from ..simd import LANES
 from ..views import gather, scatter
@@ -32,21 +30,8 @@ def suits_panels(geometry: AxisGeometry, fit: Fit) -> bool:
     return _slides(fit) or (fit.window.kernel.code != CUSTOM and shares_windows(geometry, fit))
 
 
-def shares_windows(geometry: AxisGeometry, fit: Fit) -> bool:
-    """Whether all series have the same windows, whatever their gaps."""
-    if not isinstance(geometry, SharedAxis) or fit.window.adaptive or geometry.max_gap < np.inf:
-        return False
-    return not (isinstance(geometry.bandwidth, np.ndarray) and geometry.bandwidth[..., 0].size > 1)
-
-
 def _slides(fit: Fit) -> bool:
     return fit.window.kernel.code == UNIFORM and not fit.fill
-
-
-def _folds(values: np.ndarray, geometry: AxisGeometry, fit: Fit) -> list[Folds]:
-    if not isinstance(geometry, SharedAxis) or (halo := common_halo(geometry, fit)) is None:
-        return []
-    return fold(geometry, values.shape, halo, _TARGETS)
 
 
 def moments_in_panels(
@@ -61,14 +46,9 @@ def moments_in_panels(
     arrays = [as_floats(array) for array in arrays]
     # The squares of the weights must stay in range.
     heaviest = np.fmax.reduce(arrays[-1], None, float, initial=1e-300) if request.weighted else 1.0
-    parts = [
-        ([one.samples(array) for array in arrays], one.line, one.results(out))
-        for one in _folds(arrays[0], geometry, fit)
-    ]
-    for given, line, result in parts or [(arrays, geometry, out)]:
-        work = partial(_fill, given, heaviest, fit, request, result)
-        weights = given[-1] if request.weighted else None
-        for_each_window_batch(work, given[0], weights, line, fit, threads)
+    work = partial(_fill, arrays, heaviest, fit, request, out)
+    weights = arrays[-1] if request.weighted else None
+    for_each_window_batch(work, arrays[0], weights, geometry, fit, threads)
 
 
 def _fill(

@@ -25,7 +25,7 @@ from ..simd import (
     vectors,
     where,
 )
-from ..views import View, read_sample
+from ..views import View
 
 # Up to so many vectors, rewriting them all is quicker than finding those that change.
 _REWRITTEN = 64
@@ -103,7 +103,7 @@ def _slide(
     window : (widest window // LANES + 2, LANES), space for its valid values, ascending, then inf.
     """
     for series in range(len(values.series)):
-        start = stop = count = 0
+        base, start, stop, count = load(values.series, series), 0, 0, 0
         for vector in range(len(window)):
             store(window, vector, np.inf)
         for j in range(len(windows.start)):
@@ -115,13 +115,13 @@ def _slide(
             while start != first or stop != last:
                 old = new = np.nan
                 if start < first:
-                    old, start = read_sample(values, series, start), start + 1
+                    old, start = load(values.flat, base + load(values.rows, start)), start + 1
                 elif stop > last:
-                    old, stop = read_sample(values, series, stop - 1), stop - 1
+                    old, stop = load(values.flat, base + load(values.rows, stop - 1)), stop - 1
                 if stop < last:
-                    new, stop = read_sample(values, series, stop), stop + 1
+                    new, stop = load(values.flat, base + load(values.rows, stop)), stop + 1
                 elif start > first:
-                    new, start = read_sample(values, series, start - 1), start - 1
+                    new, start = load(values.flat, base + load(values.rows, start - 1)), start - 1
                 old, new = old if old < np.inf else np.inf, new if new < np.inf else np.inf
                 _exchange(window, count, old, new)
                 count += np.int64(new < np.inf) - np.int64(old < np.inf)
