@@ -1,6 +1,5 @@
 """The local polynomial estimate of one block, in any geometry: real, complex or angles."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -115,16 +114,12 @@ def _robust_passes(
     """The last robustness weights, and the smoothers that fit the samples themselves."""
     smoothers = _plan(values, weights, geometry.at_samples(values.shape), fit.at_samples(), threads)
     fitted = np.full_like(values, np.nan)
-    flat = -1, math.prod(values.shape[-geometry.ndim :])
-
-    def shaped(robustness: np.ndarray | None) -> np.ndarray | None:
-        return None if robustness is None else robustness.reshape(values.shape)
 
     def refit(robustness: np.ndarray | None) -> np.ndarray:
-        _apply(smoothers, shaped(robustness), fitted, last=False)
-        return fitted.reshape(flat)
+        _apply(smoothers, robustness, fitted, last=False)
+        return fitted
 
-    return shaped(robustness_weights(values.reshape(flat), refit, fit.iterations)), smoothers
+    return robustness_weights(values, refit, fit.iterations, geometry.ndim), smoothers
 
 
 def _plan(

@@ -4,7 +4,6 @@ Unlike the eastward and northward components, those are smooth across the poles,
 hold the metric terms. Arrays are those of a `Block`, with `u` and `v` of one shape.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -64,17 +63,11 @@ class VectorSmoother:
         return self._apply(space, replace(self.fit, deriv=1), self.robustness, self.dtype)
 
     def _robust_passes(self) -> np.ndarray | None:
-        shape = self.cartesian.shape[1:]
-        flat = -1, math.prod(shape[-self.space.ndim :])
-
-        def shaped(robustness: np.ndarray | None) -> np.ndarray | None:
-            return None if robustness is None else robustness.reshape(shape)
-
         def refit(robustness: np.ndarray | None) -> np.ndarray:
-            return self.at_samples(shaped(robustness), last=False).reshape(flat)
+            return self.at_samples(robustness, last=False)
 
-        values = self._as_complex(self.cartesian).reshape(flat)
-        return shaped(robustness_weights(values, refit, self.fit.iterations))
+        values = self._as_complex(self.cartesian)
+        return robustness_weights(values, refit, self.fit.iterations, self.space.ndim)
 
     def _as_complex(self, cartesian: np.ndarray) -> np.ndarray:
         u, v = self.frame.components(cartesian)
