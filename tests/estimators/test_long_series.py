@@ -16,6 +16,11 @@ CALLS = {
     "trailing": lambda data: data.smooth.local_poly("time", "20min", align="trailing"),
     "weighted": lambda data: data.smooth.local_poly("time", "9min", weights=abs(data).fillna(0)),
     "savgol": lambda data: data.smooth.savgol("time", 11, 2),
+    "angles": lambda data: data.smooth.local_poly("time", "20min", circular=100, deriv=1),
+    "periodic": lambda data: data.smooth.local_poly("time", "20min", period="33333min"),
+    "periodic filter": lambda data: data.smooth.lowpass("time", "20min", period="33333min"),
+    "periodic spread": lambda data: data.smooth.std("time", "20min", period="33333min"),
+    "wide": lambda data: data.smooth.local_poly("time", "400min"),
     "steps": lambda data: data.smooth.running_mean("time", 10),
     "duration": lambda data: data.smooth.running_mean("time", "450s", align="trailing"),
     "lowpass": lambda data: data.smooth.lowpass("time", "20min", ends="reflect"),
@@ -44,7 +49,7 @@ def test_folds_keep_their_neighbours(options, gap, monkeypatch):
     data = record(20_000)
     data[5000 : 5000 + gap] = np.nan
     result = data.smooth.local_poly("time", neighbors=30, **options)
-    monkeypatch.setattr("xsmooth._numba.axis.axis_smoother._FOLD", data.size)
+    monkeypatch.setattr("xsmooth._numba.axis.blocks._FOLD", data.size)
     expected = data.smooth.local_poly("time", neighbors=30, **options)
     np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11)
 

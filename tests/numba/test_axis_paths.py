@@ -92,7 +92,7 @@ def test_long_rows_of_a_users_kernel_are_summed_in_runs_of_float32(rng, spy, deg
 
 def test_a_long_series_is_folded_into_stretches_that_share_a_matrix(rng, spy):
     fits = spy(dispatch, "fit_linearly")
-    check(noise(rng, 5000, 1), 5.5, only=np.r_[:12, 310:325, 4975:5000])
+    check(noise(rng, 16_500, 1), 5.5, only=np.r_[:12, 1000:1015, 16_000:16_015, 16_490:16_500])
     assert [len(one["values"].series) for one in fits] == [16]
 
 

@@ -11,8 +11,9 @@ from .._model.options import Fit
 
 # This many series fill a vector of float32 as they are. Fewer folds than that gain nothing.
 _FULL_VECTOR = 16
-# A fold reads two halos besides itself, so it is many halos long.
-_HALOS_PER_FOLD = 8
+# A fold reads two halos besides itself, so it is many halos long: the first number if the series
+# allows, and the second at least.
+_HALOS_PER_FOLD, _FEWEST_HALOS = 8, 4
 
 
 class Folds(NamedTuple):
@@ -20,8 +21,9 @@ class Folds(NamedTuple):
 
     #: The line of the first.
     line: SharedAxis
-    #: Where it begins in the data and in the result, and how many there are.
-    source: int
+    #: Its rows in the data, which at an end of a periodic axis wrap round.
+    rows: np.ndarray | range
+    #: Where it begins in the result, and how many there are.
     target: int
     repeats: int
 
@@ -29,7 +31,9 @@ class Folds(NamedTuple):
         """Of an array along the whole line: a view with an axis for the folds before the last."""
         if array.shape[-1] == 1:
             return array[..., None]
-        return self._view(array[..., self.source :], len(self.line.row_list))
+        if self.repeats == 1:
+            return take_rows(array, self.rows)[..., None, :]
+        return self._view(array[..., self.rows[0] :], len(self.rows))
 
     def results(self, out: np.ndarray) -> np.ndarray:
         return self._view(out[..., self.target :], self.line.size)
@@ -60,15 +64,24 @@ def fold(line: SharedAxis, shape: tuple[int, ...], halo: int, shortest: int) -> 
     halo : how many positions on each side of a target may matter.
     shortest : the fewest targets in a fold.
     """
-    count, length = len(line.position_list), max(shortest, _HALOS_PER_FOLD * halo)
-    repeats = (line.size - 2 * halo) // length
-    is_plain = line.even and line.ordered and line.at is None and line.copies == 1
-    is_plain &= len(line.target_list) == line.size
+    count, inner = len(line.position_list), line.size - 2 * halo
+    length = max(shortest, _FEWEST_HALOS * halo, min(_HALOS_PER_FOLD * halo, inner // _FULL_VECTOR))
+    repeats = inner // length
+    is_plain = line.even and line.ordered and line.at is None and len(line.target_list) == line.size
     if not is_plain or repeats < _FULL_VECTOR or math.prod(shape[:-1]) >= _FULL_VECTOR:
         return []
     tail, first = halo + repeats * length, line.originals.start
     folds = []
     for start, stop, times in ((0, halo, 1), (halo, halo + length, repeats), (tail, line.size, 1)):
         sources = slice(max(first + start - halo, 0), min(first + stop + halo, count))
-        folds.append(Folds(line.part(slice(start, stop), sources), sources.start, start, times))
+        part = line.part(slice(start, stop), sources)
+        folds.append(Folds(part, line.row_list[sources], start, times))
     return folds
+
+
+def take_rows(array: np.ndarray, rows: np.ndarray | range) -> np.ndarray:
+    """A run of the last axis, unless that is broadcast: a view, or a copy if it wraps round."""
+    if array.shape[-1] == 1:
+        return array
+    wraps = rows[-1] - rows[0] + 1 != len(rows)
+    return array[..., rows] if wraps else array[..., rows[0] : rows[-1] + 1]

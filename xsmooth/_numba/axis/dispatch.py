@@ -5,8 +5,6 @@ The more that series have in common, the less work each costs:
 - the same windows, valid samples and weights: one matrix, `matrix.fit_linearly`;
 - the same windows: eight series to a vector, `moments.fit_by_moments`;
 - nothing: end to end, eight targets to a vector, `serial.fit_serially`.
-
-A few long series on an even grid are first folded into many short ones.
 """
 
 from collections.abc import Iterator
@@ -18,7 +16,6 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit
-from ..folding import common_halo
 from ..medians import write_medians
 from ..views import View
 from .matrix import fit_linearly
@@ -46,13 +43,8 @@ _GAPPY_PER_REGULAR = 6
 # Running straight through memory beats picking. So while under one series in this many has gaps,
 # the matrix takes those too, and they are then fitted again.
 _SERIES_PER_GAPPY = 3
-#: Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
-RAGGED_SAMPLES = 1 << 16
 # About so many series stand for all in `mostly_own_windows`.
 _PROBED_SERIES = 16
-# Folds come in whole vectors of float32, up to a number that leaves little to gain by sharing
-# further. Each reads two halos besides itself, so is several halos long, and never very short.
-_FOLDS_PER_VECTOR, _MOST_FOLDS, _HALOS_PER_FOLD, _SHORTEST_FOLD = 16, 512, 4, 256
 
 
 def choose_paths(
@@ -72,7 +64,7 @@ def choose_paths(
                 series = np.flatnonzero(kinds == kind)
                 yield from _sharing(batch, series, _line_of(batch, series[0]))
             others = np.flatnonzero(counts[kinds] < _FEWEST_OF_A_BANDWIDTH)
-    yield from batch.end_to_end(others, RAGGED_SAMPLES)
+    yield from batch.end_to_end(others)
 
 
 def mostly_own_windows(
@@ -109,7 +101,7 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
     """Series with the same bandwidths: those with the same valid samples share most."""
     fit, weights = batch.fit, batch.weights
     if len(series) < _FEWEST_SHARING:
-        yield from _folded(batch, series, line) or batch.end_to_end(series, RAGGED_SAMPLES)
+        yield from batch.end_to_end(series)
         return
     windows_ignore_gaps = not fit.window.adaptive and not (fit.fill and line.max_gap < np.inf)
     by_row = weights is not None and _is_constant(weights.series)
@@ -139,58 +131,7 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
     if windows_ignore_gaps and len(series) >= _FEWEST_SHARING:
         yield _Shared(batch, series, line)
     else:
-        yield from batch.end_to_end(series, RAGGED_SAMPLES)
-
-
-def _folded(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> list[Path]:
-    """Cut long series on an even grid into stretches, which share windows as series do."""
-    fit, count = batch.fit, len(line.target_list)
-    if (halo := common_halo(line, fit)) is None:
-        return []
-    folds = min((count - 2 * halo) // max(_HALOS_PER_FOLD * halo, _SHORTEST_FOLD), _MOST_FOLDS)
-    folds -= folds % _FOLDS_PER_VECTOR
-    if folds <= 0:
-        return []
-    length = (count - 2 * halo) // folds
-    cuts = np.array([0, halo, halo + length, halo + folds * length, count])
-    starts, stops = line.sources(fit, cuts)
-    paths: list[Path] = []
-    # The head; the first stretch, which stands for all the folds; and the tail.
-    for piece, repeats in ((0, 1), (1, folds), (3, 1)):
-        targets, sources = slice(cuts[piece], cuts[piece + 1]), slice(starts[piece], stops[piece])
-        shifts, rows, part = (
-            np.arange(repeats) * length,
-            line.rows[sources],
-            line.part(targets, sources),
-        )
-        values = _fold(batch.values, series, rows, shifts)
-        weights = batch.weights and _fold(batch.weights, series, rows, shifts)
-        stretches = BatchViews(values, weights, None, None, part, fit)
-        for path in _sharing(stretches, stretches.all_series, part):
-            paths.append(_Folded(path, series, line.outputs[targets], shifts))
-    return paths
-
-
-def _fold(view: View, series: np.ndarray, rows: np.ndarray, shifts: np.ndarray) -> View:
-    """A series for each of `series` and each shift of `rows` along it."""
-    steps = view.rows[rows[0] + shifts] - view.rows[rows[0]]
-    return View(view.flat, (view.series[series, None] + steps).reshape(-1), view.rows[rows])
-
-
-@dataclass
-class _Folded:
-    """A path over stretches of series, and the arguments of `_fold` that place its results."""
-
-    path: Path
-    series: np.ndarray
-    outputs: np.ndarray
-    shifts: np.ndarray
-
-    def __call__(self, robust_weights: View | None, out: View) -> None:
-        self.path(None, _fold(out, self.series, self.outputs, self.shifts))  # Never a robust fit.
-
-    def take_medians(self, robustness: np.ndarray, out: View) -> None:
-        raise AssertionError("robust fits are not folded")
+        yield from batch.end_to_end(series)
 
 
 @dataclass

@@ -22,6 +22,9 @@ from .serial import fit_serially
 from .window_search import Concatenation, find_windows
 from .windows import Rules, Windows
 
+#: Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
+RAGGED_SAMPLES = 1 << 16
+
 
 @dataclass
 class Ragged:
@@ -103,9 +106,9 @@ class BatchViews(NamedTuple):
     def all_series(self) -> np.ndarray:
         return np.arange(len(self.values.series))
 
-    def end_to_end(self, series: np.ndarray, samples: int) -> Iterator[Ragged]:
-        """Lay out these series, as many at a time as have this many samples."""
-        step = max(samples // max(len(self.values.rows), self.geometry.size), 1)
+    def end_to_end(self, series: np.ndarray) -> Iterator[Ragged]:
+        """Lay out these series, a few at a time."""
+        step = max(RAGGED_SAMPLES // max(len(self.values.rows), self.geometry.size), 1)
         for first in range(0, len(series), step):
             yield lay_out(self, series[first : first + step])
 

@@ -17,8 +17,6 @@ from .terms import SAMPLES_ONLY, Terms, list_terms
 from .window_search import shared_windows
 from .windows import Rules, Windows, noise_allowed
 
-# Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
-_RAGGED_SAMPLES = 1 << 16
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 17
 # Targets in a fold of a long, even axis: no power of two, whose strides would share cache sets.
@@ -90,13 +88,14 @@ def for_each_window_batch(
         if shares_windows(part, fit):
             assert isinstance(part, SharedAxis)
             halo = common_halo(part, fit) if folding else None
-            for one in (halo and fold(part, data.shape, halo, _FOLD)) or [None]:
+            folded = fold(part, data.shape, halo, _FOLD) if halo else []
+            for one in [*folded] or [None]:
                 line = one.line if one else part
                 shared = line.positions, shared_windows(line, fit), Rules.of(fit, line)
                 work(WindowBatch(*shared, batch, data.shape, line.rows, line.outputs, None, one))
             return
         views = BatchViews.of(data, mass, part, fit)
-        for laid in views.end_to_end(views.all_series, _RAGGED_SAMPLES):
+        for laid in views.end_to_end(views.all_series):
             if len(laid.sources) and len(laid.outputs):
                 own = laid.positions, laid.windows, laid.rules
                 work(WindowBatch(*own, batch, data.shape, laid.sources, laid.outputs, laid.series))
