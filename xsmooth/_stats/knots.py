@@ -11,8 +11,7 @@ import numpy as np
 
 from .._model.axis import AxisGeometry
 from .._model.options import Fit
-from .._numba.axis.influence import lay_out_series
-from .._numba.axis.ragged import Ragged
+from .._numba.axis.ragged import Ragged, lay_out_series
 from .._numba.axis.rows import Forms, Rows, running_decay
 from .._numba.axis.windows import Windows
 from .._numba.regression.collinear import from_samples

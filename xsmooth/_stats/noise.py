@@ -7,7 +7,7 @@ import numpy as np
 from .._model.axis import AxisGeometry
 from .._model.inference_options import Band
 from .._model.options import Fit
-from .._numba.axis.influence import lay_out_series
+from .._numba.axis.ragged import lay_out_series
 from .._numba.axis.rows import Rows
 from .bands import FEWEST_RESIDUALS, Noise, ar1_freedom, count_valid, white_noise
 from .knots import estimate_variances

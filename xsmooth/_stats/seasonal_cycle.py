@@ -8,7 +8,7 @@ import numpy as np
 from .._model.axis import AxisGeometry
 from .._model.cycles import Cycles, Waves, sample_times
 from .._model.options import Fit
-from .._numba.axis.influence import lay_out_series
+from .._numba.axis.ragged import lay_out_series
 from .._numba.slow_noise import sum_bins
 from .._numba.whole_series import Design, Solution, solve_series
 from .robustness import robustness_weights

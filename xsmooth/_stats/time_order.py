@@ -10,8 +10,7 @@ from .._model.axis import AxisGeometry, PerSeriesAxis, SharedAxis
 from .._model.kernels import KERNELS
 from .._model.options import Fit, Window
 from .._numba.ar1_sums import measure_steps
-from .._numba.axis.influence import lay_out_series
-from .._numba.axis.ragged import Ragged
+from .._numba.axis.ragged import Ragged, lay_out_series
 from . import bands
 from .samples import Samples
 

@@ -10,7 +10,7 @@ from .._model.axis import AxisGeometry
 from .._model.cycles import Cycles, sample_times
 from .._model.inference_options import Band
 from .._model.options import Fit
-from .._numba.axis.influence import lay_out_series
+from .._numba.axis.ragged import lay_out_series
 from .._numba.slow_noise import correlation_per_step, cosines_needed, spread_bins
 from . import bands
 from .knots import TermRows, estimate_variances

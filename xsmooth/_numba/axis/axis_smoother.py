@@ -12,7 +12,8 @@ from ..smoother import Smoother
 from ..views import View
 from .blocks import estimate_block, series_for_inference
 from .dispatch import Path, choose_paths
-from .influence import Influence, find_influence, find_leverage, lay_out_series
+from .influence import Influence, find_influence, find_leverage
+from .ragged import lay_out_series
 from .rows import form_rows
 
 

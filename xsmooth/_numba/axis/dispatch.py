@@ -16,6 +16,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit
+from ..allowance import Rules
 from ..medians import write_medians
 from ..views import View
 from .matrix import fit_linearly
@@ -24,7 +25,7 @@ from .ragged import BatchViews
 from .rejected import rejected_windows
 from .window_batches import read_valid
 from .window_search import shared_windows
-from .windows import Rules, Windows
+from .windows import Windows
 
 
 class Path(Protocol):

@@ -13,6 +13,7 @@ import numpy as np
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.kernels import Kernel
 from ..._model.options import Fit
+from ..allowance import Rules
 from ..linalg.ldl import Equations
 from ..simd import LANES, compiled, element, keep_small, load, splat, store
 from ..views import View, scatter
@@ -20,11 +21,11 @@ from .mirrored import Mirrored
 from .moments import Panels, fill_equations, panel_height
 from .proxies import COST_IN_INFLUENCE, COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from .qr import Series, Workspace, short_runs, weigh_failed, weight_of
-from .ragged import BatchViews, Ragged, lay_out
+from .ragged import lay_out_series
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, new_terms
 from .window_search import shared_windows
-from .windows import Rules, Windows
+from .windows import Windows
 
 # Targets whose equations are held at once. A panel has them for every series, so takes fewer.
 _PANEL_TARGETS, _SERIAL_TARGETS = 256, 8192
@@ -44,14 +45,6 @@ class Influence(NamedTuple):
     variance: np.ndarray
     #: The sum of L^2.
     squares: np.ndarray
-
-
-def lay_out_series(
-    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
-) -> Ragged:
-    """`lay_out` for all the series of an array of shape (series, axis)."""
-    views = BatchViews.of(values, weights, geometry, fit)
-    return lay_out(views, views.all_series)
 
 
 def find_leverage(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.options import Fit
+from ..allowance import Rules
 from ..batching import stop_if_interrupted
 from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
 from ..simd import LANES, VECTOR_BYTES, compiled, keep_small, load, splat, store, vectors
@@ -14,7 +15,7 @@ from .proxies import COST_IN_MATRIX, ProxyTree, plan_tree, proxy_operator, terms
 from .qr import Series, Workspace, short_runs, weigh_failed, weight_of
 from .serial import derivative_scale, form_equations, with_proxies
 from .terms import Terms, batches, list_terms, most_terms, new_terms
-from .windows import Rules, Windows
+from .windows import Windows
 
 # Rows of L are formed for at least this many targets at a time, to spare calls from Python, unless
 # they would take more than this many bytes.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.options import Fit
+from ..allowance import Rules, leverage_limit, noise_allowed, rests_on_counts
 from ..linalg.ldl import Equations
 from ..linalg.sparse import (
     STRIP,
@@ -23,7 +24,7 @@ from .proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from .qr import Series, refit_by_qr
 from .serial import derivative_scale
 from .terms import WITH_PROXIES, Terms, batches, list_terms, new_terms
-from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_counts
+from .windows import Windows
 
 # A tile's terms are listed once for this many vectors of series, which repays the listing. Short
 # series go more at a time, up to `_SHORT_ROWS` rows in all, to spare calls from Python; long ones

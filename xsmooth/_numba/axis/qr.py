@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.options import NARROW, NOISE_LIMIT
+from ..allowance import Rules, noise_allowed
 from ..batching import stop_if_interrupted
 from ..filling import blend, interpolate_on_line, noise_by_kernel, share_of_fit
 from ..linalg.gram_schmidt import MOST_SWEEPS, add_to_row, is_settled, sweep
@@ -28,7 +29,7 @@ from ..simd import (
 )
 from .proxies import ProxyTree
 from .terms import SAMPLES_ONLY, Terms, list_terms
-from .windows import Rules, Windows, noise_allowed
+from .windows import Windows
 
 # Multiplications in one compiled call, which Ctrl-C cannot stop: about a tenth of a second.
 _WORK_IN_A_CALL = 1 << 26

@@ -15,12 +15,13 @@ from ..._model.axis import (
     rounding,
 )
 from ..._model.options import Fit
+from ..allowance import Rules
 from ..medians import Medians, write_medians
 from ..views import View
 from .rejected import rejected_windows
 from .serial import fit_serially
 from .window_search import Concatenation, find_windows
-from .windows import Rules, Windows
+from .windows import Windows
 
 #: Samples laid end to end at a time: enough to spare calls from Python, yet still in cache.
 RAGGED_SAMPLES = 1 << 16
@@ -111,6 +112,14 @@ class BatchViews(NamedTuple):
         step = max(RAGGED_SAMPLES // max(len(self.values.rows), self.geometry.size), 1)
         for first in range(0, len(series), step):
             yield lay_out(self, series[first : first + step])
+
+
+def lay_out_series(
+    values: np.ndarray, weights: np.ndarray | None, geometry: AxisGeometry, fit: Fit
+) -> Ragged:
+    """`lay_out` for all the series of an array of shape (series, axis)."""
+    views = BatchViews.of(values, weights, geometry, fit)
+    return lay_out(views, views.all_series)
 
 
 def lay_out(views: BatchViews, series: np.ndarray) -> Ragged:

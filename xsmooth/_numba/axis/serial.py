@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._model.kernels import COSINE, CUSTOM, EXPONENTIAL, GAUSSIAN
 from ..._model.options import Fit
+from ..allowance import Rules
 from ..linalg.ldl import Equations
 from ..simd import LANES
 from .clamp import clamp
@@ -13,7 +14,7 @@ from .proxies import COST_IN_SERIES, ProxyTree, plan_tree, with_proxies
 from .qr import Series, refit_by_qr
 from .terms import Terms, batches, new_terms
 from .tile_sums import sum_directly, sum_listed
-from .windows import Rules, Windows
+from .windows import Windows
 
 # Targets whose equations are held at once: they stay in cache between summing and solving.
 _TARGETS = 1 << 16

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..allowance import Rules, leverage_limit, noise_allowed, rests_on_counts
 from ..kernel_weights import shape
 from ..simd import (
     LANES,
@@ -19,7 +20,7 @@ from ..simd import (
 )
 from .proxies import ProxyTree
 from .terms import WITH_PROXIES, Terms, list_terms, next_block, next_run, open_tile, place_sample
-from .windows import Rules, Windows, leverage_limit, noise_allowed, rests_on_counts
+from .windows import Windows
 
 
 @inline

@@ -1,12 +1,13 @@
 """Batches of series that share their windows, for estimators other than the polynomial."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.options import Fit, result_dtype
+from ..allowance import Rules, noise_allowed
 from ..batching import Batch, for_each_batch, series_per_thread, take_batch
 from ..folding import Folds, common_halo, fold
 from ..simd import LANES, compiled, element, load, load_tile, splat, store, store_run, where
@@ -15,7 +16,7 @@ from .proxies import ProxyTree
 from .ragged import BatchViews
 from .terms import SAMPLES_ONLY, Terms, list_terms
 from .window_search import shared_windows
-from .windows import Rules, Windows, noise_allowed
+from .windows import Windows
 
 # Below this many samples, starting threads costs more than they save.
 _THREADED_SAMPLES = 1 << 17
@@ -88,8 +89,8 @@ def for_each_window_batch(
         if shares_windows(part, fit):
             assert isinstance(part, SharedAxis)
             halo = common_halo(part, fit) if folding else None
-            folded = fold(part, data.shape, halo, _FOLD) if halo else []
-            for one in [*folded] or [None]:
+            folded: Sequence[Folds | None] = fold(part, data.shape, halo, _FOLD) if halo else []
+            for one in folded or [None]:
                 line = one.line if one else part
                 shared = line.positions, shared_windows(line, fit), Rules.of(fit, line)
                 work(WindowBatch(*shared, batch, data.shape, line.rows, line.outputs, None, one))

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..._model.options import NOISE_LIMIT, Fit
-from ..axis.windows import Rules, Windows
+from ..allowance import Rules
+from ..axis.windows import Windows
 from ..filling import interpolate_on_lines, shares_by_kernel
 
 # Among columns of unit length, a singular value below this is zero. R's `lm` has 1e-7.

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._model.options import RESOLUTION
+from ..allowance import Rules
 from ..axis.serial import derivative_scale
-from ..axis.windows import Rules
 from ..linalg.ldl import Equations
 from ..linalg.sparse import new_panel
 from ..simd import LANES, compiled, load, store, vectors

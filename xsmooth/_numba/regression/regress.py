@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._model.axis import AxisGeometry
 from ..._model.options import Fit
+from ..allowance import Rules
 from ..axis.terms import batches
 from ..axis.window_batches import (
     WindowBatch,
@@ -14,7 +15,6 @@ from ..axis.window_batches import (
     clear_invalid,
     for_each_window_batch,
 )
-from ..axis.windows import Rules
 from ..simd import LANES
 from ..views import View, gather, scatter
 from .cross_products import Sums

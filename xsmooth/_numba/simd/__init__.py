@@ -40,7 +40,6 @@ lanes_after = _operations.lanes_after
 lanes_before = _operations.lanes_before
 lanes_of = _operations.lanes_of
 largest = _operations.largest
-leading = _operations.leading
 load = _operations.load
 load_eight = _operations.load_eight
 load_lanes = _operations.load_lanes

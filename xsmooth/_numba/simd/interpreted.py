@@ -114,10 +114,6 @@ def bits(mask: Vector) -> int:
     return sum(1 << lane for lane, holds in enumerate(mask.lanes) if holds)
 
 
-def leading(mask: Vector) -> int:
-    return int(np.logical_and.accumulate(mask.lanes).sum())
-
-
 def largest(vector: Vector) -> Any:
     return vector.lanes.max()
 

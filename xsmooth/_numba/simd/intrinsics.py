@@ -168,17 +168,6 @@ def bits(_: Any, mask: Any) -> Any:
     return types.int64(mask), generate
 
 
-@intrinsic
-def leading(_: Any, mask: Any) -> Any:
-    """How many lanes hold before the first that does not."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
-        return builder.cttz(builder.not_(word), cgutils.true_bit)
-
-    return types.int64(mask), generate
-
-
 def _reduce(builder: Any, operation: str, vector: Any, args: Any, flags: tuple[str, ...]) -> Any:
     name = f"llvm.vector.reduce.{operation}.v{vector.count}f{vector.dtype.bitwidth}"
     prototype = ir.FunctionType(args[-1].type.element, [arg.type for arg in args])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..axis.windows import Rules, noise_allowed
+from ..allowance import Rules, noise_allowed
 from ..linalg.sparse import STRIP
 from ..simd import (
     LANES,

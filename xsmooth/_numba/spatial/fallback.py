@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._model.options import NOISE_LIMIT
-from ..axis.windows import Rules
+from ..allowance import Rules
 from ..filling import (
     blend,
     interpolate_by_entropy,

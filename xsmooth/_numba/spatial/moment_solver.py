@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model.options import Fit
 from ..._model.space import SpatialGeometry
-from ..axis.windows import Rules
+from ..allowance import Rules
 from ..simd import LANES
 from .polynomial import Derivative, Polynomial
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._model.options import Fit
-from ..axis.windows import Rules
+from ..allowance import Rules
 from ..coasts.joined_neighbors import keep_joined_corners
 from ..linalg.sparse import STRIP
 from ..simd import LANES, vectors

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._model.options import Fit
+from ..allowance import Rules, noise_allowed
 from ..axis.axis_tiles import list_windows
 from ..axis.proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
 from ..axis.terms import WITH_PROXIES, Terms, list_terms, most_terms, new_terms
-from ..axis.windows import Rules, Windows, noise_allowed
+from ..axis.windows import Windows
 from ..linalg.sparse import Operator, apply_repeatedly, new_panel
 from ..simd import (
     LANES,
