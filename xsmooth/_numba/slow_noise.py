@@ -6,7 +6,7 @@ autocorrelation, so one spectrum serves for any gaps.
 
 import numpy as np
 
-from .simd import allocating, inner, reassociating
+from .simd import allocating, inner, load, reassociating, store
 from .whole_series import dot
 
 #: The cap on the lag-1 correlation in a short series.
@@ -65,15 +65,14 @@ def _correlated_square(row: np.ndarray, a: float) -> float:
     for i in range(size, len(s)):
         u3 = a * u3 + s[i]
         c3 += u3 * s[i]
-    total, carried = c0 + c1 + c2 + c3, 0.0
-    for end, following in ((u0, q), (u1, r), (u2, s)):  # What earlier quarters hand on.
-        carried, link = carried + end, 1.0
-        for i in range(len(following)):
-            link *= a
-            if link < 1e-17:
-                break
-            total += carried * link * following[i]
-        carried *= link
+    total, link, across = c0 + c1 + c2 + c3, a, a**size
+    u1 += across * u0
+    u2 += across * u1
+    for i in range(len(s)):  # What earlier quarters hand on.
+        if link < 1e-17:
+            break
+        total += link * (u2 * s[i] + (u0 * q[i] + u1 * r[i] if i < size else 0.0))
+        link *= a
     return 2 * total - dot(row, row)
 
 
@@ -86,30 +85,27 @@ def correlated_squares(shares: np.ndarray, bounds: np.ndarray, lags: np.ndarray)
     return out
 
 
-@inner
-def _fill_spectrum(a: float, count: int, cosines: np.ndarray, out: np.ndarray) -> None:
-    """The variance of unit AR(1) noise along each normalised cosine, given their cos(omega)."""
-    ends = a**count
-    for j in range(len(out)):
-        base = 1 / (1 - 2 * a * cosines[j] + a * a)
-        edge = a / count * (2 if j else 1) * (1 + ends if j % 2 else 1 - ends) * (1 + cosines[j])
-        out[j] = base * (1 - a * a - edge * (1 - a) ** 2 * base)
-
-
-@inner
+@reassociating
 def _expect(
     a: float, count: int, rest: float, cosines: np.ndarray, gains: np.ndarray, spectrum: np.ndarray
 ) -> tuple[float, float]:
     """The sum of squares and the lag-1 correlation of the residuals of unit AR(1) noise.
 
-    Quicker cosines than those listed keep the share `rest`. `spectrum` is filled on the way.
+    cosines, gains : for each cosine, cos(omega) and the share that the fit leaves. Quicker ones
+        than those listed keep the share `rest`.
+    spectrum : receives the noise's variance along each.
     """
-    _fill_spectrum(a, count, cosines, spectrum)
+    ends, edges = a**count, a / count * (1 - a) ** 2
     # All cosines together hold these, so only what the fit changes needs summing.
     squares, lagged = rest * count, rest * (1 + (count - 1) * a)
     for j in range(len(cosines)):
-        change = (gains[j] - rest) * spectrum[j]
-        squares, lagged = squares + change, lagged + change * cosines[j]
+        cosine = load(cosines, j)
+        base = 1 / (1 - 2 * a * cosine + a * a)
+        edge = edges * (2.0 if j else 1.0) * (1 + ends if j & 1 else 1 - ends) * (1 + cosine)
+        variance = base * (1 - a * a - edge * base)
+        store(spectrum, j, variance)
+        change = (load(gains, j) - rest) * variance
+        squares, lagged = squares + change, lagged + change * cosine
     return squares, lagged / squares
 
 
@@ -135,7 +131,7 @@ def _match_lag(
     return low + (high - low) * (seen - under) / (over - under)
 
 
-@inner
+@reassociating
 def _measure_excess(
     ratios: np.ndarray, gains: np.ndarray, start: int, count: int
 ) -> tuple[float, float]:

@@ -10,6 +10,9 @@ from ..simd import LANES, compiled, load, store
 #: The ranks that one integer has a bit for. A segment has a whole number of such words.
 WORD = 64
 _LARGEST = np.finfo(float).max
+# Windows' worth of samples in a segment. Longer ones repeat less sorting, but hold more ranks to
+# step over.
+_OVERLAP = 4
 # In shorter segments, the calls to sort cost more than the sorting.
 _SHORTEST_SEGMENT = 128
 
@@ -31,15 +34,15 @@ class Ranking(NamedTuple):
     ranks: np.ndarray
 
 
-def rank(values: np.ndarray, windows: Windows, overlap: float) -> Ranking:
-    """Rank the samples, in segments of `overlap` windows or more.
+def rank(values: np.ndarray, windows: Windows) -> Ranking:
+    """Rank the samples, in segments of several windows.
 
     values : (series, samples); missing ones are inf, so that they sort last.
     """
     tiles = np.arange(0, len(windows.start), LANES)
     starts = np.minimum.reduceat(windows.start, tiles)
     stops = np.maximum.reduceat(windows.stop, tiles)
-    least = max(int(overlap * windows.widest()), int((stops - starts).max()), _SHORTEST_SEGMENT)
+    least = max(_OVERLAP * windows.widest(), int((stops - starts).max()), _SHORTEST_SEGMENT)
     room = min(1 << (least - 1).bit_length(), -(-values.shape[1] // WORD) * WORD)
     values = widened(values, room, np.inf)
     cuts, lows = np.empty((2, len(tiles) + 1), np.int64)

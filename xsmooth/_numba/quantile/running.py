@@ -26,9 +26,6 @@ from .weighted import slide_weighted
 _SAMPLES = 1 << 15
 # Series that share one listing of the kernel's weights, which is then a small part of the work.
 _SERIES = 16
-# Windows' worth of samples in a segment. Longer ones repeat less sorting but hold more ranks to
-# step over, which costs less as bits than as weights.
-_UNWEIGHTED_OVERLAP, _WEIGHTED_OVERLAP = 4, 2
 
 
 def quantiles(
@@ -104,7 +101,7 @@ def _find(
     levels: np.ndarray,
 ) -> np.ndarray:
     """Quantiles of shape (levels, series, targets); without `terms`, samples count equally."""
-    ranking = rank(values, windows, _UNWEIGHTED_OVERLAP if terms is None else _WEIGHTED_OVERLAP)
+    ranking = rank(values, windows)
     room, size = ranking.values.shape[2], len(windows.start)
     if terms is None:
         out = np.empty((len(levels), len(values), size))
