@@ -61,7 +61,8 @@ def window_quantiles(
     out, levels = np.full(shape, np.nan, result_dtype(values.dtype)), np.array(q, float)
 
     def work(batch: Batch, samples: Samples) -> None:
-        wanted = ~np.isnan(samples.smooth(plain_mean(fit)))
+        at_valid = geometry.estimates_every_sample and not fit.fill
+        wanted = ~np.isnan(samples.values if at_valid else samples.smooth(plain_mean(fit)))
         found = np.full((len(q), *wanted.shape), np.nan)
         ranked, mass = np.fmin(samples.values, np.inf), masses(samples)
 

@@ -17,7 +17,7 @@ from ..simd import (
     where,
 )
 from .convex_hull import ROUNDING
-from .grid_tables import FACTOR, OFFSET, PARTS, Metric, Tile, locate
+from .grid_tables import FACTOR, OFFSET, Metric, Tile, locate, part
 
 _ALL_LANES = (1 << LANES) - 1
 
@@ -51,11 +51,11 @@ def is_surrounded(
     corners = 0
     for k in range(len(near)):
         i = load(near, k)
-        row, column = tile.row_parts + i * PARTS, tile.column_parts + i * PARTS
-        inside = bits((load(rows, row + FACTOR) > 0.0) & (load(columns, column + FACTOR) > 0.0))
+        row, column = tile.row_entry + i, tile.column_entry + i
+        inside = bits((part(rows, FACTOR, row) > 0.0) & (part(columns, FACTOR, column) > 0.0))
         above, right = (
-            bits(load(rows, row + OFFSET) > 0.0),
-            bits(load(columns, column + OFFSET) > 0.0),
+            bits(part(rows, OFFSET, row) > 0.0),
+            bits(part(columns, OFFSET, column) > 0.0),
         )
         is_beyond = (above % _ALL_LANES == 0) & (right % _ALL_LANES == 0)
         counts = valid[i] & (inside == _ALL_LANES) & is_beyond
@@ -91,8 +91,8 @@ def cover_tile(
             i = load(near, k)
             if not coverage.valid[index, i]:
                 continue
-            at = (tile.row_parts + i * PARTS) * LANES + row
-            square, along, across = locate(metric, rows, at, columns, tile.column_parts + i * PARTS)
+            at = (tile.row_entry + i) * LANES + row
+            square, along, across = locate(metric, rows, at, columns, tile.column_entry + i)
             inside = square <= metric.limit
             found, reference = found + where(inside, 1.0, 0.0), where(inside, float(i), reference)
             if enclosed != _ALL_LANES:

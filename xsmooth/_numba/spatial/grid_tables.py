@@ -18,16 +18,17 @@ from ..simd import (
     compiled,
     element,
     inline,
+    largest,
     load,
     smallest,
     splat,
     store,
+    store_run,
     where,
 )
 
-#: A position along one axis. On the plane: itself, in reaches. On the sphere: the sine and cosine
-#: of half of it, and the cosine of the latitude.
-POSITION, HALF_COSINE, RING, FEATURES = range(4)
+#: A position on the sphere: the sine and cosine of half of it, and the cosine of the latitude.
+HALF_SINE, HALF_COSINE, RING, FEATURES = range(4)
 #: The parts in a table. FACTOR: on the plane, the Gaussian's. SKEW: a row's share of the column's
 #: square in the offset to the north.
 SQUARE, OFFSET, FACTOR, SKEW, PARTS = range(5)
@@ -84,15 +85,52 @@ def find_metric(space: SpatialGeometry, reach: float, fit: Fit) -> Metric:
 class AxisTable(NamedTuple):
     """What each sample is to each vector of rows, or of columns."""
 
-    #: (vectors, samples, PARTS) as vectors.
+    #: (PARTS, vectors * samples, LANES). Parts that are not needed are never touched.
     parts: np.ndarray
-    #: (vectors, samples): the least square of each, and for rows the least factor.
+    #: (vectors, samples): at most the least square of each, and for rows the least factor.
     squares: np.ndarray
     factors: np.ndarray
 
 
 @compiled
-def tabulate_axis(
+def tabulate_plane(
+    metric: Metric, samples: np.ndarray, targets: np.ndarray, near: np.ndarray, table: AxisTable
+) -> None:
+    """Fill the `table`, but for the parts of samples that are out of reach.
+
+    samples, targets : (samples,) and (vectors, LANES), positions in reaches.
+    near : (samples + 1,) int, scratch.
+    """
+    for v in range(len(targets)):
+        position, first, count = load(targets, v), v * len(samples), 0
+        low, high = smallest(position), largest(position)
+        for i in range(len(samples)):  # No branch, since samples come in random order.
+            below, above = low - load(samples, i), load(samples, i) - high
+            gap = where(below > above, below, above)
+            square = where(gap > 0, gap * gap, 0.0)
+            is_near = square <= metric.limit
+            store_run(table.squares, first + i, where(is_near & metric.factorised, 0.0, square))
+            store_run(table.factors, first + i, 1.0)
+            store(near, count, i)
+            count += is_near
+        for k in range(count):
+            offset, to = load(samples, load(near, k)) - position, first + load(near, k)
+            square = offset * offset
+            if metric.factorised:
+                weight = shape(GAUSSIAN, where(square < metric.edge, abs(offset), 1.0))
+                store(
+                    table.parts,
+                    FACTOR * table.parts.shape[1] + to,
+                    where(square <= metric.limit, weight, 0.0),
+                )
+            else:
+                store(table.parts, SQUARE * table.parts.shape[1] + to, square)
+            if metric.has_offsets:
+                store(table.parts, OFFSET * table.parts.shape[1] + to, offset)
+
+
+@compiled
+def tabulate_sphere(
     metric: Metric, is_rows: bool, samples: np.ndarray, targets: np.ndarray, table: AxisTable
 ) -> None:
     """Fill the `table`.
@@ -101,35 +139,40 @@ def tabulate_axis(
     targets : (vectors, FEATURES) as vectors.
     """
     for v in range(len(table.squares)):
-        position = load(targets, v * FEATURES + POSITION)
-        cosine, ring = load(targets, v * FEATURES + HALF_COSINE), load(targets, v * FEATURES + RING)
+        sine, cosine = (
+            load(targets, v * FEATURES + HALF_SINE),
+            load(targets, v * FEATURES + HALF_COSINE),
+        )
+        ring = load(targets, v * FEATURES + RING)
         for i in range(len(samples)):
-            to, least = (v * len(samples) + i) * PARTS, 1.0
-            if metric.sphere:
-                sine = samples[i, POSITION] * cosine - samples[i, HALF_COSINE] * position
-                offset = samples[i, HALF_COSINE] * cosine + samples[i, POSITION] * position
-                square, offset = 4.0 * sine * sine, 2.0 * sine * offset
-                if is_rows:
-                    least = smallest(ring) * samples[i, RING]
-                    store(table.parts, to + FACTOR, ring * samples[i, RING])
-                    store(table.parts, to + SKEW, position * cosine * samples[i, RING])
-                else:
-                    offset *= samples[i, RING]
+            to, least = v * len(samples) + i, 1.0
+            half = samples[i, HALF_SINE] * cosine - samples[i, HALF_COSINE] * sine
+            offset = samples[i, HALF_COSINE] * cosine + samples[i, HALF_SINE] * sine
+            square, offset = 4.0 * half * half, 2.0 * half * offset
+            if is_rows:
+                least = smallest(ring) * samples[i, RING]
+                store(table.parts, FACTOR * table.parts.shape[1] + to, ring * samples[i, RING])
+                store(
+                    table.parts, SKEW * table.parts.shape[1] + to, sine * cosine * samples[i, RING]
+                )
             else:
-                offset = samples[i, POSITION] - position
-                square = offset * offset
-            nearest = smallest(square)
-            table.squares[v, i], table.factors[v, i] = nearest, least
-            if nearest > metric.limit and not metric.sphere:
-                continue
-            if metric.factorised:
-                weight = shape(GAUSSIAN, where(square < metric.edge, abs(offset), 1.0))
-                store(table.parts, to + FACTOR, where(square <= metric.limit, weight, 0.0))
-                table.squares[v, i] = 0.0
-            else:
-                store(table.parts, to + SQUARE, square)
+                offset *= samples[i, RING]
+            table.squares[v, i], table.factors[v, i] = smallest(square), least
+            store(table.parts, SQUARE * table.parts.shape[1] + to, square)
             if metric.has_offsets:
-                store(table.parts, to + OFFSET, offset)
+                store(table.parts, OFFSET * table.parts.shape[1] + to, offset)
+
+
+@inline
+def part(parts: np.ndarray, which: int, entry: int) -> Any:
+    """One of an entry's `AxisTable.parts`, for all eight of its rows or columns."""
+    return load(parts, which * parts.shape[1] + entry)
+
+
+@inline
+def row_part(parts: np.ndarray, which: int, row: int) -> float:
+    """The same for one `row`, which is `entry * LANES + lane`."""
+    return element(parts, which * parts.shape[1] * LANES + row)
 
 
 @inline
@@ -140,28 +183,28 @@ def locate(
 
     On the sphere, the offsets have the length of the arc's sine.
 
-    rows, row : the parts of the rows, and the flat index of the first part for this one.
-    columns, column : the parts of the columns, and the first vector for these.
+    rows, row : as for `row_part`.
+    columns, column : as for `part`.
     """
-    along, across = load(columns, column + OFFSET), splat(columns, 0.0)
+    along = across = splat(columns, 0.0)
     if metric.has_offsets:
-        across += element(rows, row + OFFSET * LANES)
+        along, across = part(columns, OFFSET, column), across + row_part(rows, OFFSET, row)
     if metric.factorised:  # Only whether it is in the window counts.
-        weight = load(columns, column + FACTOR) * element(rows, row + FACTOR * LANES)
+        weight = part(columns, FACTOR, column) * row_part(rows, FACTOR, row)
         return where(weight > 0.0, 0.0, np.inf), along, across
-    square = load(columns, column + SQUARE)
+    square = part(columns, SQUARE, column)
     if metric.sphere:
-        across += square * element(rows, row + SKEW * LANES)
-        square *= element(rows, row + FACTOR * LANES)
-    return square + element(rows, row + SQUARE * LANES), along, across
+        across += square * row_part(rows, SKEW, row)
+        square *= row_part(rows, FACTOR, row)
+    return square + row_part(rows, SQUARE, row), along, across
 
 
 class Tile(NamedTuple):
     """Where a tile is in the tables and in the results."""
 
-    #: The first vector of its parts in each table.
-    row_parts: int
-    column_parts: int
+    #: The entry of its first sample in each table.
+    row_entry: int
+    column_entry: int
     #: The vector of targets that is its first row, and the step to the next.
     first: int
     stride: int

@@ -7,6 +7,7 @@ import numpy as np
 from ..._model.kernels import GAUSSIAN
 from ..kernel_weights import shape
 from ..simd import (
+    HAS_WIDE_REGISTERS,
     LANES,
     compiled,
     element,
@@ -19,11 +20,13 @@ from ..simd import (
     where,
 )
 from .grid_coverage import Coverage, cover_tile, is_surrounded
-from .grid_tables import FACTOR, PARTS, AxisTable, Metric, Tile, locate
+from .grid_tables import FACTOR, AxisTable, Metric, Tile, locate, part, row_part
 from .pairs import squared_arc
 
 #: Samples whose weights for a tile are held at a time; the first-level cache has room for them.
 CHUNK = 32
+# Fields whose sums are held in registers at once.
+_TOGETHER = 2 if HAS_WIDE_REGISTERS else 1
 
 
 @inline
@@ -51,8 +54,8 @@ def _weigh(
 ) -> None:
     """Fill `weights`, (monomials, CHUNK, rows of the tile) as vectors, for the samples `near`."""
     for k in range(len(near)):
-        first = (tile.row_parts + load(near, k) * PARTS) * LANES
-        column = tile.column_parts + load(near, k) * PARTS
+        first = (tile.row_entry + load(near, k)) * LANES
+        column = tile.column_entry + load(near, k)
         if metric.sphere and metric.code == GAUSSIAN and len(steps) == 1:
             for row in range(LANES):
                 square = locate(metric, rows, first + row, columns, column)[0]
@@ -61,9 +64,7 @@ def _weigh(
         for row in range(LANES):
             square, along, across = locate(metric, rows, first + row, columns, column)
             if metric.factorised:
-                weight = load(columns, column + FACTOR) * element(
-                    rows, first + row + FACTOR * LANES
-                )
+                weight = part(columns, FACTOR, column) * row_part(rows, FACTOR, first + row)
             else:
                 distance = square
                 if metric.sphere:
@@ -103,20 +104,43 @@ def _sum_weighted(weights: np.ndarray, at: int, field: np.ndarray, near: np.ndar
 
 
 @inline
-def _sum_factorised(
-    rows: np.ndarray, columns: np.ndarray, tile: Tile, field: np.ndarray, near: np.ndarray
-) -> Any:
-    """As `_sum_weighted`, where the weights are the products of the tables' factors."""
-    a = b = c = d = e = f = g = h = splat(columns, 0.0)
-    for k in range(len(near)):
-        i = load(near, k)
-        value = load(field, i) * load(columns, tile.column_parts + i * PARTS + FACTOR)
-        row = (tile.row_parts + i * PARTS + FACTOR) * LANES
-        a, b = a + value * element(rows, row), b + value * element(rows, row + 1)
-        c, d = c + value * element(rows, row + 2), d + value * element(rows, row + 3)
-        e, f = e + value * element(rows, row + 4), f + value * element(rows, row + 5)
-        g, h = g + value * element(rows, row + 6), h + value * element(rows, row + 7)
+def _add_to_rows(totals: tuple[Any, ...], value: Any, rows: np.ndarray, at: int) -> Any:
+    """Add to each of eight totals a vector times its own factor, from flat `at` on in `rows`."""
+    a, b, c, d, e, f, g, h = totals
+    a, b = a + value * element(rows, at), b + value * element(rows, at + 1)
+    c, d = c + value * element(rows, at + 2), d + value * element(rows, at + 3)
+    e, f = e + value * element(rows, at + 4), f + value * element(rows, at + 5)
+    g, h = g + value * element(rows, at + 6), h + value * element(rows, at + 7)
     return a, b, c, d, e, f, g, h
+
+
+@inline
+def _sum_factorised(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    tile: Tile,
+    fields: np.ndarray,
+    near: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """A tile's `sums` of the `fields`, where each weight is a product of the tables' factors."""
+    zero = splat(columns, 0.0)
+    for first in range(0, len(fields), _TOGETHER):
+        second = min(first + 1, len(fields) - 1)
+        totals = others = zero, zero, zero, zero, zero, zero, zero, zero
+        for k in range(len(near)):
+            i = load(near, k)
+            factor = part(columns, FACTOR, tile.column_entry + i)
+            at = (FACTOR * rows.shape[1] + tile.row_entry + i) * LANES
+            totals = _add_to_rows(
+                totals, factor * element(fields, first * fields.shape[1] + i), rows, at
+            )
+            others = _add_to_rows(
+                others, factor * element(fields, second * fields.shape[1] + i), rows, at
+            )
+        _store_tile(totals, False, sums, first * sums.shape[1] + tile.first, tile.stride)
+        if _TOGETHER == 2:  # Else LLVM drops the others.
+            _store_tile(others, False, sums, second * sums.shape[1] + tile.first, tile.stride)
 
 
 @compiled
@@ -159,7 +183,7 @@ def sum_tiles(
                 square *= element(rows.factors, r * samples + i)
                 store(near, count, i)
                 count += square + element(rows.squares, r * samples + i) <= metric.limit
-            tile = Tile(r * samples * PARTS, v * samples * PARTS, r * LANES * stride + v, stride)
+            tile = Tile(r * samples, v * samples, r * LANES * stride + v, stride)
             for index in range(0 if coverage.by_weight else len(coverage.valid)):
                 valid = coverage.valid[index]
                 if has_quick_test and is_surrounded(
@@ -171,20 +195,16 @@ def sum_tiles(
                     cover_tile(
                         metric, rows.parts, columns.parts, tile, near, count, coverage, index, work
                     )
-            size = max(count, 1) if is_product else CHUNK
-            for first in range(0, max(count, 1), size):
-                some = near[first : min(first + size, count)]
-                if not is_product:
-                    _weigh(metric, rows.parts, columns.parts, tile, some, steps, weights, work)
+            if is_product:
+                _sum_factorised(rows.parts, columns.parts, tile, fields, near[:count], sums)
+            for first in range(0, 0 if is_product else max(count, 1), CHUNK):
+                some = near[first : min(first + CHUNK, count)]
+                _weigh(metric, rows.parts, columns.parts, tile, some, steps, weights, work)
                 for field in range(len(fields)):
                     for monomial in range(starts[field + 1] - starts[field]):
-                        if is_product:
-                            totals = _sum_factorised(
-                                rows.parts, columns.parts, tile, fields[field], some
-                            )
-                        else:
-                            at = monomial * CHUNK * LANES
-                            totals = _sum_weighted(weights, at, fields[field], some)
+                        totals = _sum_weighted(
+                            weights, monomial * CHUNK * LANES, fields[field], some
+                        )
                         to = (starts[field] + monomial) * sums.shape[1] + tile.first
                         _store_tile(totals, first > 0, sums, to, stride)
             for index in range(len(coverage.valid) if coverage.by_weight else 0):

@@ -1,7 +1,7 @@
 """Fit scattered samples at the points of a grid that is fine against the window, patch by patch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ..._model.space import SpatialGeometry, is_known
 from ..batching import run_jobs, stop_if_interrupted
 from ..simd import LANES, VECTOR_BYTES, vectors
 from .grid_coverage import Coverage
-from .grid_tables import FEATURES, PARTS, WIDEST_ARC, AxisTable, find_metric, tabulate_axis
+from .grid_tables import PARTS, WIDEST_ARC, AxisTable, find_metric, tabulate_plane, tabulate_sphere
 from .grid_tiles import CHUNK, sum_tiles
 from .lattice import ABSENT
 from .map_batch import MapBatch
@@ -87,10 +87,10 @@ def fit_on_grid(
     samples = np.flatnonzero(valid & is_known(table))
     # In no order, the first few samples of a window enclose its target.
     samples = np.random.default_rng(0).permutation(samples)
-    pending = [np.empty(0, int)]
+    by_coordinate, pending = np.ascontiguousarray(table.T), [np.empty(0, int)]
 
     def work(rows: range) -> None:
-        gridder = _Gridder(batch, alike, space, table, axes, reach, fit)
+        gridder = _Gridder(batch, alike, space, by_coordinate, axes, reach, fit)
         for patch in gridder.patches(Patch(rows, range(len(axes[1].positions)), samples)):
             stop_if_interrupted()
             pending.extend(gridder.fit(patch))
@@ -111,6 +111,12 @@ def at_points(space: SpatialGeometry, targets: np.ndarray) -> SpatialGeometry:
     return replace(space, coordinates=coordinates)
 
 
+def _features(degrees: np.ndarray, latitudes: np.ndarray) -> np.ndarray:
+    """What `tabulate_sphere` takes of some positions, along a new second axis."""
+    half = np.radians(degrees) / 2
+    return np.stack([np.sin(half), np.cos(half), np.cos(np.radians(latitudes))], axis=1)
+
+
 class _Gridder:
     """The workspace for the patches of one thread."""
 
@@ -124,8 +130,11 @@ class _Gridder:
         reach: float,
         fit: Fit,
     ) -> None:
+        """table : (coordinates, samples)."""
         self.batch, self.space, self.table, self.axes, self.reach = batch, space, table, axes, reach
         self.metric = find_metric(space, reach, fit)
+        # Offsets that are only rounding must not pass for a spread.
+        self.noise = max(1e-3, 1e8 * (space.tolerance / reach) ** 2) * bool(fit.degree)
         polynomial = Polynomial.of(2, fit.degree)
         sums = len(alike) * len(polynomial.exponents) + sum(map(len, alike)) * polynomial.size
         side = max(math.isqrt(SUM_BYTES // (8 * sums)) // LANES * LANES, SHORTEST_PATCH_SIDE)
@@ -144,19 +153,24 @@ class _Gridder:
             self.storage[name] = vectors(count + count // 2 + 1)
         return self.storage[name][:count]
 
-    def patches(self, patch: Patch) -> Iterator[Patch]:
-        """Halve a patch until its sums and tables fit the caches."""
+    def patches(self, patch: Patch, changed: Iterable[int] = (0, 1)) -> Iterator[Patch]:
+        """Halve a patch until its sums and tables fit the caches.
+
+        changed : the axes along which the patch has not yet dropped the samples out of its reach.
+        """
         space, samples, cuts = self.space, patch.samples, patch[:2]
-        for axis, cut in zip(self.axes, cuts, strict=True):
+        if space.sphere:  # The rows decide how many degrees of longitude a window spans.
+            latitudes = self.axes[0].positions[patch.rows.start : patch.rows.stop]
+            space = space.with_coordinate(1, replace(space.coordinates[1], at=latitudes))
+            changed = 0, 1
+        for axis, cut in ((self.axes[k], cuts[k]) for k in changed):
             positions = axis.positions[cut.start : cut.stop]
             low, high = positions.min(), positions.max()
-            offsets = self.table[samples, axis.coordinate] - (low + high) / 2
+            offsets = self.table[axis.coordinate].take(samples) - (low + high) / 2
             extent = space.extent(axis.coordinate, self.reach) * (1 + 1e-9)
-            if space.sphere and axis.coordinate:
-                space = space.with_coordinate(1, replace(space.coordinates[1], at=positions))
-            elif space.sphere:
+            if space.sphere and not axis.coordinate:
                 offsets = (offsets + 180) % 360 - 180
-            samples = samples[np.abs(offsets) <= (high - low) / 2 + extent]
+            samples = samples.compress(np.abs(offsets) <= (high - low) / 2 + extent)
         tiles = [-(-len(cut) // LANES) for cut in cuts]
         table_bytes = len(samples) * sum(tiles) * PARTS * VECTOR_BYTES
         if max(tiles) == 1 or (max(tiles) * LANES <= self.side and table_bytes <= TABLE_BYTES):
@@ -167,42 +181,34 @@ class _Gridder:
         middle = -(-len(cuts[longer]) // (2 * unit)) * unit
         for half in (cuts[longer][:middle], cuts[longer][middle:]):
             halves = (patch.rows, half) if longer else (half, patch.columns)
-            yield from self.patches(Patch(*halves, samples))
-
-    def _features(self, positions: np.ndarray, axis: GridAxis, latitudes: np.ndarray) -> np.ndarray:
-        features = np.zeros((len(positions), FEATURES))
-        if self.space.sphere:
-            half = np.radians(positions) / 2
-            features.T[:] = np.sin(half), np.cos(half), np.cos(np.radians(latitudes))
-        else:
-            length = self.space.coordinates[axis.coordinate].scale * self.reach
-            features[:, 0] = positions / length
-        return features
+            yield from self.patches(Patch(*halves, samples), [longer])
 
     def _tabulate(self, patch: Patch, is_rows: bool) -> AxisTable:
         axis, cut = (self.axes[0], patch.rows) if is_rows else (self.axes[1], patch.columns)
-        count, points = -(-len(cut) // LANES), self.table[patch.samples]
-        targets = axis.positions[np.arange(count * LANES).clip(max=len(cut) - 1) + cut.start]
-        origin = 0 if self.space.sphere else targets[0]  # Subtracted before anything rounds.
-        features = self._features(targets - origin, axis, targets).reshape(count, LANES, FEATURES)
-        samples = self._features(points[:, axis.coordinate] - origin, axis, points[:, 1])
-        parts = self._space_for("rows" if is_rows else "columns", count * len(points) * PARTS)
-        table = AxisTable(parts, *np.empty((2, count, len(points))))
-        by_lane = np.ascontiguousarray(features.transpose(0, 2, 1)).reshape(-1, LANES)
-        tabulate_axis(self.metric, is_rows, samples, by_lane, table)
+        count, samples = -(-len(cut) // LANES), self.table[axis.coordinate].take(patch.samples)
+        places = np.minimum(np.arange(cut.start, cut.start + count * LANES), cut.stop - 1)
+        targets = axis.positions.take(places).reshape(count, LANES)
+        parts = self._space_for("rows" if is_rows else "columns", count * len(samples) * PARTS)
+        table = AxisTable(parts.reshape(PARTS, -1, LANES), *np.empty((2, count, len(samples))))
+        if self.space.sphere:
+            points = _features(samples, self.table[1].take(patch.samples))
+            by_lane = _features(targets, targets).reshape(-1, LANES)
+            tabulate_sphere(self.metric, is_rows, points, by_lane, table)
+        else:  # The origin is subtracted before anything rounds.
+            origin, length = (
+                targets[0, 0],
+                self.space.coordinates[axis.coordinate].scale * self.reach,
+            )
+            positions = (samples - origin) / length, (targets - origin) / length
+            tabulate_plane(self.metric, *positions, np.empty(len(samples) + 1, np.int64), table)
         return table
 
     def fit(self, patch: Patch) -> Iterator[np.ndarray]:
         """Write the results of a patch, and yield the flat targets that are pending."""
         tables = self._tabulate(patch, True), self._tabulate(patch, False)
-        rows, columns = (
-            np.arange(patch.rows.start, patch.rows.stop),
-            np.full(len(tables[1].squares) * LANES, ABSENT),
-        )
-        rows *= self.axes[0].stride
-        columns[: len(patch.columns)] = (
-            np.arange(patch.columns.start, patch.columns.stop) * self.axes[1].stride
-        )
+        rows = np.arange(patch.rows.start, patch.rows.stop) * self.axes[0].stride
+        columns = patch.columns.start + np.arange(len(tables[1].squares) * LANES)
+        columns = np.where(columns < patch.columns.stop, columns * self.axes[1].stride, ABSENT)
         for group in self.groups:
             for failed in self._fit_group(group, patch.samples, tables, rows, columns):
                 row, column = np.divmod(failed, len(columns))
@@ -250,16 +256,12 @@ class _Gridder:
         )  # fmt: skip
 
         count, panel = len(rows) * len(columns) // LANES, vectors(len(samples) // LANES + 1)
-        # Offsets that are only rounding must not pass for a spread.
-        noise = max(1e-3, 1e8 * (self.space.tolerance / self.reach) ** 2) * bool(
-            solver.rules.degree
-        )
         for index in range(len(valid)):
             equations.moments = sums[starts[index] : starts[index + 1]]
             equations.doubtful[:count] = coverage.doubtful[index, :count]
             equations.limit = coverage.limits[index * self.stride : (index + 1) * self.stride]
-            if noise:
-                np.multiply(equations.moments[0, :count], noise, out=equations.noise[:count])
+            if self.noise:
+                np.multiply(equations.moments[0, :count], self.noise, out=equations.noise[:count])
             failed = solver.solve(count)
             if len(failed):
                 yield failed

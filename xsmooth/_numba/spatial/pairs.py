@@ -13,7 +13,7 @@ from ..simd import LANES, bits, compiled, element, inline, load, splat, sqrt, st
 #: LIMIT: the largest distance in the window. EDGE: from here on the kernel has its edge value.
 #: NEAR: up to here a sample is at the target. INVERSE: the factor from distances to reaches.
 #: UNIFORM: 1 where all samples of the window weigh 1. EXISTS: 0 in the lanes that pad a tile.
-#: From POINT on: the embedded coordinates and, on the sphere, the unit vectors east and north.
+#: From POINT on: the embedded coordinates and, for offsets on the sphere, east and north.
 LIMIT, INVERSE, EDGE, NEAR, UNIFORM, EXISTS, POINT = range(7)
 
 # The squared arc as a series in the squared chord, highest power first; exact to 1,400 km.

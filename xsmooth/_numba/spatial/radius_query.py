@@ -87,7 +87,7 @@ class RadiusQuery:
         pairs = Pairs(
             np.zeros(len(spans) + 1, np.int64), np.empty(room, np.int64), storage[0], storage[1:]
         )
-        fields = self._fields(chosen, exists)
+        fields = self._fields(chosen, exists, with_offsets)
         custom = self.kernel.code == CUSTOM
         distances = vectors(room if custom else 0)
         list_pairs(
@@ -106,11 +106,13 @@ class RadiusQuery:
             weights[shaped] = self.kernel(distances[:count][shaped])
         return pairs
 
-    def _fields(self, chosen: np.ndarray, exists: np.ndarray) -> np.ndarray:
+    def _fields(self, chosen: np.ndarray, exists: np.ndarray, with_offsets: bool) -> np.ndarray:
         """What `list_pairs` needs to know of the targets, as (tiles, fields, LANES)."""
         tolerance, sphere = self.tree.space.tolerance, self.tree.space.sphere
         reach, uniform = self.targets.reach[chosen], self.targets.uniform[chosen]
-        columns = [self.points[chosen], *([compass(self.targets.table[chosen])] if sphere else [])]
+        columns = [self.points[chosen]]
+        if sphere and with_offsets:
+            columns.append(compass(self.targets.table[chosen]))
         fields = np.column_stack([np.empty((len(chosen), POINT)), *columns])
         slack = np.full(len(reach), tolerance)
         if sphere:  # Towards the antipode, an arc magnifies the rounding of its chord.

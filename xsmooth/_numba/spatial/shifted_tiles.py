@@ -1,8 +1,10 @@
 """Tiles along the rows of a lattice, where each window is the one before it, shifted."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..simd import LANES, compiled, load, store, vectors
 from .lattice import ABSENT, Lattice
@@ -19,23 +21,9 @@ def shift_along_rows(
     samples, weights : (pairs,) and (pairs, LANES), the rows' windows in the first column.
     """
     assert lattice.columns is not None and lattice.output_columns is not None
-    pair, row = np.nonzero(weights[:, : len(rows)])
-    shifts = lattice.shifts[samples[pair]]
-    mirrored = np.flatnonzero((shifts != 0) & (shifts != lattice.opposite))
-    pair, row = (np.concatenate([one, one[mirrored]]) for one in (pair, row))
-    shifts = np.concatenate([shifts, -shifts[mirrored]])
-
-    # The terms of each row's first tile: a row of samples, a column, and a weight for each lane.
-    shape = len(rows), len(lattice.sources), 2 * lattice.margin + LANES
-    keys = np.ravel_multi_index((row, lattice.rows[samples[pair]], shifts + lattice.margin), shape)
-    keys, terms = np.unique(keys[:, None] + np.arange(LANES), return_inverse=True)
-    places = terms.reshape(-1, LANES) * LANES + np.arange(LANES)
-    table = np.bincount(places.ravel(), weights[pair, row].repeat(LANES), len(keys) * LANES)
-    owners, sources, columns = map(np.ascontiguousarray, np.unravel_index(keys, shape))
-    bounds, sources = np.searchsorted(owners, np.arange(len(rows) + 1)), lattice.sources[sources]
-
+    bounds, sources, columns, table = _first_tiles(lattice, samples, weights[:, : len(rows)])
     count = -(-len(lattice.output_columns) // LANES)
-    step = -(-count // -(-count * max(len(keys), 1) // _TERMS))
+    step = -(-count // -(-count * max(len(table), 1) // _TERMS))
     offsets = np.append(lattice.columns, np.full(LANES, ABSENT))
     # Tiles with weights of their own.
     edges = int(np.count_nonzero(offsets == ABSENT)) // LANES + 3
@@ -43,27 +31,38 @@ def shift_along_rows(
         along = np.arange(first * LANES, min(first + step, count) * LANES)
         size, last = len(along) // LANES, len(lattice.output_columns) - 1
         starts, tables = np.zeros((2, len(rows) * size + 1), np.int64)
-        listed, kernel = (
-            np.empty(size * len(keys), np.int64),
-            vectors((min(size, edges) + 1) * len(keys)),
-        )
-        kernel[: len(keys)] = table.reshape(-1, LANES)
-        template = bounds, sources, columns
+        listed = np.empty(size * len(table), np.int64)
+        kernel = vectors((min(size, edges) + 1) * len(table))
+        kernel[: len(table)], whole = table, (last + 1) // LANES - first
         _shift(
-            *template,
-            offsets[first * LANES :],
-            size,
-            (last + 1) // LANES - first,
-            starts,
-            listed,
-            kernel,
+            bounds, sources, columns, offsets[first * LANES :], size, whole, starts, listed, kernel,
             tables,
-        )
+        )  # fmt: skip
         targets = lattice.outputs[rows, None] + lattice.output_columns[np.minimum(along, last)]
         for tile in range(size - 1, len(rows) * size, size) if along[-1] > last else ():
             own = kernel[tables[tile] : tables[tile] + starts[tile + 1] - starts[tile]]
             own[:, last % LANES :] = own[:, last % LANES, None]  # Spare lanes repeat the last.
         yield targets.ravel(), starts, listed, kernel, tables
+
+
+def _first_tiles(
+    lattice: Lattice, samples: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The terms of each row's first tile: three arrays as for `_shift`, and their weights."""
+    shifts, count = lattice.shifts[samples], weights.shape[1]
+    lines, line = np.unique(lattice.rows[samples], return_inverse=True)
+    # The weights by row of targets, row of samples and shift, with room to slide a vector over.
+    most = int(shifts.max(initial=0))
+    centre = most + LANES - 1
+    dense = np.zeros((len(lines), 2 * centre + 1, count))
+    mirrored = (shifts != 0) & (shifts != lattice.opposite)
+    np.add.at(dense, (line, centre + shifts), weights)
+    np.add.at(dense, (line[mirrored], centre - shifts[mirrored]), weights[mirrored])
+    lanes = sliding_window_view(dense.transpose(2, 0, 1), LANES, axis=2)[..., ::-1]
+    owners, line, place = np.nonzero(functools.reduce(np.logical_or, np.moveaxis(lanes, -1, 0)))
+    bounds = np.searchsorted(owners, np.arange(count + 1))
+    columns = place + (lattice.margin - most)
+    return bounds, lattice.sources[lines[line]], columns, lanes[owners, line, place]
 
 
 @compiled
