@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..numbering import number_distinct
 from ..simd import bits, compiled, element, load, popcount, splat, store, vectors, where
 from ..tiles import Tiles, write_targets
 from .levels import halfway, thresholds
@@ -18,9 +19,7 @@ def tile_quantiles(
     values, weights : (series, samples), contiguous; invalid samples are inf and weigh 0.
     out : (levels, series, targets), contiguous.
     """
-    numbers, distinct = np.empty((2, tiles.starts[-1]), np.int64)
-    slots = np.empty(values.shape[1], np.int64)
-    distinct = distinct[: _number_samples(tiles.samples, slots, numbers, distinct)]
+    numbers, distinct = number_distinct(tiles.samples[: tiles.starts[-1]], values.shape[1])
     tiles = tiles._replace(samples=numbers)
 
     longest, step = int(np.diff(tiles.starts).max()), max(_RANKED // max(len(distinct), 1), 1)
@@ -34,27 +33,6 @@ def tile_quantiles(
         places = tiles.sources[some, None] + distinct.take(order)
         part, ascending = tiles._replace(outputs=tiles.outputs[some]), values.take(places)
         _visit(part, ascending, weights.take(places), order, levels, *space, vectors(1), out)
-
-
-@compiled
-def _number_samples(
-    samples: np.ndarray, slots: np.ndarray, numbers: np.ndarray, distinct: np.ndarray
-) -> int:
-    """Number the samples of the terms from 0, and return how many different ones there are.
-
-    slots : (samples of a series,), workspace that may hold anything.
-    numbers, distinct : (terms,), which receive each term's number and each number's sample.
-    """
-    count = 0
-    for term in range(len(numbers)):
-        sample = load(samples, term)
-        slot = load(slots, sample)
-        if not (0 <= slot < count and load(distinct, slot) == sample):
-            slot, count = count, count + 1
-            store(slots, sample, slot)
-            store(distinct, slot, sample)
-        store(numbers, term, slot)
-    return count
 
 
 @compiled

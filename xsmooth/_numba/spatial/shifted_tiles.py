@@ -9,8 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..simd import LANES, compiled, load, store, vectors
 from .lattice import ABSENT, Lattice
 
-# Terms listed at a time, so that they stay in cache for all the series.
-_TERMS = 1 << 16
+# Terms listed at a time: enough to repay the calls, and few enough to stay in cache for all series.
+_FEWEST_TERMS, _MOST_TERMS = 1 << 14, 1 << 16
+# Between those, so many tiles of each row. Quantiles rank a stretch, and scan it for each tile.
+_TILES = 12
 
 
 def shift_along_rows(
@@ -23,7 +25,8 @@ def shift_along_rows(
     assert lattice.columns is not None and lattice.output_columns is not None
     bounds, sources, columns, table = _first_tiles(lattice, samples, weights[:, : len(rows)])
     count = -(-len(lattice.output_columns) // LANES)
-    step = -(-count // -(-count * max(len(table), 1) // _TERMS))
+    terms = min(max(_TILES * len(table), _FEWEST_TERMS), _MOST_TERMS)
+    step = -(-count // -(-count * max(len(table), 1) // terms))
     offsets = np.append(lattice.columns, np.full(LANES, ABSENT))
     # Tiles with weights of their own.
     edges = int(np.count_nonzero(offsets == ABSENT)) // LANES + 3

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._model.kernels import Kernel
 from ..linalg.sparse import STRIP
+from ..numbering import number_distinct
 from ..simd import (
     LANES,
     bits,
@@ -84,13 +85,13 @@ def lay_stencil(
     columns += -columns % (LANES if lattice.taps is None else 2 * LANES)
     # An odd number of vectors keeps the rows from competing for the same cache sets.
     width = (-(-(columns + 2 * lattice.margin) // LANES) | 1) * LANES
-    slots = np.concatenate([lattice.rows[pairs.samples], own_rows])
-    rows = np.empty(len(slots), np.int64)
-    rows = rows[: _number_rows(slots, np.empty(len(lattice.sources), np.int64), rows)]
+    present = np.flatnonzero(own_rows != ABSENT)
+    wanted = np.concatenate([lattice.rows[pairs.samples], own_rows[present]])
+    slots, rows = number_distinct(wanted, len(lattice.sources))
     places = slots * width + lattice.margin
     blank, count = len(rows) * width + lattice.margin, len(pairs.samples)
     own = np.full((len(pairs.starts) - 1) * LANES, blank)
-    own[: len(own_rows)] = places[count:]
+    own[present] = places[count:]
     places, reflected = places[:count], np.full(count, blank)
     if lattice.folded:
         shifts = lattice.shifts[pairs.samples]
@@ -119,27 +120,6 @@ def lay_stencil(
         taps=taps,
     )
     return stencil, rows
-
-
-@compiled
-def _number_rows(rows: np.ndarray, slots: np.ndarray, distinct: np.ndarray) -> int:
-    """Number the distinct rows in order of appearance, and return their count.
-
-    rows : 1-D, rows of the lattice; each is replaced by its number, and `ABSENT` by the count.
-    slots : (rows of the lattice,) int, uninitialised scratch.
-    distinct : as long as `rows`; its leading elements receive the row that has each number.
-    """
-    count = 0
-    for i in range(len(rows)):
-        row = rows[i]
-        if row != ABSENT:
-            if not (0 <= slots[row] < count and distinct[slots[row]] == row):
-                slots[row], distinct[count] = count, row
-                count += 1
-            rows[i] = slots[row]
-    for i in range(len(rows)):
-        rows[i] = count if rows[i] == ABSENT else rows[i]
-    return count
 
 
 @compiled
