@@ -104,13 +104,13 @@ def test_a_very_long_uneven_line_is_fitted_in_pieces(rng, spy):
     assert sorted(pieces) == [slice(0, length // 2), slice(length // 2, length)]
 
 
-@pytest.mark.parametrize("kernel", ["tricube", "uniform"])
+@pytest.mark.parametrize(("kernel", "degree"), [("uniform", 1), ("tricube", serial._DIRECT_DEGREE)])
 @pytest.mark.parametrize("at", [None, [3.0, 4.5, 80.0, 81.0, 190.2, 500.0]], ids=["all", "apart"])
-def test_a_line_with_a_plain_kernel_lists_no_terms(rng, spy, monkeypatch, kernel, at):
+def test_a_low_degree_with_a_plain_kernel_lists_no_terms(rng, spy, monkeypatch, kernel, degree, at):
     data, direct = noise(rng, 200, 1, gaps=0.2), spy(serial, "sum_directly")
-    unlisted = xsmooth.local_poly(data, "x", 12.0, kernel=kernel, at=at)
+    unlisted = xsmooth.local_poly(data, "x", 12.0, kernel=kernel, degree=degree, at=at)
     monkeypatch.setattr(serial, "_LONG_FORMULAS", range(serial.CUSTOM))
-    listed = xsmooth.local_poly(data, "x", 12.0, kernel=kernel, at=at)
+    listed = xsmooth.local_poly(data, "x", 12.0, kernel=kernel, degree=degree, at=at)
     assert len(direct) == 1
     xr.testing.assert_allclose(unlisted, listed, rtol=1e-13)
 

@@ -3,14 +3,26 @@
 import numpy as np
 
 from .quickselect import select_in_place
-from .simd import LANES, bits, compiled, inner, load, load_lanes, reassociating, store
+from .simd import (
+    LANES,
+    bits,
+    compiled,
+    inner,
+    keep_rolled,
+    load,
+    load_lanes,
+    reassociating,
+    smallest,
+    store,
+    where,
+)
 
 # Cleveland's scale, in median residuals.
 _SCALE = 6.0
 # A scale is rounding if it is below this share of the mean residual, or of the values' median size.
 _OF_RESIDUALS, _OF_VALUES = 1e-7, 1e-11
 # The search for a median counts until so few candidates are left, or so many times.
-_FEW_CANDIDATES, _MOST_COUNTS = 16, 12
+_FEW_CANDIDATES, _MOST_COUNTS = 32, 12
 
 
 @compiled
@@ -26,7 +38,7 @@ def reweigh(
     values, residuals : (series, samples), contiguous, NaN where invalid. Signs do not matter.
     scales : (series,), the residual that weighed 0 in the last pass, or inf; updated.
     weights : (series, samples), contiguous; updated.
-    space : (samples,).
+    space : (samples + LANES,).
     """
     changed = False
     for s in range(len(values)):
@@ -83,7 +95,7 @@ def _median_above(
 
     below, count : how many are at most `low`; how many are not NaN.
     guess : where to start; it affects only the speed.
-    space : like `row`.
+    space : as long as `row`, and LANES more.
     """
     rank = (below + count - 1) / 2
     high, up_to_high = np.inf, count
@@ -111,4 +123,26 @@ def _median_above(
         for i in range(first, min(first + LANES, len(row))):
             store(space, taken, abs(load(row, i)))
             taken += (abs(load(row, i)) > low) & (abs(load(row, i)) <= high)
-    return select_in_place(space, taken, rank - below)
+    if taken > _FEW_CANDIDATES:  # Ties, most likely.
+        return select_in_place(space, taken, rank - below)
+    return _select_among_few(space, taken, rank - below)
+
+
+@inner
+def _select_among_few(values: np.ndarray, count: int, rank: float) -> float:
+    """`select_in_place` with no branch to mispredict: compare all pairs.
+
+    values : 1-D, with LANES spare elements.
+    """
+    for i in range(count, count + LANES):
+        store(values, i, np.inf)
+    lower = upper = load_lanes(values, count)
+    for first in range(0, count, LANES):
+        some = load_lanes(values, first)
+        ranks = where(some == some, -1.0, 0.0)  # The last rank among each one's ties.
+        for i in range(count):
+            keep_rolled()
+            ranks = where(some >= load(values, i), ranks + 1.0, ranks)
+        lower = where((ranks >= rank - 0.5) & (some < lower), some, lower)
+        upper = where((ranks >= rank) & (some < upper), some, upper)
+    return (smallest(lower) + smallest(upper)) / 2

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._numba.bisquare import reweigh
+from .._numba.simd import LANES
 
 
 def robustness_weights(
@@ -21,7 +22,7 @@ def robustness_weights(
     """
     length = math.prod(values.shape[-ndim:])
     samples, residuals = _as_rows(values, length), np.empty(values.shape, values.dtype)
-    scales, space = np.full(len(samples), np.inf), np.empty(length)
+    scales, space = np.full(len(samples), np.inf), np.empty(length + LANES)
     weights, last = np.ones(samples.shape), None
     for _ in range(iterations):
         np.subtract(values, refit(last), out=residuals)

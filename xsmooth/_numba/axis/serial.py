@@ -8,7 +8,7 @@ from ..._model.kernels import COSINE, CUSTOM, EXPONENTIAL, GAUSSIAN
 from ..._model.options import Fit
 from ..allowance import Rules
 from ..linalg.ldl import Equations
-from ..simd import LANES
+from ..simd import HAS_WIDE_REGISTERS, LANES
 from .clamp import clamp
 from .proxies import COST_IN_SERIES, ProxyTree, plan_tree, with_proxies
 from .qr import Series, refit_by_qr
@@ -18,6 +18,8 @@ from .windows import Windows
 
 # Targets whose equations are held at once: they stay in cache between summing and solving.
 _TARGETS = 1 << 16
+# The highest degree whose sums all fit the registers.
+_DIRECT_DEGREE = 2 if HAS_WIDE_REGISTERS else 1
 # Kernels that are quicker in a loop of their own than in the one that sums.
 _LONG_FORMULAS = GAUSSIAN, COSINE, EXPONENTIAL
 
@@ -40,8 +42,8 @@ def form_equations(
         equations.right, equations.noise, equations.limit, equations.doubtful, counts,
     )  # fmt: skip
     short_formula = terms.code < CUSTOM and terms.code not in _LONG_FORMULAS
-    if rules.degree <= 1 and short_formula:
-        sum_directly((0,) * (terms.code + 1), *arguments)
+    if rules.degree <= _DIRECT_DEGREE and short_formula:
+        sum_directly((0,) * (terms.code + 1), (0,) * max(rules.degree, 1), *arguments)
     else:
         sum_listed(*arguments)
     equations.limit.reshape(-1)[len(windows.start) :] = 0

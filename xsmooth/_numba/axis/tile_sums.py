@@ -25,11 +25,17 @@ from .windows import Windows
 
 @inline
 def _add_term(sums: Any, offset: Any, kernel: Any, weight: float, product: float) -> Any:
-    """Add a term to three moments and two right-hand sides."""
-    m0, m1, m2, b0, b1 = sums
-    mass, data = kernel * weight, kernel * product
+    """Add a term to a line's three moments and two right-hand sides, then to a parabola's others.
+
+    The compiler drops the sums that are never stored.
+    """
+    m0, m1, m2, b0, b1, m3, m4, b2 = sums
+    mass, data, square = kernel * weight, kernel * product, offset * offset
     moment = mass * offset
-    return m0 + mass, m1 + moment, m2 + moment * offset, b0 + data, b1 + data * offset
+    return (
+        m0 + mass, m1 + moment, m2 + moment * offset, b0 + data, b1 + data * offset,
+        m3 + moment * square, m4 + moment * offset * square, b2 + data * square,
+    )  # fmt: skip
 
 
 @inline
@@ -97,7 +103,7 @@ def sum_listed(
     for tile in range(len(counts)):
         count = counts[tile] = list_terms(windows, tile, tree, WITH_PROXIES, terms)
         for power in range(0, max(len(moments) - 1, 1), 2):
-            sums = zero, zero, zero, zero, zero
+            sums = zero, zero, zero, zero, zero, zero, zero, zero
             for term in range(count):
                 keep_rolled()
                 offset, kernel = load(terms.offsets, term), load(terms.weights, term)
@@ -118,6 +124,7 @@ def sum_listed(
 @compiled
 def sum_directly(
     kernel: tuple[int, ...],
+    degree: tuple[int, ...],
     windows: Windows,
     tree: ProxyTree,
     terms: Terms,
@@ -132,10 +139,11 @@ def sum_directly(
     doubtful: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """`sum_listed` up to degree 1: add each term as it is weighed.
+    """`sum_listed` up to degree 2: add each term as it is weighed.
 
     kernel : any tuple one longer than the kernel's code. Its length is a constant, so the loops
         hold that formula alone; a choice inside them would take twice as long.
+    degree : likewise, as long as the degree, or 1 for a mean.
     """
     code, x, lanes, zero = len(kernel) - 1, tree.positions, terms.lanes, splat(noise, 0.0)
     levels, rank = len(tree.levels) - 1, len(tree.points)
@@ -145,7 +153,7 @@ def sum_directly(
         )
         i, core_low, core_high, high = ranges
         far_apart = core_low > core_high and not bits((lasts - firsts + LANES) * 2.0 > high - i)
-        sums, count, by_proxy = (zero, zero, zero, zero, zero), 1, 0.0
+        sums, count, by_proxy = (zero, zero, zero, zero, zero, zero, zero, zero), 1, 0.0
         while i < high:
             if not core_low <= i < core_high:
                 stop = core_low if i < core_low < core_high else high
@@ -180,5 +188,9 @@ def sum_directly(
             count, i = count + (rank if is_block else stop - i), stop
         counts[tile] = count
         store_sums(sums, 0, tile, moments, right)
+        if len(degree) == 2:
+            store(moments, 3 * moments.shape[1] + tile, sums[5])
+            store(moments, 4 * moments.shape[1] + tile, sums[6])
+            store(right, 2 * moments.shape[1] + tile, sums[7])
         store(noise, tile, by_proxy)
         _set_limits(windows, tile, terms, heaviest, rules, limit, doubtful)
