@@ -144,6 +144,57 @@ def test_each_way_of_summing_runs(rng, monkeypatch, kernel, level, path):
     assert ran == set(path.split())
 
 
+@pytest.mark.parametrize("name", ["var", "cov", "corr"])
+@pytest.mark.parametrize("reach", [4, 120])
+@pytest.mark.parametrize("index", [False, True])
+def test_series_that_share_some_sums_get_their_own_moments(rng, name, reach, index):
+    values, other = rng.normal(size=(2, 900, 43))
+    values[:, 8:16] = np.nan
+    values[rng.random(900) < 0.1, 24:27] = np.nan
+    values[500:, 35] += 1e7
+    values[:300, 41] = 3
+    data = xr.DataArray(values, {"t": np.arange(900.0)}, ("t", "s"))
+    other = data.copy(data=other)[:, 0] if index else data.copy(data=other)
+    own = ({} if name == "var" else {"other": other}) | ({} if name == "corr" else {"ddof": 1})
+    found = getattr(data.smooth, name)("t", reach, **own)
+    kernel = np.maximum(1 - ((data.t.values - data.t.values[::9, None]) / reach) ** 2, 0)
+    for s in (0, 9, 17, 25, 30, 35, 41):
+        x, rows = values[:, s], kernel * np.isfinite(values[:, s])
+        y = x if name == "var" else other.broadcast_like(data).values[:, s]
+        rows /= np.maximum(rows.sum(axis=1, keepdims=True), 1e-300)
+        expected = np.where(np.isnan(x[::9]), np.nan, plain(rows, x, y, name, name != "corr"))
+        assert_allclose(found[::9, s], expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda d: d.smooth.corr("x", 30, other=d**2, align="trailing"),
+        lambda d: d.smooth.std("x", 30, kernel="uniform", weights=abs(d).fillna(0)),
+        lambda d: d.smooth.quantile("x", 30, q=0.3),
+        lambda d: d.smooth.despike("x", 30, threshold=2),
+        lambda d: d.smooth.local_regression("x", 30, terms={"a": np.sin(d.x)}).to_dataarray(),
+    ],
+    ids=["corr", "std", "quantile", "despike", "local_regression"],
+)
+def test_folding_a_long_series_changes_nothing(rng, monkeypatch, call):
+    from xsmooth._numba.axis import window_batches
+
+    values = np.where(rng.random(33_000) < 0.1, np.nan, rng.normal(size=33_000))
+    data = xr.DataArray(values, {"x": np.arange(33_000)})
+    folded = call(data)
+    monkeypatch.setattr(window_batches, "_FOLD", 10**9)
+    assert_allclose(folded, call(data), atol=1e-10)
+
+
+def test_very_wide_windows_stay_out_of_panels(rng, monkeypatch):
+    monkeypatch.delattr("xsmooth._numba.spread.along_axis.KernelSums")
+    data = xr.DataArray(rng.normal(size=20_000), dims="x")
+    found = data.smooth.std("x", 5000)
+    row = np.maximum(1 - (np.arange(-10_000, 10_000) / 5000) ** 2, 0)
+    assert_allclose(found[10_000], plain([row / row.sum()], data.values, data.values, "std"))
+
+
 def test_an_index_against_a_cube_and_the_labels(rng):
     time = xr.date_range("2001", periods=90, calendar="noleap", use_cftime=True)
     index = xr.DataArray(rng.normal(size=90), {"time": time}, name="nino", attrs={"units": "K"})
@@ -198,6 +249,52 @@ def test_outliers_are_hampels(seed, reach, threshold, align, chunk):
     assert_array_equal(kept, np.where(expected, np.nan, values))
 
 
+@pytest.mark.parametrize("reach", [40, 600, "varying"])
+def test_outliers_in_wide_and_jumping_windows(rng, reach):
+    values = np.where(rng.random(1500) < 0.1, np.nan, rng.standard_t(2, 1500))
+    reaches = rng.integers(2, 400, 1500) if reach == "varying" else np.full(1500, reach)
+    expected = np.zeros(1500, bool)
+    for i in np.flatnonzero(values == values):
+        window = values[max(i - reaches[i], 0) : i + reaches[i] + 1]
+        window = window[window == window]
+        deviations = np.abs(np.append(window, values[i]) - np.median(window))
+        expected[i] = deviations[-1] > 1.4826 * np.median(deviations[:-1])
+    bandwidth = xr.DataArray(reaches, dims="x") if reach == "varying" else reach
+    found = xr.DataArray(values, dims="x").smooth.outliers("x", bandwidth, threshold=1)
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("wet", [0.15, 0.6])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda mm: mm.round(1),
+        lambda mm: (mm / 86_400).astype("f4"),
+        lambda mm: mm.round(2) + 1e-9,
+        lambda mm: mm + 1e-3 * np.sin(np.arange(len(mm))) ** 2,
+    ],
+    ids=["gauge", "flux", "packed", "drizzle"],
+)
+def test_rain_stays_and_codes_go(rng, wet, convert):
+    mm = rng.gamma(0.7, 8, 3000) * (rng.random(3000) < wet)
+    codes = [500, 1500, 1501, 2000, 2500]
+    mm[codes] = 9999, 9999, 9999, 999.9, -99.9
+    rain = xr.DataArray(convert(mm), dims="x")
+    assert np.flatnonzero(rain.smooth.outliers("x", 15)).tolist() == codes
+    trailing = rain.smooth.outliers("x", 30, align="trailing")
+    assert (np.flatnonzero(trailing[300:]) + 300).tolist() == codes
+    for length in (20, 90, 1501):
+        earlier = rain[:length].smooth.outliers("x", 30, align="trailing")
+        assert_array_equal(earlier, trailing[:length])
+
+
+@pytest.mark.parametrize(("level", "noise"), [(0, 0), (20, 0), (20, 1), (1.5, 1)])
+def test_many_spikes_are_not_taken_for_rain(rng, level, noise):
+    values, spikes = level + noise * rng.normal(size=2000), np.arange(7, 2000, 13)
+    values[spikes] += rng.uniform(20, 60, len(spikes))
+    assert xr.DataArray(values, dims="x").smooth.outliers("x", 15)[spikes].all()
+
+
 @pytest.mark.parametrize(
     "convert",
     [
@@ -238,6 +335,14 @@ def test_appending_changes_no_earlier_outlier(rng):
     assert whole.any()
     for length in (15, 40, 120):
         assert_array_equal(data[:length].smooth.outliers("x", 9, align="trailing"), whole[:length])
+
+
+@pytest.mark.parametrize("bandwidth", ["3D", "15D", "1 year"])
+def test_real_rain_stays(data_folder, bandwidth):
+    stations = xr.open_dataset(data_folder / "series/ahccd_stations_noleap.nc")
+    spoilt = stations.assign(pr=stations.pr.where(np.arange(stations.time.size) != 5000, 9999))
+    expected = spoilt.pr.where(spoilt.pr != 9999)
+    assert_array_equal(spoilt.smooth.despike("time", bandwidth).pr, expected)
 
 
 def test_real_spikes_go(data_folder):

@@ -6,6 +6,7 @@ autocorrelation, so one spectrum serves for any gaps.
 
 import numpy as np
 
+from .bins import total_of
 from .simd import allocating, inner, load, reassociating, store
 from .whole_series import dot
 
@@ -27,30 +28,6 @@ _REACH = 0.85
 def cosines_needed(first: np.ndarray | int) -> np.ndarray:
     """How many cosines `judge_series` reads, from the constant on, given its `first`."""
     return first + _TEST_WIDTH * np.maximum(first, _MANY_COSINES)
-
-
-@reassociating
-def _sum(a: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i]
-    return total
-
-
-@allocating
-def sum_bins(values: np.ndarray, bounds: np.ndarray, bins: int, squared: bool) -> np.ndarray:
-    """The sums of each series' values, or squares, in `bins` runs of equal length: (series, bins).
-
-    values : (samples,). bounds : (series + 1,); where each series starts.
-    """
-    out = np.zeros((len(bounds) - 1, bins))
-    for s in range(len(out)):
-        start, step = bounds[s], (bounds[s + 1] - bounds[s]) / bins
-        for b in range(bins):
-            stop = bounds[s] + int((b + 1) * step + 0.5)
-            run = values[start:stop]
-            out[s, b], start = dot(run, run) if squared else _sum(run), stop
-    return out
 
 
 @reassociating
@@ -139,7 +116,7 @@ def _measure_excess(
 
     ratios, gains : for the cosines from `start` on; under AR(1) noise the one averages the other.
     """
-    all_power, all_weight = _sum(ratios), _sum(gains)
+    all_power, all_weight = total_of(ratios), total_of(gains)
     # Power that AR(1) noise lacks shows most in the slowest cosines, so those count most.
     surplus, scatter = 0.0, 0.0
     for k in range(len(ratios)):
@@ -200,7 +177,7 @@ def judge_series(
         tabulated, start = count, max(min(first[s], count - _FEWEST_COSINES), 1)
         top = min(count, len(table), start + _TEST_WIDTH * max(start, _MANY_COSINES))
         cosines, gain, spectrum = table[:top], gains[s % len(gains), :top], space[:top]
-        rest = min(max((count - removed[s] - _sum(gain)) / (count - top), 0.5), 1.5)
+        rest = min(max((count - removed[s] - total_of(gain)) / (count - top), 0.5), 1.5)
         rest = rest if count > 2 * top else 1.0
         seen = (dot(r[1:], r[:-1]) + (r[0] ** 2 + r[-1] ** 2) / 2) / squares
         a = lags[s] if is_known[s] else _match_lag(seen, count, rest, cosines, gain, spectrum)
@@ -231,7 +208,7 @@ def correlation_per_step(steps: np.ndarray, bounds: np.ndarray, lags: np.ndarray
         if not (count and lags[s] > 0):
             continue
         # The mean is convex in log phi, so Newton's steps from phi = 1 fall straight to the root.
-        rate = np.log(lags[s]) * len(own) / _sum(own)
+        rate = np.log(lags[s]) * len(own) / total_of(own)
         for _ in range(50):
             total = slope = (len(own) - count) * np.exp(rate)
             for step in others[:count]:
@@ -270,50 +247,4 @@ def correlated_products(rows: np.ndarray, ranks: np.ndarray, clock: np.ndarray) 
                 else:
                     total, v, j = total + rows[second, j] * u, v + rows[second, j], j + 1
             out[second - first, first] = total
-    return out
-
-
-@allocating
-def spread_bins(bins: np.ndarray, bounds: np.ndarray, interpolate: bool) -> np.ndarray:
-    """A value for each sample from those of the runs of `sum_bins`, which are (series, runs)."""
-    out, runs = np.empty(bounds[-1]), bins.shape[1]
-    for s in range(len(bins)):
-        count = bounds[s + 1] - bounds[s]
-        for i in range(count):
-            place = min(max((i + 0.5) * runs / count - 0.5, 0.0), runs - 1.0)
-            low = int(place if interpolate else place + 0.5)
-            rise = (bins[s, min(low + 1, runs - 1)] - bins[s, low]) * interpolate
-            out[bounds[s] + i] = bins[s, low] + (place - low) * rise
-    return out
-
-
-@allocating
-def sum_seasons(
-    residuals: np.ndarray, bounds: np.ndarray, turns: np.ndarray, seasons: int
-) -> np.ndarray:
-    """The squares and counts by season, in even and odd cycles: (2, series, seasons, 2).
-
-    turns : (samples,), each sample's time in cycles. Season k is centred on k / seasons.
-    """
-    out = np.zeros((2, len(bounds) - 1, seasons, 2))
-    for s in range(len(bounds) - 1):
-        for i in range(bounds[s], bounds[s + 1]):
-            place = int((turns[i] / 2 - np.floor(turns[i] / 2)) * 2 * seasons + 0.5)
-            place = 0 if place == 2 * seasons else place
-            odd = int(place >= seasons)
-            out[0, s, place - odd * seasons, odd] += residuals[i] ** 2
-            out[1, s, place - odd * seasons, odd] += 1
-    return out
-
-
-@allocating
-def spread_seasons(levels: np.ndarray, bounds: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Each sample's value, between those of its series' seasons in `levels`, (series, seasons)."""
-    out, seasons = np.empty(len(turns)), levels.shape[1]
-    for s in range(len(levels)):
-        for i in range(bounds[s], bounds[s + 1]):
-            place = (turns[i] - np.floor(turns[i])) * seasons
-            low = min(int(place), seasons - 1)
-            high = 0 if low + 1 == seasons else low + 1
-            out[i] = levels[s, low] + (place - low) * (levels[s, high] - levels[s, low])
     return out

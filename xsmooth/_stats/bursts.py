@@ -7,9 +7,11 @@ import numpy as np
 
 # Such a series has at least these shares: of its samples dry; of its wet ones flagged by Hampel's
 # test; and of its wet ones after another, which the spikes of a stuck sensor are not.
-_DRY, _FLAGGED, _IN_SPELLS = 0.1, 0.05, 0.1
+_DRY, _FLAGGED, _IN_SPELLS = 0.1, 0.05, 0.05
 # Less than this share of the median amount is dry, since models drizzle and packing shifts zero.
 _TRACE = 0.1
+# What lies so far below this quantile of the amounts is a model's numerical noise, and no amount.
+_RESIDUE, _HIGH = 1e-3, 0.98
 # It has at least so many different amounts, and at most so many negative ones, which are codes.
 _FEWEST_AMOUNTS, _MOST_CODES = 5, 2
 # A trailing window knows the record as it was at one of these lengths, each so much longer.
@@ -50,7 +52,9 @@ def _ordinary(
     # Each amount counts once, so that no number of 9999s can make them ordinary.
     levels[:, 1:][levels[:, 1:] == levels[:, :-1]] = np.nan
     levels.sort()
-    first, amounts = _count(levels <= 0), _count(levels > 0)
+    high = _pick(levels, _count(levels <= 0) + _HIGH * (_count(levels > 0) - 1))
+    residue = np.fmax(_RESIDUE * high, 0)
+    first, amounts = _count(levels <= residue), _count(levels > residue)
     trace = _TRACE * _pick(levels, first + amounts // 2)
     rests = (np.abs(rest) <= trace) & (amounts >= _FEWEST_AMOUNTS)
     rests = (rests & (_count(levels < -trace) <= _MOST_CODES))[:, 0]

@@ -9,7 +9,7 @@ from .._model.axis import AxisGeometry
 from .._model.cycles import Cycles, Waves, sample_times
 from .._model.options import Fit
 from .._numba.axis.ragged import lay_out_series
-from .._numba.slow_noise import sum_bins
+from .._numba.bins import sum_bins
 from .._numba.whole_series import Design, Solution, solve_series
 from .robustness import robustness_weights
 from .samples import Samples

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from .._numba.slow_noise import CAP, judge_series, spread_seasons, sum_bins, sum_seasons
+from .._numba.bins import spread_seasons, sum_bins, sum_seasons
+from .._numba.slow_noise import CAP, judge_series
 
 # The variance along the axis is measured in at most so many stretches, of at least so many samples.
 _MOST_STRETCHES, _SHORTEST_STRETCH = 32, 24

@@ -10,7 +10,8 @@ from .._model.cycles import sample_times
 from .._model.inference_options import FLAGS, OF_TREND, Band
 from .._model.options import result_dtype
 from .._numba.batching import Batch, as_floats, for_each_batch, take_batch
-from .._numba.slow_noise import correlated_squares, cosines_needed, sum_bins
+from .._numba.bins import sum_bins
+from .._numba.slow_noise import correlated_squares, cosines_needed
 from .._numba.views import View
 from .._numba.whole_series import Design, Solution, solve_series
 from . import bands

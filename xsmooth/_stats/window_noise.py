@@ -11,7 +11,8 @@ from .._model.cycles import Cycles, sample_times
 from .._model.inference_options import Band
 from .._model.options import Fit
 from .._numba.axis.ragged import lay_out_series
-from .._numba.slow_noise import correlation_per_step, cosines_needed, spread_bins
+from .._numba.bins import spread_bins
+from .._numba.slow_noise import correlation_per_step, cosines_needed
 from . import bands
 from .knots import TermRows, estimate_variances
 from .noise import RowModel, Uncertainty, from_rows

@@ -73,7 +73,7 @@ def _weight_below(
 
 
 @inline
-def _members(samples: np.ndarray, start: int, span: Any) -> int:
+def _members(samples: np.ndarray, start: int, span: Any) -> Any:
     """A bit for each rank of the word from `start` on whose sample lies in the span."""
     middle, half, word = (span[0] + span[1] - 1) * 0.5, (span[1] - span[0]) * 0.5, np.int64(0)
     for shift in range(0, WORD, LANES):

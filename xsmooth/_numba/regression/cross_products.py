@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.options import Fit
-from ..axis.proxies import ProxyTree, fill_proxies, plan_tree, proxy_operator
+from ..axis.kernel_operators import kernel_operators
+from ..axis.proxies import COST_IN_MATRIX, ProxyTree, fill_proxies, plan_tree, proxy_operator
 from ..axis.terms import WITH_PROXIES, Terms, list_terms, new_terms
 from ..axis.windows import Windows
 from ..linalg.sparse import (
@@ -20,7 +21,7 @@ from ..linalg.sparse import (
     sum_strip,
     weighted_terms,
 )
-from ..simd import LANES, compiled, element, inline, load, splat, store, vectors, where
+from ..simd import LANES, compiled, element, inline, load, splat, store, where
 
 # Products that are formed and summed together, each lane's counted: they share one listing of the
 # kernel's weights, and must fit in cache.
@@ -72,7 +73,7 @@ class Sums:
         if power not in self._plans:
             if self._plans and self.finest.to_proxies is None:
                 return self.finest
-            tree = plan_tree(self.positions, self.fit, power, self.windows.widest(), 3.0)
+            tree = plan_tree(self.positions, self.fit, power, self.windows.widest(), COST_IN_MATRIX)
             terms = new_terms(self.windows, tree, self.fit.window.kernel)
             self._plans[power] = Plan(tree, terms, proxy_operator(tree))
         return self._plans[power]
@@ -100,17 +101,7 @@ class Sums:
 
     def operators(self, highest: int) -> list[Operator]:
         """A matrix for each power, to go with `plan(highest)`. They pay for very many series."""
-        windows, (tree, terms, _) = self.windows, self.plan(highest)
-        outputs = np.append(np.arange(0, len(windows.start), LANES), len(windows.start))
-        starts = np.zeros_like(outputs)
-        _count_terms(windows, tree, terms, starts)
-        first = Operator(starts, outputs, np.empty(starts[-1], np.int64), vectors(starts[-1]))
-        operators, offsets = [first], vectors(starts[-1])
-        _keep_terms(windows, tree, terms, first, offsets)
-        for _ in range(highest):
-            weights = np.multiply(operators[-1].weights, offsets, out=vectors(starts[-1]))
-            operators.append(first._replace(weights=weights))
-        return operators
+        return kernel_operators(self.windows, *self.plan(highest)[:2], highest)
 
 
 @compiled
@@ -180,23 +171,3 @@ def _sum_series(products: np.ndarray, base: int, terms: Terms, count: int) -> np
     for term in range(count - count % 3, count):
         a += load(kernel, term) * element(products, base + load(rows, term))
     return a + b + c
-
-
-@compiled
-def _count_terms(windows: Windows, tree: ProxyTree, terms: Terms, starts: np.ndarray) -> None:
-    """Fill `starts` (tiles + 1,), which begins with 0, with where each tile's terms begin."""
-    for tile in range(len(starts) - 1):
-        starts[tile + 1] = starts[tile] + list_terms(windows, tile, tree, WITH_PROXIES, terms)
-
-
-@compiled
-def _keep_terms(
-    windows: Windows, tree: ProxyTree, terms: Terms, operator: Operator, offsets: np.ndarray
-) -> None:
-    """Fill the operator's rows and weights, and `offsets` (terms, LANES), for every tile."""
-    for tile in range(len(operator.starts) - 1):
-        first = operator.starts[tile]
-        for term in range(list_terms(windows, tile, tree, WITH_PROXIES, terms)):
-            store(operator.rows, first + term, load(terms.rows, term))
-            store(operator.weights, first + term, load(terms.weights, term))
-            store(offsets, first + term, load(terms.offsets, term))

@@ -1,1 +1,1 @@
-"""Running variances and covariances, and the deviations of Hampel's test."""
+"""Running variances and covariances, and the medians of Hampel's test."""

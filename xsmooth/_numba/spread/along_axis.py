@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._model.axis import AxisGeometry
+from ..._model.axis import AxisGeometry, SharedAxis
 from ..._model.kernels import CUSTOM, UNIFORM
 from ..._model.options import Fit
 from ..axis.terms import batches
@@ -23,11 +23,21 @@ _TARGETS, _PANEL_ROWS = 768, 1 << 15
 # Each run of targets reads a window besides, so it is at least so many windows long. For few series
 # it is longer too, up to so many samples or targets, to spare calls from Python.
 _WIDTHS, _SAMPLES, _MOST_TARGETS = 3, 1 << 17, 1 << 12
+# Where `_TARGETS` targets span more samples, the kernel's sums would take hundreds of megabytes.
+_WIDEST = 1 << 13
 
 
 def suits_panels(geometry: AxisGeometry, fit: Fit) -> bool:
     """Whether to use `moments_in_panels`, which cannot count around zeros in a user's kernel."""
-    return _slides(fit) or (fit.window.kernel.code != CUSTOM and shares_windows(geometry, fit))
+    if _slides(fit):
+        return True
+    if fit.window.kernel.code == CUSTOM or not shares_windows(geometry, fit):
+        return False
+    assert isinstance(geometry, SharedAxis)
+    if len(geometry.position_list) <= _WIDEST or not (count := len(geometry.target_list)):
+        return True
+    starts, stops = geometry.sources(fit, np.append(np.arange(0, count, _TARGETS), count))
+    return bool((stops - starts).max() <= _WIDEST)
 
 
 def _slides(fit: Fit) -> bool:

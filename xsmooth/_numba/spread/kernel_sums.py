@@ -12,8 +12,9 @@ import numpy as np
 from ..._model.options import Fit
 from ..allowance import Rules, noise_allowed
 from ..axis.axis_tiles import list_windows
-from ..axis.proxies import COST_IN_PANELS, ProxyTree, plan_tree, proxy_operator
-from ..axis.terms import WITH_PROXIES, Terms, list_terms, most_terms, new_terms
+from ..axis.kernel_operators import kernel_operators
+from ..axis.proxies import COST_IN_PANELS, plan_tree, proxy_operator
+from ..axis.terms import new_terms
 from ..axis.windows import Windows
 from ..linalg.sparse import Operator, apply_repeatedly, new_panel
 from ..simd import (
@@ -44,12 +45,8 @@ class _Kernel(NamedTuple):
     @classmethod
     def of(cls, positions: np.ndarray, windows: Windows, fit: Fit) -> "_Kernel":
         tree = plan_tree(positions, fit, 0, windows.widest(), COST_IN_PANELS)
-        most = most_terms(windows)
-        outputs = np.minimum(np.arange(len(most) + 1) * LANES, len(windows.start))
-        room = int(most.sum())
-        to_sums = Operator(np.zeros_like(outputs), outputs, np.empty(room, np.int64), vectors(room))
-        _list_kernel(windows, tree, new_terms(windows, tree, fit.window.kernel), to_sums)
-        nothing = to_sums._replace(starts=outputs[:1], outputs=np.array([tree.rows]))
+        (to_sums,) = kernel_operators(windows, tree, new_terms(windows, tree, fit.window.kernel))
+        nothing = to_sums._replace(starts=to_sums.starts[:1], outputs=np.array([tree.rows]))
         return cls(proxy_operator(tree) or nothing, to_sums)
 
 
@@ -78,9 +75,9 @@ class KernelSums:
             window = replace(fit.window, kernel=fit.window.kernel.squared())
             self.squared = _Kernel.of(positions, windows, replace(fit, window=window))
         rows = max(one.to_proxies.outputs[-1] for one in (self.kernel, self.squared))
-        panels = (new_panel(request.products + 2, size) for size in (rows, len(windows.start)))
-        self.space = _Space(*panels, vectors(len(positions) + 1))  # type: ignore[call-arg]
-        self.space.terms[request.products] = np.nan  # Unlike the weights of any series.
+        terms, sums = (new_panel(request.products + 2, size) for size in (rows, len(windows.start)))
+        self.space = _Space(terms, sums, vectors(len(positions) + 1))
+        terms[request.products] = np.nan  # Unlike the weights of any series.
 
     def __call__(self, panels: list[np.ndarray], out: np.ndarray) -> None:
         x, y, weights = panels[0], panels[self.request.paired], panels[-1]
@@ -98,17 +95,6 @@ class KernelSums:
         arrays = x.ravel(), y.ravel(), weights.ravel()
         work = partial(sum_centrally, *arrays, self.request, marks, vectors(1), out.ravel())
         list_windows(work, self.windows.pick(chosen), self.positions, self.fit, samples, targets)
-
-
-@compiled
-def _list_kernel(windows: Windows, tree: ProxyTree, terms: Terms, operator: Operator) -> None:
-    """Fill in the operator's `starts`, `rows` and `weights`."""
-    for tile in range(len(operator.starts) - 1):
-        first, count = operator.starts[tile], list_terms(windows, tile, tree, WITH_PROXIES, terms)
-        for term in range(count):
-            store(operator.rows, first + term, load(terms.rows, term))
-            store(operator.weights, first + term, load(terms.weights, term))
-        operator.starts[tile + 1] = first + count
 
 
 @inline

@@ -124,7 +124,7 @@ def _slide(
                     new, start = load(values.flat, base + load(values.rows, start - 1)), start - 1
                 old, new = old if old < np.inf else np.inf, new if new < np.inf else np.inf
                 _exchange(window, count, old, new)
-                count += np.int64(new < np.inf) - np.int64(old < np.inf)
+                count += int(new < np.inf) - int(old < np.inf)
             if count >= load(windows.needed, j) and load(windows.wanted, j):
                 at = load(medians.series, series) + load(medians.rows, j)
                 median, deviation = _median_and_deviation(window, count)
