@@ -1,5 +1,7 @@
 """Running moments and outliers on ten years of daily fields, and a median on maps."""
 
+from functools import partial
+
 import bottleneck
 import numbagg
 import numpy as np
@@ -43,6 +45,41 @@ def moments(scale: float) -> None:
         at_least(f"{what}, against numbagg", ratio, 2, per_sample(**seconds))
         seconds, ratio = _moments(what, time_last(cube))
         at_most(f"{what}, time last, over the fastest peer", ratio, 2, per_sample(**seconds))
+
+
+@row
+def default_kernel(scale: float) -> None:
+    """Against peers that have no kernel, so the results are checked on one series."""
+    first = make_cube(scale)
+    second = first.copy(data=first.values + np.flip(first.values))
+    for half in (5, 129):
+        reach, count = f"{half + 1}D", 2 * half + 1
+        kernel = 1 - (np.arange(-half, half + 1) / (half + 1)) ** 2
+        x, y = (one.values[:count, 0, 0] for one in (first, second))
+        exact = np.cov(x, y, aweights=kernel, ddof=0)
+        cases = {
+            "std": ({}, numbagg.move_std, exact[0, 0] ** 0.5),
+            "corr": (
+                {"other": second},
+                numbagg.move_corr,
+                exact[0, 1] / exact.diagonal().prod() ** 0.5,
+            ),
+            "quantile": (
+                {"q": 0.5},
+                bottleneck.move_median,
+                np.quantile(x, 0.5, weights=kernel, method="inverted_cdf"),
+            ),
+        }
+        for name, (options, peer, expected) in cases.items():
+            arrays = [one.values for one in (first, second)[: 1 + (name == "corr")]]
+            times = race(
+                ours=partial(getattr(first.smooth, name), "time", reach, **options),
+                peer=partial(peer, *arrays, window=count, axis=0),
+            )
+            check(times["ours"].result[half, 0, 0], expected, 1e-5)
+            ours, theirs = (one.seconds / first.size for one in times.values())
+            detail = per_sample(ours=ours, peer=theirs)
+            at_least(f"{name}, {count} steps, against {peer.__name__}", theirs / ours, 1, detail)
 
 
 @row

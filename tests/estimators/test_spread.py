@@ -322,6 +322,12 @@ def test_a_stuck_sensor_still_has_spikes(level, spike):
     assert np.flatnonzero(data.smooth.outliers("x", 7)).tolist() == [15, 45, 75]
 
 
+def test_the_tips_of_a_bucket_stay():
+    tips = np.where(np.arange(600) % 25 == 9, 0.254, 0)
+    tips[300] = 9999
+    assert np.flatnonzero(xr.DataArray(tips, dims="x").smooth.outliers("x", 15)).tolist() == [300]
+
+
 def test_a_step_under_finer_corrections_is_no_outlier(rng):
     counts = rng.choice([-1, 0, 1], 2000, p=[0.22, 0.56, 0.22])
     counts[700] = 9

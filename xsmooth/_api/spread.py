@@ -293,7 +293,9 @@ def outliers(
     """Flag the samples that lie far from their window's median, by Hampel's test.
 
     Where rounded or stuck readings make the median absolute deviation 0, half a unit of their last
-    digit takes its place. So a change of one unit is no outlier, and a spike still is.
+    digit takes its place. So a change of one unit is no outlier, and a spike still is. A series
+    that rests at zero between spells, as rain does, keeps all amounts but those that lie
+    `threshold` times above the rest of its record.
 
     Parameters
     ----------
