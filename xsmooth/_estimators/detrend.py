@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from .._model.axis import SharedAxis
-from .._model.cycles import Cycles, Waves, sample_times
+from .._model.cycles import Cycles, sample_times
 from .._model.estimator import Block, Estimator, Output, Piece
 from .._model.options import result_dtype
 from .._xarray.apply import Data, map_estimates
@@ -76,14 +76,13 @@ def _fit_terms(problem: Problem, axis: SharedAxis, cycles: Cycles, is_local: boo
 
     array, dim = problem.array, problem.options.dim
     times = sample_times(axis, axis.size)
-    waves, degree = cycles.waves(times), problem.fit.degree
+    degree, longest = problem.fit.degree, np.inf
     if is_local:
-        longest = seasonal_cycle.longest_cycle(axis.reach(problem.fit), axis, problem.fit)
-        kept = (waves.periods <= longest) | bool(cycles.pairs)
-        if not kept.any():
-            return []
-        waves = Waves(waves.columns[:, kept], waves.periods[kept], waves.spans[kept])
         degree = seasonal_cycle.DEGREE_BESIDE_CYCLE
+        longest = float(seasonal_cycle.longest_cycle(axis.reach(problem.fit), axis, problem.fit))
+    waves = cycles.waves(times, longest)
+    if is_local and not len(waves.periods):
+        return []
     with np.errstate(invalid="ignore"):  # A single position has no extent.
         design, _ = seasonal_cycle.form_design(times, waves, degree)
     size, real = len(design.is_wave), np.dtype(float)

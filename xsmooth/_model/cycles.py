@@ -36,24 +36,28 @@ class Cycles:
     #: The number of annual pairs, if the user fixed it.
     pairs: int | None = None
 
-    def shown(self, times: np.ndarray) -> dict[float, np.ndarray]:
+    def shown(self, times: np.ndarray, steps: np.ndarray | None = None) -> dict[float, np.ndarray]:
         """For the year and the day, whether each row of `times` is long and dense enough for it."""
-        steps = _median_steps(times)
+        steps = _median_steps(times) if steps is None else steps
         span = np.fmax.reduce(times, axis=1) - np.fmin.reduce(times, axis=1)
         return {
             period: (period >= _FEWEST_SAMPLES * steps) & (span >= _FEWEST_CYCLES * period)
             for period in (self.year, self.day)
         }
 
-    def waves(self, times: np.ndarray) -> Waves:
-        """The sines and cosines to fit at `times`, of shape (1 or series, samples)."""
+    def waves(self, times: np.ndarray, longest: float = np.inf) -> Waves:
+        """The sines and cosines to fit at `times`, of shape (1 or series, samples).
+
+        Unless the harmonics were fixed, cycles above the `longest` period are left out.
+        """
         # For each cycle, (pairs, rows): whether the row resolves that pair.
         resolved = {self.year: np.ones((self.pairs or 0, 1), bool)}
         if self.year and self.pairs is None:
-            steps, shown = _median_steps(times), self.shown(times)
+            steps = _median_steps(times)
+            shown = self.shown(times, steps)
             for period, pairs in (self.year, _ANNUAL_PAIRS), (self.day, _DAILY_PAIRS):
                 dense = period / np.arange(1, pairs + 1)[:, None] >= _FEWEST_SAMPLES * steps
-                resolved[period] = dense[(dense & shown[period]).any(axis=1)]
+                resolved[period] = dense[(dense & shown[period]).any(axis=1) & (period <= longest)]
         periods = np.repeat(list(resolved), [2 * len(pairs) for pairs in resolved.values()])
         columns, column = np.empty((len(times), len(periods), times.shape[1])), itertools.count()
         for period, dense in resolved.items():
@@ -90,7 +94,9 @@ def sample_times(axis: AxisGeometry, length: int) -> np.ndarray:
 
 def _median_steps(times: np.ndarray) -> np.ndarray:
     """The median of each row's positive steps; infinite if it has none."""
-    steps = np.diff(np.sort(times), append=np.nan)
+    steps = np.diff(times, append=np.nan)
+    if not (steps[:, :-1] >= 0).all():
+        steps = np.diff(np.sort(times), append=np.nan)
     steps = np.sort(np.where(steps > 0, steps, np.inf))
     return steps[np.arange(len(steps)), np.isfinite(steps).sum(axis=1) // 2]
 

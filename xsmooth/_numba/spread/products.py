@@ -21,7 +21,7 @@ from ..simd import (
     where,
 )
 
-# A result below this share of what cancelled in it has lost that many digits of its 15.
+# A variance below this share of the mean square has lost that many digits of its 15.
 _LEAST_SHARE = 1e-5
 # Offsets are capped, so that their squares stay finite; a window that holds one is doubtful.
 _LARGEST_OFFSET, _SUSPECT_SQUARE = 1e150, 1e200
@@ -38,14 +38,14 @@ class Request(NamedTuple):
     normalised: bool
     root: bool
     ddof: float
-    #: How many products there are: x, xx; or x, xy, |xy|, y; or x, xy, xx, y, yy.
+    #: How many products there are: x, xx; or x, xy, xx, y, yy.
     products: int
 
     @classmethod
     def of(cls, moment: Moment, weighted: bool) -> "Request":
-        products = {"cov": 4, "corr": 5}.get(moment.name, 2)
-        flags = products > 2, moment.name == "corr", moment.name == "std"
-        return cls(weighted, *flags, float(moment.ddof), products)
+        paired = moment.name in ("cov", "corr")
+        flags = paired, moment.name == "corr", moment.name == "std"
+        return cls(weighted, *flags, float(moment.ddof), 5 if paired else 2)
 
 
 @inline
@@ -78,15 +78,16 @@ def store_products(
     store_run(out, at, wx)
     store_run(out, at + stride, wx * y)
     if request.paired:
-        store_run(out, at + 2 * stride, wx * x if request.normalised else abs(wx * y))
+        store_run(out, at + 2 * stride, wx * x)
         store_run(out, at + 3 * stride, wy)
-    if request.normalised:
         store_run(out, at + 4 * stride, wy * y)
 
 
 @inline
-def _is_sure(found: Any, cancelled: Any) -> Any:
-    return (found >= _LEAST_SHARE * cancelled) & (cancelled < _SUSPECT_SQUARE)
+def _variance(mean: Any, square: Any) -> tuple[Any, Any]:
+    """From the mean and the mean square; and whether enough of its digits are left."""
+    variance = square - mean * mean
+    return variance, (variance >= _LEAST_SHARE * square) & (square < _SUSPECT_SQUARE)
 
 
 @inline
@@ -99,19 +100,12 @@ def from_sums(
     squares : as in `finish`.
     """
     x, xy = load_lanes(sums, at) * inverse, load_lanes(sums, at + stride) * inverse
-    if not request.paired:
-        xx = yy = xy - x * x
-        sure = _is_sure(xx, xy)
-    else:
-        xx = yy = load_lanes(sums, at + 2 * stride) * inverse
+    xx, sure = _variance(x, load_lanes(sums, at + stride * (1 + request.paired)) * inverse)
+    yy = xx
+    if request.paired:
         y = load_lanes(sums, at + 3 * stride) * inverse
-        xy -= x * y
-        if request.normalised:
-            yy = load_lanes(sums, at + 4 * stride) * inverse
-            sure = _is_sure(xx - x * x, xx) & _is_sure(yy - y * y, yy)
-            xx, yy = xx - x * x, yy - y * y
-        else:
-            sure = _is_sure(abs(xy), xx) & (x * x + y * y < _SUSPECT_SQUARE)
+        yy, also_sure = _variance(y, load_lanes(sums, at + 4 * stride) * inverse)
+        xy, sure = xy - x * y, sure & also_sure
     return finish(xx, yy, xy, squares, request), bits(inverse == inverse) & ~bits(sure)
 
 
