@@ -39,6 +39,9 @@ class Path(Protocol):
 # With fewer series than this, most lanes of a panel would be wasted. Where each series has its own
 # bandwidth, it takes more of one bandwidth to repay picking them out.
 _FEWEST_SHARING, _FEWEST_OF_A_BANDWIDTH = 4, 16
+# In a robust fit a matrix serves only the first pass. Fewer samples repay neither forming it nor
+# compiling its loops.
+_ROBUST_SAMPLES = 1 << 17
 # Forming a matrix pays while there are at most this many series with gaps for each one without.
 _GAPPY_PER_REGULAR = 6
 # Running straight through memory beats picking. So while under one series in this many has gaps,
@@ -127,7 +130,8 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
     if regular >= _FEWEST_SHARING and _GAPPY_PER_REGULAR * regular >= with_gaps:
         through = _SERIES_PER_GAPPY * with_gaps < len(series) and not fit.iterations
         chosen = slice(None) if through else ~gappy
-        yield _Shared(batch, series[chosen], line, kept, not by_sample, empty[chosen])
+        by_matrix = not by_sample and (regular * len(kept) >= _ROBUST_SAMPLES or not fit.iterations)
+        yield _Shared(batch, series[chosen], line, kept, by_matrix, empty[chosen])
         series = series[gappy]
     if windows_ignore_gaps and len(series) >= _FEWEST_SHARING:
         yield _Shared(batch, series, line)
@@ -144,9 +148,9 @@ class _Shared:
     line: SharedAxis
     #: The line's positions that are valid in these series; None if each series has its own.
     kept: np.ndarray | None = None
-    #: The weights too are the same, up to a factor for each series.
-    same_weights: bool = False
-    #: With `same_weights`, which of the series have no valid sample at all.
+    #: Form L, which needs weights that are the same up to a factor for each series.
+    by_matrix: bool = False
+    #: With `by_matrix`, which of the series have no valid sample at all.
     empty: np.ndarray | None = None
 
     @cached_property
@@ -162,7 +166,7 @@ class _Shared:
         weights = robust_weights or self.batch.weights
         weights = weights and weights.pick(self.series, rows)
         rules, robust = Rules.of(fit, line), robust_weights is not None
-        if robust or not self.same_weights:
+        if robust or not self.by_matrix:
             fit_by_moments(positions, values, weights, robust, windows, fit, rules, out)
         else:
             assert self.empty is not None

@@ -10,9 +10,6 @@ from .proxies import ProxyTree
 from .tile_sums import store_sums
 from .windows import Windows
 
-# Targets whose sums are held in registers at once.
-_TOGETHER = 2 if HAS_WIDE_REGISTERS else 1
-
 
 class Mirrored(NamedTuple):
     """The tiles whose windows are all shifts of one symmetric window."""
@@ -57,6 +54,22 @@ def _add_pair(
     return m0, m1, m2, b0 + (high + low) * taps[0], b1 + (high - low) * taps[1]
 
 
+@inline
+def _sum_pairs(
+    taps: np.ndarray, power: int, weights: np.ndarray, products: np.ndarray, rows: tuple[int, int]
+) -> Any:
+    """The sums from this `power` on, for targets at two rows. The compiler drops those not used."""
+    zero = splat(weights, 0.0)
+    first = second = zero, zero, zero, zero, zero
+    for step in range(len(taps)):
+        keep_rolled()
+        at = step * taps.shape[1] + power
+        three = element(taps, at), element(taps, at + 1), element(taps, at + 2)
+        first = _add_pair(first, weights, products, rows[0] - step, rows[0] + step, three)
+        second = _add_pair(second, weights, products, rows[1] - step, rows[1] + step, three)
+    return first, second
+
+
 @compiled
 def sum_mirrored(
     tiles: np.ndarray,
@@ -75,21 +88,15 @@ def sum_mirrored(
     weights, products : those of `Panels`.
     moments, right : those of `Equations`, with `height` rows for each vector of series.
     """
-    zero, powers = splat(weights, 0.0), len(moments)
     for vector in range(len(weights)):
         base = vector * weights.shape[1] + len(taps) - 1
-        for j in range(0, len(starts), _TOGETHER):
-            for power in range(0, powers - 1 if load(tiles, j // LANES) else 0, 2):
-                own, next_own = base + load(starts, j), base + load(starts, j + _TOGETHER - 1)
-                first = second = zero, zero, zero, zero, zero
-                for step in range(len(taps)):
-                    keep_rolled()
-                    at = step * powers + power
-                    k = element(taps, at), element(taps, at + 1), element(taps, at + 2)
-                    first = _add_pair(first, weights, products, own - step, own + step, k)
-                    second = _add_pair(
-                        second, weights, products, next_own - step, next_own + step, k
-                    )
-                store_sums(first, power, vector * height + j, moments, right)
-                if _TOGETHER == 2:
-                    store_sums(second, power, vector * height + j + 1, moments, right)
+        for j in range(0, len(starts), 2):
+            for power in range(0, len(moments) - 1 if load(tiles, j // LANES) else 0, 2):
+                rows = base + load(starts, j), base + load(starts, j + 1)
+                a, b = c, d = _sum_pairs(taps, power, weights, products, rows)
+                if not HAS_WIDE_REGISTERS:  # Three loops, whose sums each fit the registers.
+                    b = _sum_pairs(taps, power, weights, products, rows)[1]
+                    c, d = _sum_pairs(taps, power, weights, products, rows)
+                at = vector * height + j
+                store_sums((a[0], a[1], a[2], c[3], c[4]), power, at, moments, right)
+                store_sums((b[0], b[1], b[2], d[3], d[4]), power, at + 1, moments, right)
