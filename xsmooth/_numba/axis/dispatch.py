@@ -130,7 +130,9 @@ def _sharing(batch: BatchViews, series: np.ndarray, line: SharedAxis) -> Iterato
     if regular >= _FEWEST_SHARING and _GAPPY_PER_REGULAR * regular >= with_gaps:
         through = _SERIES_PER_GAPPY * with_gaps < len(series) and not fit.iterations
         chosen = slice(None) if through else ~gappy
-        by_matrix = not by_sample and (regular * len(kept) >= _ROBUST_SAMPLES or not fit.iterations)
+        by_matrix = not by_sample and (
+            int(regular) * len(kept) >= _ROBUST_SAMPLES or not fit.iterations
+        )
         yield _Shared(batch, series[chosen], line, kept, by_matrix, empty[chosen])
         series = series[gappy]
     if windows_ignore_gaps and len(series) >= _FEWEST_SHARING:
