@@ -78,9 +78,8 @@ def list_pairs(
     sphere: bool,
     code: int,
     fields: np.ndarray,
-    spans: np.ndarray,
+    starts: np.ndarray,
     candidates: np.ndarray,
-    slots: np.ndarray,
     work: np.ndarray,
     pairs: Pairs,
     distances: np.ndarray,
@@ -92,23 +91,21 @@ def list_pairs(
     resolution : (width,), the scaled offsets that are only rounding, and become 0.
     code : the kernel's.
     fields : (tiles, fields, LANES), the targets: see `LIMIT` and those beside it.
-    spans : (tiles, 2), where each tile's `candidates` start and stop.
-    candidates : 1-D, indices of `points`; one may occur several times for a tile.
-    slots : (points,) int, uninitialised scratch: the pair that each point last became.
+    starts : (tiles + 1,), where each tile's `candidates` start.
+    candidates : 1-D, indices of `points`; one may be repeated at once.
     work : (coordinates + 2, LANES), scratch: two vectors for the arc, then the offsets.
     pairs : receives the result, with `samples` as indices of `points`.
     distances : (pairs, LANES). A user's kernel cannot be called from here, so for that alone this
         receives the distances in reaches, and the weights are 1 throughout the window.
     """
     width, count, room = points.shape[1], 0, pairs.offsets.shape[1]
-    for tile in range(len(spans)):
-        base, first = tile * fields.shape[1], count
+    for tile in range(len(fields)):
+        base, point = tile * fields.shape[1], -1
         limit, east = load(fields, base + LIMIT), base + POINT + width
         exists = load(fields, base + EXISTS) > 0.0
-        for candidate in range(spans[tile, 0], spans[tile, 1]):
-            point = load(candidates, candidate)
-            slot = load(slots, point)
-            if first <= slot < count and load(pairs.samples, slot) == point:
+        for candidate in range(load(starts, tile), load(starts, tile + 1)):
+            previous, point = point, load(candidates, candidate)
+            if point == previous:
                 continue
             # The Gaussian is a product, cut along each coordinate; the sphere counts as one.
             total, weight = splat(work, 0.0), splat(work, 1.0)
@@ -158,6 +155,5 @@ def list_pairs(
                 offset = where(counts, along * load(fields, base + INVERSE), 0.0)
                 store(pairs.offsets, axis * room + count, offset)
             store(pairs.samples, count, point)
-            store(slots, point, count)
             count += 1
         pairs.starts[tile + 1] = count

@@ -79,21 +79,17 @@ class RadiusQuery:
             self.norm == 2,
             2 * int(self.counts[self.queries[chosen[::LANES]]].sum()),
         )
-        spans = np.column_stack([bounds[:-1], bounds[1:]])
-        room = int(np.minimum(np.diff(spans), len(tree.points)).sum()) + 1
+        room = len(candidates) + 1
 
         dimensions = len(space.coordinates) * with_offsets
         storage = vectors((dimensions + 1) * room).reshape(-1, room, LANES)
-        pairs = Pairs(
-            np.zeros(len(spans) + 1, np.int64), np.empty(room, np.int64), storage[0], storage[1:]
-        )
+        pairs = Pairs(np.zeros_like(bounds), np.empty(room, np.int64), storage[0], storage[1:])
         fields = self._fields(chosen, exists, with_offsets)
         custom = self.kernel.code == CUSTOM
         distances = vectors(room if custom else 0)
         list_pairs(
             tree.points, tree.stretch, self.resolution, space.sphere, self.kernel.code, fields,
-            spans, candidates, np.empty(len(tree.points), np.int64),
-            vectors(len(space.coordinates) + 2), pairs, distances,
+            bounds, candidates, vectors(len(space.coordinates) + 2), pairs, distances,
         )  # fmt: skip
         count = pairs.starts[-1]
         weights = pairs.weights[:count]
