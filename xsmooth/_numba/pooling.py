@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .linalg.sparse import new_panel
+from .panels import new_panel
 from .simd import LANES, compiled, load, splat, store, where
 from .views import View, gather, scatter
 

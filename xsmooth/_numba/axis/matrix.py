@@ -7,7 +7,8 @@ import numpy as np
 from ..._model.options import Fit
 from ..allowance import Rules
 from ..batching import stop_if_interrupted
-from ..linalg.sparse import Operator, PanelBuffer, apply, apply_across
+from ..linalg.sparse import Operator, apply, apply_across
+from ..panels import PanelBuffer
 from ..simd import LANES, VECTOR_BYTES, compiled, keep_small, load, splat, store, vectors
 from ..views import View, gather, scatter
 from .clamp import clamp

@@ -7,16 +7,10 @@ import numpy as np
 from ..._model.options import Fit
 from ..allowance import Rules, leverage_limit, noise_allowed, rests_on_counts
 from ..linalg.ldl import Equations
-from ..linalg.sparse import (
-    STRIP,
-    Operator,
-    apply,
-    new_panel,
-    sum_strip,
-    sum_two_strips,
-    weighted_terms,
-)
-from ..simd import HAS_WIDE_REGISTERS, LANES, compiled, load, splat, store, vectors, where
+from ..linalg.sparse import Operator, apply
+from ..linalg.strips import STRIP, TOGETHER, sum_strips, weighted_terms
+from ..panels import new_panel
+from ..simd import LANES, compiled, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .clamp import clamp
 from .mirrored import Mirrored, sum_mirrored
@@ -32,8 +26,6 @@ from .windows import Windows
 _VECTORS, _SHORT_ROWS, _PANEL_ROWS = 8, 1 << 12, 1 << 18
 # Targets whose equations are held at once: they stay in cache between summing and solving.
 _TARGETS = 2048
-# Vectors of series whose sums are held in registers at once.
-_TOGETHER = 2 if HAS_WIDE_REGISTERS else 1
 
 
 class Panels(NamedTuple):
@@ -248,7 +240,7 @@ def _sum_moments(
         plain = 0
         while plain < proxies and load(rows, plain) < len(tree.positions):
             plain += 1
-        for vector in range(0, len(panels.values) if count else 0, _TOGETHER):
+        for vector in range(0, len(panels.values) if count else 0, TOGETHER):
             second = min(vector + 1, len(panels.values) - 1)
             bases = vector * panels.values.shape[1], second * panels.values.shape[1]
             for k in range(len(moments) + len(right)):
@@ -260,10 +252,7 @@ def _sum_moments(
                     shift, at = power * count * LANES + lane, power * stride + first + lane
                     low, high = spans[lane // STRIP]
                     tos = at + vector * height, at + second * height
-                    if _TOGETHER == 2:
-                        sum_two_strips(source, bases, rows, low, high, powers, shift, sums, tos)
-                    else:
-                        sum_strip(source, bases[0], rows, low, high, powers, shift, sums, tos[0])
+                    sum_strips(source, bases, rows, low, high, powers, shift, sums, tos)
         for vector in range(len(panels.values)):
             base = vector * panels.values.shape[1]
             by_proxy = splat(noise, 0.0)

@@ -10,7 +10,7 @@ from ..._model.axis import SharedAxis
 from ..._model.filters import Filter
 from ..batching import Batch, as_floats, for_each_batch, series_per_thread
 from ..folding import fold
-from ..linalg.sparse import PanelBuffer
+from ..panels import PanelBuffer
 from ..simd import VECTOR_BYTES
 from ..views import View, gather, scatter
 from .ends import EndFit, list_ends, place

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..linalg.sparse import Operator, PanelBuffer, apply_repeatedly
+from ..linalg.sparse import Operator, apply_repeatedly
+from ..panels import PanelBuffer
 from ..simd import LANES
 
 #: The sizes of block that are tried.

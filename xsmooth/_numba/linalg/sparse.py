@@ -1,25 +1,18 @@
-"""Sparse matrices, stored in tiles of eight rows, times panels of series.
-
-A panel is an array of shape (batches, rows, lanes): each row of a batch is one vector, with a
-series in each lane.
-"""
+"""Sparse matrices, stored in tiles of eight rows, times panels of series."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..simd import (
     HAS_WIDE_REGISTERS,
     LANES,
-    bits,
     compiled,
     element,
     inline,
     keep_rolled,
     lanes_of,
     load,
-    load_eight,
     load_run,
     splat,
     store,
@@ -27,10 +20,9 @@ from ..simd import (
     vectors,
 )
 from ..views import View, missing_where
+from .strips import STRIP, weighted_terms
 
-#: Rows of the result that are summed together in registers.
-STRIP = 4
-# Those that `apply` sums together: a whole tile, if its sums fit the registers.
+# Rows of the result that are summed together: a whole tile, if its sums fit the registers.
 _HEIGHT = LANES if HAS_WIDE_REGISTERS else STRIP
 # Terms that are summed before they join the total, which keeps long float32 sums within 3e-6.
 _RUN = 128
@@ -52,97 +44,6 @@ class Operator(NamedTuple):
     rows: np.ndarray
     #: (terms, LANES)
     weights: np.ndarray
-
-
-class PanelBuffer:
-    """Memory for one panel after another: fresh pages would cost as much as the work on them."""
-
-    def __init__(self) -> None:
-        self._space = vectors(0)
-
-    def panel(self, batches: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-        """Space for `rows` rows and a tile's overhang, odd so batches use different cache sets."""
-        rows = (rows + LANES) | 1
-        if len(self._space) < batches * rows:
-            self._space = vectors(batches * rows * 9 // 8)
-        return self._space[: batches * rows].view(dtype).reshape(batches, rows, -1)
-
-
-def new_panel(batches: int, rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-    return PanelBuffer().panel(batches, rows, dtype)
-
-
-@inline
-def weighted_terms(weights: np.ndarray, first: int, last: int, shift: int) -> tuple[int, int]:
-    """A tile's terms, less those at either end that have no weight in the strip at `shift`.
-
-    weights : (terms, LANES), of which the tile has those from `first` to `last`.
-    """
-    strip = ((1 << STRIP) - 1) << shift
-    while first < last and not strip & ~bits(load_eight(weights, first * LANES) == 0.0):
-        first += 1
-    while first < last and not strip & ~bits(load_eight(weights, (last - 1) * LANES) == 0.0):
-        last -= 1
-    return first, last
-
-
-@inline
-def sum_strip(
-    panel: np.ndarray,
-    base: int,
-    rows: np.ndarray,
-    first: int,
-    last: int,
-    weights: np.ndarray,
-    shift: int,
-    out: np.ndarray,
-    to: int,
-) -> None:
-    """Four weighted sums of the same rows of one batch.
-
-    panel, out : panels; the batch begins at vector `base`, and the sums go to vector `to` on.
-    rows, weights : (terms,) and (terms, LANES); the sums use the four lanes from `shift` on.
-    """
-    a = b = c = d = splat(panel, 0.0)
-    for term in range(first, last):
-        keep_rolled()
-        row, at = load(panel, base + load(rows, term)), term * LANES + shift
-        a += row * element(weights, at)
-        b += row * element(weights, at + 1)
-        c += row * element(weights, at + 2)
-        d += row * element(weights, at + 3)
-    for k in range(STRIP):
-        store(out, to + k, (a, b, c, d)[k])
-
-
-@inline
-def sum_two_strips(
-    panel: np.ndarray,
-    bases: tuple[int, int],
-    rows: np.ndarray,
-    first: int,
-    last: int,
-    weights: np.ndarray,
-    shift: int,
-    out: np.ndarray,
-    tos: tuple[int, int],
-) -> None:
-    """`sum_strip` for two batches at once.
-
-    Where a vector is one register, four sums leave half the multipliers waiting for their results.
-    """
-    a = b = c = d = e = f = g = h = splat(panel, 0.0)
-    for term in range(first, last):
-        keep_rolled()
-        row, at = load(rows, term), term * LANES + shift
-        one, other = load(panel, bases[0] + row), load(panel, bases[1] + row)
-        a, e = a + one * element(weights, at), e + other * element(weights, at)
-        b, f = b + one * element(weights, at + 1), f + other * element(weights, at + 1)
-        c, g = c + one * element(weights, at + 2), g + other * element(weights, at + 2)
-        d, h = d + one * element(weights, at + 3), h + other * element(weights, at + 3)
-    for k in range(STRIP):
-        store(out, tos[0] + k, (a, b, c, d)[k])
-        store(out, tos[1] + k, (e, f, g, h)[k])
 
 
 @inline

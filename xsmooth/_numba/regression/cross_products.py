@@ -13,14 +13,9 @@ from ..axis.kernel_operators import kernel_operators
 from ..axis.proxies import COST_IN_MATRIX, ProxyTree, fill_proxies, plan_tree, proxy_operator
 from ..axis.terms import WITH_PROXIES, Terms, list_terms, new_terms
 from ..axis.windows import Windows
-from ..linalg.sparse import (
-    STRIP,
-    Operator,
-    apply,
-    new_panel,
-    sum_strip,
-    weighted_terms,
-)
+from ..linalg.sparse import Operator, apply
+from ..linalg.strips import STRIP, TOGETHER, sum_strips, weighted_terms
+from ..panels import new_panel
 from ..simd import LANES, compiled, element, inline, load, splat, store, where
 
 # Products that are formed and summed together, each lane's counted: they share one listing of the
@@ -138,6 +133,7 @@ def _sum(
     out : (sums, vectors of targets, LANES), filled at `wanted.places`.
     """
     rows, kernel, powers, places = terms.rows, terms.weights, wanted.powers, wanted.places
+    height = out.shape[1]
     for tile in range(-(-len(windows.start) // LANES)):
         count = list_terms(windows, tile, tree, WITH_PROXIES, terms)
         for power in range(highest + 1):
@@ -145,15 +141,20 @@ def _sum(
                 store(kernel, term, load(kernel, term) * load(terms.offsets, term))
             for shift in range(0, LANES if wide else 0, STRIP):
                 low, high = weighted_terms(kernel, 0, count, shift)
-                for n in range(len(products)):
+                at, n = tile * LANES + shift, 0
+                while n < len(products):
+                    # A product with no next one that wants this power is paired with itself.
+                    m = min(n + TOGETHER - 1, len(products) - 1)
+                    m = m if power < min(powers[n], powers[m]) else n
                     if power < powers[n]:
-                        base, to = n * products.shape[1], places[n, power] * out.shape[1]
-                        to += tile * LANES + shift
-                        sum_strip(products, base, rows, low, high, kernel, shift, out, to)
+                        bases = n * products.shape[1], m * products.shape[1]
+                        tos = at + places[n, power] * height, at + places[m, power] * height
+                        sum_strips(products, bases, rows, low, high, kernel, shift, out, tos)
+                    n = m + 1
             for n in range(0, 0 if wide else len(products)):
                 if power < powers[n]:
                     total = _sum_series(products, n * products.shape[1] * LANES, terms, count)
-                    store(out, places[n, power] * out.shape[1] + tile, total)
+                    store(out, places[n, power] * height + tile, total)
 
 
 @inline

@@ -12,7 +12,7 @@ from ..._model.options import RESOLUTION
 from ..allowance import Rules
 from ..axis.serial import derivative_scale
 from ..linalg.ldl import Equations
-from ..linalg.sparse import new_panel
+from ..panels import new_panel
 from ..simd import LANES, compiled, load, store, vectors
 from .collinear import column_lengths, from_moments, from_samples
 from .columns import find_levels, measure_scales, pick_centres

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..linalg.sparse import apply, new_panel
+from ..linalg.sparse import apply
+from ..panels import new_panel
 from ..simd import LANES, compiled, element, load, splat, store, vectors, where
 from ..views import View, gather, scatter
 from .design import Designs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..allowance import Rules, noise_allowed
-from ..linalg.sparse import STRIP
+from ..linalg.strips import STRIP
 from ..simd import (
     LANES,
     bits,

@@ -9,7 +9,7 @@ from scipy import fft
 from ..._model.kernels import GAUSSIAN
 from ..._model.options import Fit
 from ..._model.space import MOST_BYTES, SpatialGeometry
-from ..linalg.sparse import STRIP
+from ..linalg.strips import STRIP
 from .lattice import Lattice
 from .polynomial import Polynomial
 from .tuning import (

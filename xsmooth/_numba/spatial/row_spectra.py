@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft
 
 from ..._model.kernels import Kernel
-from ..linalg.sparse import STRIP
+from ..linalg.strips import STRIP
 from ..simd import LANES, compiled, element, inline, load, splat, store, store_run, vectors
 from .pairs import is_inside, weigh
 from .row_grid import BAND, RowGrid

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._model.kernels import Kernel
-from ..linalg.sparse import STRIP
+from ..linalg.strips import STRIP
 from ..numbering import number_distinct
 from ..simd import (
     LANES,

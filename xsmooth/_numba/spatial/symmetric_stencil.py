@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._model.kernels import Kernel
-from ..linalg.sparse import STRIP
+from ..linalg.strips import STRIP
 from ..simd import LANES, compiled, element, inline, load, load_run, splat, store
 from .lattice import Lattice
 from .pairs import is_inside, weigh

@@ -8,7 +8,7 @@ import numpy as np
 from ..._model.options import Fit
 from ..allowance import Rules
 from ..coasts.joined_neighbors import keep_joined_corners
-from ..linalg.sparse import STRIP
+from ..linalg.strips import STRIP
 from ..simd import LANES, vectors
 from .coverage import SampleMask, WindowSamples, mark_wanted, set_leverage_limits
 from .delaunay import Triangulation

@@ -10,7 +10,7 @@ from ..._model.options import Fit
 from ..axis.terms import batches
 from ..axis.window_batches import WindowBatch, for_each_window_batch, shares_windows
 from ..batching import as_floats
-from ..linalg.sparse import PanelBuffer
+from ..panels import PanelBuffer
 from ..simd import LANES
 from ..views import gather, scatter
 from .kernel_sums import KernelSums

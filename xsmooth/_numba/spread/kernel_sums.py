@@ -16,7 +16,8 @@ from ..axis.kernel_operators import kernel_operators
 from ..axis.proxies import COST_IN_PANELS, plan_tree, proxy_operator
 from ..axis.terms import new_terms
 from ..axis.windows import Windows
-from ..linalg.sparse import Operator, apply_repeatedly, new_panel
+from ..linalg.sparse import Operator, apply_repeatedly
+from ..panels import new_panel
 from ..simd import (
     LANES,
     bits,
