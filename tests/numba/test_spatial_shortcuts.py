@@ -201,6 +201,14 @@ def test_stations_are_gridded_in_tiles(rng, ran, monkeypatch, sphere, reach, opt
     assert len(ran["fit_on_grid"][0]) < result.notnull().any("time").sum() / 2
 
 
+def test_gridding_leaves_mostly_rejected_windows_to_their_medians(rng, ran):
+    y, x = rng.uniform(0, 20, (2, 200))
+    data = stations(rng, ["y", "x"], y, x) + 1e3 * rng.normal(size=200) * (np.hypot(y, x) < 7)
+    at = {"y": np.arange(0, 20, 0.5), "x": np.arange(0, 20, 0.5)}
+    result = check_gridding(data, at, 4, False, degree=0, iterations=1)
+    assert 0 < len(ran["fit_on_grid"][0]) < result[0].size / 2
+
+
 def test_gridding_around_a_pole(rng, ran):
     data = stations(rng, ["lon", "lat"], rng.uniform(0, 360, 80), rng.uniform(60, 90, 80))
     at = {"lon": np.arange(0.0, 360, 4), "lat": np.linspace(66, 90, 9)}

@@ -25,8 +25,9 @@ from .pairs import squared_arc
 
 #: Samples whose weights for a tile are held at a time; the first-level cache has room for them.
 CHUNK = 32
-# Fields whose sums are held in registers at once.
-_TOGETHER = 2 if HAS_WIDE_REGISTERS else 1
+_HALF = LANES // 2
+# The fields, and the rows of a tile, whose sums of products the registers hold at once.
+_FIELDS, _ROWS = (2, LANES) if HAS_WIDE_REGISTERS else (1, _HALF)
 
 
 @inline
@@ -105,13 +106,10 @@ def _sum_weighted(weights: np.ndarray, at: int, field: np.ndarray, near: np.ndar
 
 @inline
 def _add_to_rows(totals: tuple[Any, ...], value: Any, rows: np.ndarray, at: int) -> Any:
-    """Add to each of eight totals a vector times its own factor, from flat `at` on in `rows`."""
-    a, b, c, d, e, f, g, h = totals
+    """Add to each of four totals a vector times its own factor, from flat `at` on in `rows`."""
+    a, b, c, d = totals
     a, b = a + value * element(rows, at), b + value * element(rows, at + 1)
-    c, d = c + value * element(rows, at + 2), d + value * element(rows, at + 3)
-    e, f = e + value * element(rows, at + 4), f + value * element(rows, at + 5)
-    g, h = g + value * element(rows, at + 6), h + value * element(rows, at + 7)
-    return a, b, c, d, e, f, g, h
+    return a, b, c + value * element(rows, at + 2), d + value * element(rows, at + 3)
 
 
 @inline
@@ -124,23 +122,29 @@ def _sum_factorised(
     sums: np.ndarray,
 ) -> None:
     """A tile's `sums` of the `fields`, where each weight is a product of the tables' factors."""
-    zero = splat(columns, 0.0)
-    for first in range(0, len(fields), _TOGETHER):
+    zero, lower = splat(columns, 0.0), _HALF * tile.stride
+    for first in range(0, len(fields), _FIELDS):
         second = min(first + 1, len(fields) - 1)
-        totals = others = zero, zero, zero, zero, zero, zero, zero, zero
-        for k in range(len(near)):
-            i = load(near, k)
-            factor = part(columns, FACTOR, tile.column_entry + i)
-            at = (FACTOR * rows.shape[1] + tile.row_entry + i) * LANES
-            totals = _add_to_rows(
-                totals, factor * element(fields, first * fields.shape[1] + i), rows, at
-            )
-            others = _add_to_rows(
-                others, factor * element(fields, second * fields.shape[1] + i), rows, at
-            )
-        _store_tile(totals, False, sums, first * sums.shape[1] + tile.first, tile.stride)
-        if _TOGETHER == 2:  # Else LLVM drops the others.
-            _store_tile(others, False, sums, second * sums.shape[1] + tile.first, tile.stride)
+        for row in range(0, LANES, _ROWS):
+            a = b = c = d = zero, zero, zero, zero
+            for k in range(len(near)):
+                i = load(near, k)
+                factor = part(columns, FACTOR, tile.column_entry + i)
+                at = (FACTOR * rows.shape[1] + tile.row_entry + i) * LANES + row
+                value = factor * element(fields, first * fields.shape[1] + i)
+                a = _add_to_rows(a, value, rows, at)
+                if HAS_WIDE_REGISTERS:
+                    b = _add_to_rows(b, value, rows, at + _HALF)
+                    value = factor * element(fields, second * fields.shape[1] + i)
+                    c, d = (
+                        _add_to_rows(c, value, rows, at),
+                        _add_to_rows(d, value, rows, at + _HALF),
+                    )
+            to = first * sums.shape[1] + tile.first + row * tile.stride
+            _store_tile(a, False, sums, to, tile.stride)
+            if HAS_WIDE_REGISTERS:
+                _store_tile(b, False, sums, to + lower, tile.stride)
+                _store_tile(c + d, False, sums, second * sums.shape[1] + tile.first, tile.stride)
 
 
 @compiled
