@@ -250,7 +250,8 @@ def keep_rolled(_: Any) -> Any:
 def keep_small(_: Any) -> Any:
     """Has LLVM optimise the enclosing function for size, which spares short loops their unrolling.
 
-    That halves the time to compile it. A helper that calls this stays a function of its own.
+    It then compiles sooner. A helper that calls this stays a function of its own, so neither it nor
+    a helper that calls it can be `inline`.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
