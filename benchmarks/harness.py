@@ -43,7 +43,7 @@ def row(function: Row) -> Row:
 @contextmanager
 def threads(count: int) -> Iterator[None]:
     """Give xsmooth and Dask `count` threads. `one_core` holds every other library to one."""
-    with dask.config.set(num_workers=count):
+    with dask.config.set({"num_workers": count, "xsmooth.progress": False}):
         yield
 
 
