@@ -5,9 +5,10 @@ A window that is mostly dry knows nothing of how much a wet day may bring. The r
 
 import numpy as np
 
-# Such a series has at least these shares: of its samples dry; of its wet ones flagged by Hampel's
-# test; and of its wet ones after another, which the spikes of a stuck sensor are not.
-_DRY, _FLAGGED, _IN_SPELLS = 0.1, 0.05, 0.05
+# Such a series has at least these shares: of its samples dry; of its wet ones flagged as peaks by
+# Hampel's test, less those flagged as dips, which noise and passing clouds give as often; and of
+# its wet ones after another, which the spikes of a stuck sensor are not.
+_DRY, _PEAKS, _IN_SPELLS = 0.1, 0.05, 0.05
 # Less than this share of the median amount is dry, since models drizzle and packing shifts zero.
 _TRACE = 0.1
 # What lies so far below this quantile of the amounts is a model's numerical noise, and no amount.
@@ -18,21 +19,25 @@ _FEWEST_AMOUNTS, _MOST_CODES = 5, 2
 _SHORTEST, _GROWTH = 16, 1.25
 
 
-def spare_bursts(values: np.ndarray, threshold: float, trailing: bool, found: np.ndarray) -> None:
-    """Clear in `found` the ordinary amounts of such series. Both are (series, samples)."""
-    flagged, length = found.copy(), values.shape[1]
+def spare_bursts(
+    values: np.ndarray, median: np.ndarray, threshold: float, trailing: bool, found: np.ndarray
+) -> None:
+    """Clear in `found` the ordinary amounts of such series. Arrays are (series, samples)."""
+    peaks, length = found & (values > median), values.shape[1]
+    dips = found ^ peaks
     known = _SHORTEST if trailing else length
     while known <= length:
         later = max(int(known * _GROWTH), known + 1)
         judged = slice(known if trailing else 0, later)
-        series, lowest, highest = _ordinary(values[:, :known], flagged[:, :known], threshold)
+        record = values[:, :known], peaks[:, :known], dips[:, :known]
+        series, lowest, highest = _ordinary(*record, threshold)
         amounts = values[series, judged]
         found[series, judged] &= (amounts < lowest) | (amounts > highest)
         known = later
 
 
 def _ordinary(
-    values: np.ndarray, flagged: np.ndarray, threshold: float
+    values: np.ndarray, peaks: np.ndarray, dips: np.ndarray, threshold: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which series come in spells, and as columns the range of their ordinary amounts.
 
@@ -41,7 +46,8 @@ def _ordinary(
     wet = values > np.fmin.reduce(values, axis=1, keepdims=True).clip(0)
     count = _count(wet)
     in_spells = _count(wet[:, 1:] & wet[:, :-1]) >= _IN_SPELLS * count
-    series = np.flatnonzero(in_spells & (_count(wet & flagged) > _FLAGGED * count))
+    is_peaked = _count(wet & peaks) - _count(wet & dips) > _PEAKS * count
+    series = np.flatnonzero(in_spells & is_peaked)
     # Most others need no sorting to show that they go well below zero.
     some = values if len(series) == len(values) else values[series]
     low = -_TRACE * np.fmax.reduce(some, axis=1, keepdims=True)

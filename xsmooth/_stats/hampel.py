@@ -50,6 +50,6 @@ def _test(samples: Samples, fit: Fit, threshold: float, epsilon: float) -> np.nd
     values = samples.values[:, order]
     departure = values - median
     found = np.abs(departure, out=departure) > np.multiply(deviation, cutoff, out=deviation)
-    spare_bursts(values, threshold, side != 0, found)
+    spare_bursts(values, median, threshold, side != 0, found)
     spare_rounding(values, median, departure, deviation == 0, cutoff, epsilon, side != 0, found)
     return found[:, order]
