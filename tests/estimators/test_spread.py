@@ -295,6 +295,15 @@ def test_many_spikes_are_not_taken_for_rain(rng, level, noise):
     assert xr.DataArray(values, dims="x").smooth.outliers("x", 15)[spikes].all()
 
 
+@pytest.mark.parametrize("bandwidth", [3, 8, 30])
+def test_sunshine_between_clouds_is_not_taken_for_rain(rng, bandwidth):
+    sun = 900 * np.sin(2 * np.pi * (np.arange(4320) / 1440 - 0.25)).clip(0)
+    is_cloudy = np.convolve(rng.normal(size=4320), np.ones(8), "same") > 1.5
+    values = sun * np.where(is_cloudy, 0.3, 1) * rng.normal(1, 0.01, 4320)
+    values[[100, 1500]] = 800, 2000  # At night.
+    assert xr.DataArray(values, dims="x").smooth.outliers("x", bandwidth)[[100, 1500]].all()
+
+
 @pytest.mark.parametrize(
     "convert",
     [

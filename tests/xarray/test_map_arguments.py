@@ -219,6 +219,7 @@ def test_the_neighbours_of_a_station_are_those_on_the_map(rng, dim, labels):
     for method, options in [
         ("knn", {"neighbors": 5}),
         ("lowess", {"frac": 0.5, "iterations": 0}),
+        ("lowess", {"frac": 1, "iterations": 0}),
         ("local_poly", {"neighbors": 9, "at": {"lat": [45, 50], "lon": [8, 12]}}),
     ]:
         smooth = getattr(data.smooth, method)
@@ -228,6 +229,10 @@ def test_the_neighbours_of_a_station_are_those_on_the_map(rng, dim, labels):
     assert choice.bandwidth.units == "km"
     with pytest.raises(ValueError, match="noise='white'"):
         data.smooth.local_poly(dim, "auto")
+    with pytest.raises(ValueError, match="count rows with use_coordinate=False"):
+        data.smooth.despike(dim, neighbors=9)
+    by_rows = data.smooth.detrend(dim, use_coordinate=False)
+    np.testing.assert_allclose(data.drop_vars(dim, errors="ignore").smooth.detrend(dim), by_rows)
 
 
 def test_a_section_or_a_track_keeps_its_order(rng):

@@ -152,6 +152,6 @@ def detrend(
     """
     is_local = bandwidth is not None or neighbors is not None
     # With no window, all of the samples are each one's neighbours.
-    whole = {} if is_local else {"fraction": 1.0, "period": False, "unwrap": True}
+    whole = {} if is_local else {"windowless": True, "period": False, "unwrap": True}
     options = parse_options(locals(), **whole)
     return remove_trend(obj, options, harmonics, is_local)

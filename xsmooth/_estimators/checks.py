@@ -51,6 +51,12 @@ def single_axis(problem: Problem, method: str) -> AxisDomain:
     """The domain of such a method. It takes the data to show that a length spans the sphere."""
     if not isinstance(problem.domain, AxisDomain):
         options = problem.options
+        if options.bandwidth is None or options.is_auto:
+            raise ValueError(
+                f"{method} runs along one coordinate, but the neighbours along {options.dim!r} "
+                "are those on a map; use local_poly, name a coordinate with use_coordinate, or "
+                "count rows with use_coordinate=False"
+            )
         raise ValueError(
             f"{method} runs along one coordinate, but bandwidth={options.bandwidth!r} is a "
             f"distance on a map; use local_poly, or name a coordinate along {options.dim!r} with "

@@ -54,6 +54,8 @@ class Options:
     was_auto: bool = False
     #: For a fit with a first and a last sample: longitudes run on across the seam of their labels.
     unwrap: bool = False
+    #: The user chose no window: the one that `fit` has is the whole series.
+    windowless: bool = False
 
     @property
     def dims(self) -> list[Hashable]:
@@ -78,7 +80,7 @@ def parse_options(arguments: Mapping[str, Any], **fixed: Any) -> Options:
     """
     keywords = {name: value for name, value in arguments.items() if name in _KEYWORDS} | fixed
     if keywords.keys().isdisjoint(("bandwidth", "neighbors", "span")):
-        keywords["fraction"] = 1.0
+        keywords["windowless"] = True
     options = _parse(**keywords)
     by_variable = {name: arguments.get(name) for name in ("weights", "circular", "bounds")}
     check_variables(arguments.get("obj"), options.dims, by_variable)
@@ -114,8 +116,10 @@ def _parse(
     fraction: float = 0.0,
     span: int = 0,
     unwrap: bool = False,
+    windowless: bool = False,
 ) -> Options:
     """Check `local_poly`'s keywords. `fraction` and `span` are those of `lowess` and `savgol`."""
+    fraction = 1.0 if windowless else fraction
     if bandwidth is None and neighbors is None and not (fraction or span):
         raise ValueError(
             "neither bandwidth nor neighbors was given; set the window with one of them, "
@@ -184,6 +188,7 @@ def _parse(
         vectors=() if vectors is False else vectors,
         mask=mask,
         unwrap=unwrap,
+        windowless=windowless,
     )
     if trailing:
         _refuse_looking_ahead(options)

@@ -58,7 +58,7 @@ def _has_only_places(obj: Node, options: Options) -> bool:
     dim, window = options.dim, options.fit.window
     if options.use_coordinate is not True or not (options.bandwidth is None or options.is_auto):
         return False
-    if not _PLACES.fullmatch(str(dim)) or window.span or window.trailing or window.fraction == 1:
+    if not _PLACES.fullmatch(str(dim)) or window.span or window.trailing or options.windowless:
         return False
     # Integers and text name the stations. Floats and dates are positions, as along a section.
     if dim in obj.coords and obj[dim].dtype.kind in "fMm":
