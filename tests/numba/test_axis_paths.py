@@ -90,6 +90,15 @@ def test_long_rows_of_a_users_kernel_are_summed_in_runs_of_float32(rng, spy, deg
     np.testing.assert_allclose(result, expected, rtol=3e-6)
 
 
+@pytest.mark.parametrize("degree", [0, 1])
+def test_many_levels_of_proxy_points_keep_the_precision_of_float32(rng, degree):
+    values = rng.uniform(256, 512, 48) + 1e-4 * rng.normal(size=(20_000, 48))
+    data = xr.DataArray(values.astype(np.float32), dims=("x", "series"))
+    options = {"degree": degree, "kernel": "gaussian"}
+    expected = xsmooth.local_poly(data.astype(float), "x", 2500, **options)
+    np.testing.assert_allclose(xsmooth.local_poly(data, "x", 2500, **options), expected, rtol=2e-6)
+
+
 def test_a_long_series_is_folded_into_stretches_that_share_a_matrix(rng, spy):
     fits = spy(dispatch, "fit_linearly")
     check(noise(rng, 16_500, 1), 5.5, only=np.r_[:12, 1000:1015, 16_000:16_015, 16_490:16_500])

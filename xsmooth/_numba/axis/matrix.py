@@ -29,6 +29,9 @@ _PANEL_BYTES = 1 << 21
 _UNCOPIED_TERMS, _UNCOPIED_SERIES = 40, 64
 # Float32 sums stay well within 3e-6 while the number of terms and their gain are below these.
 _SINGLE_TERMS, _SINGLE_GAIN = 4096, 4.0
+# So do proxy points with this many `proxy_terms`. On nearly constant data every block of a level
+# rounds alike, so the levels' errors add up.
+_SINGLE_PROXY_TERMS = 160
 
 
 class _TooDense(Exception):
@@ -43,6 +46,8 @@ class SmootherMatrix(NamedTuple):
     operator: Operator
     #: The rows of a panel: samples and proxy points.
     rows: int
+    #: The terms that are summed, level after level, on the way to one of the widest blocks' points.
+    proxy_terms: int
 
     @property
     def terms(self) -> int:
@@ -55,7 +60,7 @@ class SmootherMatrix(NamedTuple):
             for part in (self.to_proxies, self.operator)
         )
         assert operator is not None
-        return SmootherMatrix(to_proxies, operator, self.rows)
+        return self._replace(to_proxies=to_proxies, operator=operator)
 
 
 def form_matrix(
@@ -93,14 +98,15 @@ def form_matrix(
         series, work = Series(weights, weights, 1, 0), Workspace.of(windows, rules)
         for run in short_runs(failed, windows, rules):
             _write_qr_rows(failed[run], windows, tree, terms, series, rules, work, operator)
-    to_proxies = proxy_operator(tree)
+    to_proxies, proxy_terms = proxy_operator(tree), 0
     if to_proxies is not None:
+        proxy_terms = (1 << tree.shift) + 2 * len(tree.points) * (len(tree.levels) - 2)
         raw = slice(len(positions) >> tree.shift << tree.shift)
         leaves = slice(raw.stop * -(-len(tree.points) // LANES))
         to_proxies.weights[leaves] *= weights[to_proxies.rows[leaves], None]
     operator = operator._replace(weights=operator.weights[: operator.starts[-1] + 1])
     operator.weights[-1] = 0
-    return SmootherMatrix(to_proxies, operator, tree.rows), gain
+    return SmootherMatrix(to_proxies, operator, tree.rows, proxy_terms), gain
 
 
 def fit_linearly(
@@ -141,8 +147,8 @@ def fit_linearly(
                 halves = batches(whole, fit.window.kernel, -(-len(whole.start) // 2))
                 pending += [(first + start, half) for start, half in halves][::-1]
                 continue
-            precise_enough = gain <= _SINGLE_GAIN and smoother.terms <= _SINGLE_TERMS
-            single = out.flat.dtype == np.float32 and precise_enough
+            few = smoother.terms <= _SINGLE_TERMS and smoother.proxy_terms <= _SINGLE_PROXY_TERMS
+            single = out.flat.dtype == np.float32 and gain <= _SINGLE_GAIN and few
             smoother = smoother.astype(np.dtype(np.float32 if single else np.float64))
             formed = shape
         bounds = None if fit.degree else batch
