@@ -74,8 +74,10 @@ def _ordinary(
 
 
 def _count(marks: np.ndarray) -> np.ndarray:
+    """The marks in each row, as a column."""
     return np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, keepdims=True, dtype=int)
 
 
 def _pick(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Each row's element at a column of `places`, which are rounded down and may pass the end."""
     return np.take_along_axis(rows, np.minimum(places.astype(int), rows.shape[1] - 1), 1)
