@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import xsmooth
-from xsmooth._stats.bands import two_sided_pvalue
+from xsmooth._stats.pvalues import two_sided_pvalue
 
 from dense import ar1_noise, dense_fit
 
@@ -138,9 +138,12 @@ def test_de_bilt_band(data_folder):
 
 
 def test_pvalues_are_students():
-    t, freedom = np.r_[0, np.geomspace(1e-3, 35, 400)], np.array([2, 9.5, 99, 101, 300, 1e4, 1e7])
+    t, freedom = (
+        np.r_[0, np.geomspace(1e-3, 35, 400)],
+        np.array([0.5, 2, 9.5, 99, 101, 300, 1e4, 1e7]),
+    )
     found = two_sided_pvalue(np.tile(t, (len(freedom), 1)), freedom)
-    np.testing.assert_allclose(found, 2 * stats.t.sf(t, freedom[:, None]), rtol=1e-8)
+    np.testing.assert_allclose(found, 2 * stats.t.sf(t, freedom[:, None]), rtol=1e-9)
 
 
 @pytest.mark.parametrize("noise", ["white", "ar1"])

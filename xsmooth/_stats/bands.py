@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from .pvalues import two_sided_pvalue
+
 #: With fewer residual degrees of freedom, a series says too little of its noise.
 FEWEST_RESIDUALS = 10
 #: Noise below this share of the values is rounding, and makes nothing significant.
 ROUNDING = 1e-11
 # Sums of squares beyond this, or its reciprocal, leave too little of float64's range.
 _LARGEST_SQUARES = 1e280
-# From here on Hill's series for Student's t is good to 1e-9 of the p-value.
-_HILL_FREEDOM, _HILL_REACH = 100, 0.1
 
 
 class Noise(NamedTuple):
@@ -106,19 +106,6 @@ def tube_quantile(level: float, freedom: np.ndarray, correlations: np.ndarray) -
         narrow = 2 * special.stdtr(freedom, -middle) + crossings > 1 - level
         low, high = np.where(narrow, middle, low), np.where(narrow, high, middle)
     return high
-
-
-def two_sided_pvalue(t: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-    """Student's t. Hill's transformation to a normal (CACM 395) is several times faster."""
-    freedom = np.broadcast_to(freedom[:, None], t.shape)
-    a = freedom[:, :1] - 0.5
-    b, ratio = 48 * a * a, t * t / freedom
-    y = a * np.log1p(ratio)
-    series = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + (100 + b)) + y + 3
-    pvalue = special.erfc((series / b + 1) * np.sqrt(y / 2))
-    rest = np.nonzero((ratio > _HILL_REACH) | ((a < _HILL_FREEDOM) & (ratio >= 0)))
-    pvalue[rest] = 2 * special.stdtr(freedom[rest], -np.abs(t[rest]))
-    return pvalue
 
 
 def report(

@@ -29,6 +29,8 @@ class MapBatch:
     #: In the last robust pass, like `values`: each sample's weight, less twice that if it is kept.
     #: A window's sum of these is positive if it was mostly rejected.
     votes: np.ndarray | None = None
+    #: What earlier robust passes found of neighbours, by the first of the series that share them.
+    found: dict[int, list[np.ndarray]] | None = None
 
     @property
     def result_length(self) -> int:

@@ -1,7 +1,7 @@
 """The `Smoother` in several dimensions."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,8 +24,10 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
     """All the maps of a block share one search for windows, so they make one batch.
 
     Threads share out the targets instead. The windows of all targets would outgrow memory, so
-    each pass finds them anew.
+    each pass lists them anew, and only how far the neighbours reach is kept.
     """
+
+    _found: dict[int, list[np.ndarray]] = field(default_factory=dict, init=False)
 
     @classmethod
     def map_batches(
@@ -125,6 +127,8 @@ class SpatialSmoother(Smoother[SpatialGeometry]):
             votes = np.ascontiguousarray(votes).reshape(flat.shape)
             votes.flags.writeable = False
         batch = MapBatch(flat, table, weight_rows, robustness is not None, results, measure, votes)
+        if self.fit.iterations and self.fit.window.adaptive and measure == ESTIMATE:
+            batch = replace(batch, found=self._found)
         threads = self.threads if values.size + out.size >= 2 * _THREADED_SAMPLES else 1
         fit_map_batch(batch, radii, radius_rows, replace(geometry, area=None), self.fit, threads)
         return out

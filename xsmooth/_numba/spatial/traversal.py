@@ -112,7 +112,8 @@ def _sum_directly(
         cells = np.add.outer(lattice.outputs, lattice.output_columns)
         is_open = np.logical_or.reduce(pending)[cells].any(axis=1)
         radius = np.where(is_open, radius, np.nan)
-    query, targets = query_windows(lattice, valid, radius, fit, threads)
+    found = None if batch.found is None else batch.found.setdefault(int(alike[0][0]), [])
+    query, targets = query_windows(lattice, valid, radius, fit, threads, found)
     if len(targets) < len(lattice.outputs) and pending is None:
         batch.out[np.concatenate(alike)] = np.nan
     if query is None:
