@@ -194,7 +194,8 @@ def main() -> None:
                 print_growth(name, CASES[name], options.scale)
         return
     workers = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with Client(**workers), one_core():
+    with Client(**workers) as client, one_core():
+        client.run(warnings.simplefilter, "ignore", UserWarning)
         rows = [measure(name, CASES[name], options.scale) for name in chosen]
     rows.sort(key=lambda row: row.speed_up if row.peer else math.inf)
     print_table(rows)
