@@ -1,5 +1,6 @@
 """Data as it comes from files, and results as they go back to them."""
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -95,7 +96,9 @@ def test_the_grid_is_still_named(rng, tmp_path, chunks):
         ds = ds.set_coords(list(grid))
         for data in (ds, ds.t):
             twice = data.smooth.gaussian(["j", "i"], "99km").smooth.gaussian(["j", "i"], "99km")
-            twice.to_netcdf(tmp_path / "b.nc")
+            # In older xarray, a thread that reads netCDF can deadlock with one that writes it.
+            with dask.config.set(scheduler="sync"):
+                twice.to_netcdf(tmp_path / "b.nc")
             with netCDF4.Dataset(tmp_path / "b.nc") as file:
                 assert {key: file["t"].getncattr(key) for key in names} == names
         moved = ds.t.smooth.local_poly("i", 3, at=[2.5])
